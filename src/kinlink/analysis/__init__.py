@@ -1,0 +1,1 @@
+"""Measures of results: scores against a truth, motion, lineages and deformation."""

@@ -1,0 +1,77 @@
+"""Flags that commands share, and flags made from the options that methods declare."""
+
+import argparse
+from collections.abc import Mapping
+from dataclasses import Field, fields
+from typing import Any
+
+from kinlink.core.errors import InvalidOption
+from kinlink.core.method import Options
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def add_run_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--spacing",
+        nargs="+",
+        type=float,
+        metavar="SIZE",
+        help="physical size of a unit on each axis: (Z) Y X",
+    )
+    parser.add_argument("--workers", type=int, metavar="N", help="number of threads (default: one a core)")
+
+
+def add_option_flags(
+    parser: argparse.ArgumentParser, title: str, owners: Mapping[str, type[Options]]
+) -> None:
+    """Add one flag for each option of the named classes. Those that share an option share its flag."""
+    uses: dict[str, dict[str, list[str]]] = {}
+    many = set()
+    for owner, options in owners.items():
+        for declared in _typable(options):
+            default = "" if declared.default is None else f" Default: {declared.default}."
+            uses.setdefault(declared.name, {}).setdefault(declared.metadata["help"] + default, []).append(
+                owner
+            )
+            if declared.metadata["rule"].many:
+                many.add(declared.name)
+    group = parser.add_argument_group(title)
+    for name, texts in uses.items():
+        prefixed = (
+            f"[{', '.join(users)}] {text}" if len(owners) > 1 else text for text, users in texts.items()
+        )
+        group.add_argument(
+            flag(name),
+            nargs="+" if name in many else None,
+            metavar="VALUE",
+            help=" ".join(prefixed).replace("%", "%%"),
+        )
+
+
+def given_options(
+    arguments: argparse.Namespace, chosen: str, owners: Mapping[str, type[Options]]
+) -> dict[str, Any]:
+    """Return the options that were typed for ``chosen``, and refuse those that belong to another."""
+    rules = {declared.name: declared.metadata["rule"] for declared in _typable(owners[chosen])}
+    given = {}
+    for owner, options in owners.items():
+        for name in (declared.name for declared in _typable(options)):
+            if (words := getattr(arguments, name)) is None:
+                continue
+            if name not in rules:
+                raise InvalidOption(
+                    f"{flag(name)} is not an option of {chosen}. Drop it, or use --method {owner}."
+                )
+            rule = rules[name]
+            try:
+                given[name] = tuple(map(rule.parse, words)) if rule.many else rule.parse(words)
+            except ValueError:
+                raise rule.error(f"{flag(name)} is {words!r}. Give {rule.wanted}.") from None
+    return given
+
+
+def _typable(options: type[Options]) -> list[Field[Any]]:
+    return [declared for declared in fields(options) if declared.metadata["rule"].parse]

@@ -1,0 +1,68 @@
+"""What commands print: what was read, progress, and results."""
+
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from kinlink.core.arrays import sort_into_runs
+from kinlink.core.parallel import running
+from kinlink.core.points import Points
+
+_SECONDS_BETWEEN_LINES = 2.0
+
+
+def say(heading: str, lines: Iterable[str] = ()) -> None:
+    print(heading, *(f"  {line}" for line in lines), sep="\n", flush=True)
+
+
+def describe(points: Points) -> list[str]:
+    """Return the columns, frames and points a frame, so that a misreading shows before the work starts."""
+    roles = {"frame": points.time_column} | dict(zip(points.axes, points.position_columns, strict=True))
+    lines = [
+        "columns: " + ", ".join(r if r == name else f"{r} = {name}" for r, name in roles.items() if name)
+    ]
+    if len(points):
+        counts = np.diff(sort_into_runs(points.frames)[1])
+        empty = int(np.ptp(points.frames)) + 1 - len(counts)
+        lines.append(
+            f"{len(points):,} points in {len(counts):,} frames{f' and {empty:,} empty ones' if empty else ''}, "
+            f"{counts.min():,} to {counts.max():,} points a frame, frame step {points.frame_step:g}"
+        )
+    else:
+        lines.append("no points")
+    if points.spacing:
+        lines.append(
+            f"spacing: {' x '.join(f'{size:g}' for size in points.spacing)} {points.unit or ''}".rstrip()
+        )
+    return [*lines, *points.notes]
+
+
+@contextmanager
+def showing_progress(workers: int | None = None) -> Iterator[None]:
+    """Run the block with a bar on a terminal, or with a line every few seconds in a log."""
+    if not sys.stderr.isatty():
+        last = time.monotonic()
+
+        def log(stage: str, done: int, total: int) -> None:
+            nonlocal last
+            if time.monotonic() - last > _SECONDS_BETWEEN_LINES:
+                print(f"{stage}: {done / total:.0%}", file=sys.stderr, flush=True)
+                last = time.monotonic()
+
+        with running(workers, log):
+            yield
+        return
+
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty()) as bar:
+        task = bar.add_task("Working", total=None)
+        with running(
+            workers,
+            lambda stage, done, total: bar.update(task, description=stage, completed=done, total=total),
+        ):
+            yield

@@ -1,0 +1,1 @@
+"""The engine and the data types. Nothing here knows a file, a method or a terminal."""

@@ -1,0 +1,46 @@
+"""The one decorator for compiled loops.
+
+A cached kernel does not notice edits to other files, so a kernel calls only kernels of its own file and
+takes settings as arguments.
+"""
+
+import logging
+import os
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar, cast
+
+import numba
+from numba.core import event
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+_CACHE = not os.environ.get("KINLINK_NO_CACHE")
+
+
+def kernel(function: Callable[P, R]) -> Callable[P, R]:
+    """Compile ``function`` on first use, without the GIL, and keep the result on disk where possible."""
+    try:
+        compiled = numba.njit(nogil=True, error_model="numpy", cache=_CACHE)(function)
+    except RuntimeError:  # neither the package nor the user's cache folder is writable
+        compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    return cast(Callable[P, R], compiled)
+
+
+class _CompileNotice(event.Listener):
+    """Explains, once, the seconds that a first run spends in the compiler."""
+
+    given = False
+
+    def on_start(self, event: Any) -> None:
+        if not self.given and event.data["dispatcher"].py_func.__module__.startswith("kinlink."):
+            self.given = True
+            logging.getLogger("kinlink").warning(
+                "kinlink is compiling for this machine; later runs skip this."
+            )
+
+    def on_end(self, event: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())  # type: ignore[no-untyped-call]

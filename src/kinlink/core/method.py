@@ -1,0 +1,97 @@
+"""What a method is, and how it declares an option: once, with its default, its help and its check."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from kinlink.core.errors import InvalidGate, InvalidNeighbours, InvalidOption
+
+if TYPE_CHECKING:
+    from kinlink.core.points import Points
+    from kinlink.core.tracks import Tracks
+
+
+@dataclass(frozen=True)
+class Rule:
+    """The values that an option takes, and how to read one from the command line."""
+
+    wanted: str
+    accepts: Callable[[Any], bool]
+    parse: Callable[[str], Any] | None = float
+    """Reads one word of the command line; ``None`` for an option that only Python can give."""
+    error: type[InvalidOption] = InvalidOption
+    many: bool = False
+    """Whether the command line gives several words, which arrive as a tuple."""
+
+    def check(self, name: str, value: object) -> None:
+        if not self.accepts(value):
+            raise self.error(f"{name} is {value!r}. Give {self.wanted}.")
+
+    def or_none(self) -> "Rule":
+        """Return the rule that also takes ``None``, spelled ``none`` on the command line."""
+        parse = self.parse
+        return Rule(
+            f"{self.wanted}, or none",
+            lambda value: value is None or self.accepts(value),
+            parse and (lambda word: None if word.lower() == "none" else parse(word)),
+            self.error,
+            self.many,
+        )
+
+
+def is_finite(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def is_positive(value: Any) -> bool:
+    return is_finite(value) and value > 0
+
+
+def whole_number(least: int, error: type[InvalidOption] = InvalidOption) -> Rule:
+    def accepts(value: Any) -> bool:
+        return is_finite(value) and isinstance(value, Integral) and int(value) >= least
+
+    return Rule(f"a whole number, {least} or more", accepts, int, error)
+
+
+def _parse_switch(word: str) -> bool | str:
+    return {"yes": True, "true": True, "no": False, "false": False}.get(word.lower(), word)
+
+
+GATE = Rule("a finite distance above 0", is_positive, error=InvalidGate)
+POSITIVE = Rule("a finite number above 0", is_positive)
+FRACTION = Rule("a number from 0 to 1", lambda value: is_finite(value) and 0 <= value <= 1)
+NEIGHBOURS = whole_number(1, InvalidNeighbours)
+SWITCH = Rule("True or False (yes or no)", lambda value: isinstance(value, bool), _parse_switch)
+
+
+def option(default: Any, rule: Rule, help: str) -> Any:
+    """Declare a field of a method. Validation, the command line and the reference page follow from it."""
+    return field(default=default, metadata={"rule": rule, "help": help})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """A frozen set of fields declared with :func:`option`, checked on construction."""
+
+    def __post_init__(self) -> None:
+        for declared in fields(self):
+            declared.metadata["rule"].check(declared.name, getattr(self, declared.name))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Method(Options, ABC):
+    """A way to link the points of a movie."""
+
+    name: ClassVar[str]
+
+    def settings(self) -> dict[str, Any]:
+        """Return the method's name and options, as results record them."""
+        return {"method": self.name} | {each.name: getattr(self, each.name) for each in fields(self)}
+
+    @abstractmethod
+    def track(self, points: "Points") -> "Tracks":
+        """Link ``points``. Users call :func:`kinlink.track`, which also reads them."""

@@ -1,0 +1,94 @@
+"""Spreads work over threads, reports progress, and stops promptly when interrupted."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
+from numbers import Integral
+from typing import TypeVar
+
+from kinlink.core.errors import InvalidOption
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+Progress = Callable[[str, int, int], None]
+"""Told the name of a stage, how many of its steps are done, and how many it has."""
+
+
+@dataclass(frozen=True)
+class _Run:
+    workers: int | None = None
+    progress: Progress | None = None
+    stopped: threading.Event = field(default_factory=threading.Event)
+
+
+_DEFAULT_RUN = _Run()
+_run = ContextVar("kinlink_run", default=_DEFAULT_RUN)
+
+
+@contextmanager
+def running(workers: int | None = None, progress: Progress | None = None) -> Iterator[None]:
+    """Set the number of threads and the progress callback for the work in the block.
+
+    What is left as ``None`` comes from the enclosing block; the outermost uses every core.
+    """
+    if workers is not None and (not isinstance(workers, Integral) or workers < 1):
+        raise InvalidOption(f"workers is {workers!r}. Give a whole number above 0, or leave it out.")
+    outer = _run.get()
+    token = _run.set(replace(outer, workers=workers or outer.workers, progress=progress or outer.progress))
+    try:
+        yield
+    finally:
+        _run.reset(token)
+
+
+def worker_count() -> int:
+    """Return the number of threads that work started here may use."""
+    if workers := _run.get().workers:
+        return workers
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def parallel_map(function: Callable[[T], R], items: Sequence[T], stage: str | None = None) -> list[R]:
+    """Return ``function`` of each item, in order. A call from within a worker stays on that thread."""
+    workers = min(worker_count(), len(items))
+    if workers <= 1:
+        return _collect(map(function, items), len(items), stage)
+    inner = _Run(workers=1)
+    pool = ThreadPoolExecutor(workers, initializer=_run.set, initargs=(inner,))
+    try:
+        return _collect(pool.map(function, items), len(items), stage)
+    finally:
+        inner.stopped.set()
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def checkpoint() -> None:
+    """End a worker whose result is no longer wanted. Call it between slices of a long task."""
+    if _run.get().stopped.is_set():
+        raise CancelledError
+
+
+def report(stage: str, done: int, total: int) -> None:
+    """Tell the progress callback, if there is one."""
+    if progress := _run.get().progress:
+        progress(stage, done, total)
+
+
+def slices(n: int, size: int) -> list[slice]:
+    """Cut ``range(n)`` into pieces of at most ``size``; there is always at least one."""
+    return [slice(start, min(start + size, n)) for start in range(0, max(n, 1), size)]
+
+
+def _collect(results: Iterable[R], total: int, stage: str | None) -> list[R]:
+    collected = []
+    for result in results:
+        checkpoint()
+        collected.append(result)
+        if stage:
+            report(stage, len(collected), total)
+    return collected

@@ -1,0 +1,1 @@
+from .movies import movie as movie

@@ -1,0 +1,63 @@
+"""A simple movie: points that diffuse, and may divide, vanish or be missed."""
+
+import numpy as np
+
+from kinlink.core.arrays import Bools, Floats, Ints
+from kinlink.core.points import Points
+from kinlink.core.tracks import Tracks
+
+
+def movie(
+    n_points: int = 200,
+    n_frames: int = 20,
+    *,
+    ndim: int = 3,
+    separation: float = 10.0,
+    step: float = 0.7,
+    division_rate: float = 0.0,
+    death_rate: float = 0.0,
+    missed: float = 0.0,
+    seed: int = 0,
+) -> Tracks:
+    """Return the true tracks of a seeded movie. Its ``points`` are shuffled within each frame.
+
+    There is one point in each ``separation ** ndim`` of volume at the start. Steps are normal, with a spread
+    of ``step`` on each axis. The rates are per point and frame, and sisters start on opposite sides of their
+    mother, three steps from her. A share ``missed`` of the detections is left out, and links span the gaps.
+
+    >>> movie(50, 4)
+    <Tracks: 200 points, 150 links, 0 divisions>
+    """
+    random = np.random.default_rng(seed)
+    positions = [random.uniform(0, separation * n_points ** (1 / ndim), (n_points, ndim))]
+    parents = [np.full(n_points, -1)]
+    first_row = 0
+    for _ in range(n_frames - 1):
+        current = positions[-1]
+        fate = random.random(len(current))
+        mothers = np.flatnonzero(fate < division_rate)
+        movers = np.flatnonzero((fate >= division_rate) & (fate < 1 - death_rate))
+        axes = random.normal(size=(len(mothers), ndim))
+        axes *= 3 * step / np.linalg.norm(axes, axis=1, keepdims=True)
+        steps = np.concatenate((random.normal(0, step, (len(movers), ndim)), axes, -axes))
+        origins = np.concatenate((movers, mothers, mothers))
+        shuffled = random.permutation(len(origins))
+        positions.append((current[origins] + steps)[shuffled])
+        parents.append(first_row + origins[shuffled])
+        first_row += len(current)
+    points = Points.from_frames(positions)
+    return observed(
+        points.positions, points.frames, np.concatenate(parents), random.random(len(points)) >= missed
+    )
+
+
+def observed(positions: Floats, frames: Ints, parents: Ints, seen: Bools) -> Tracks:
+    """Return the tracks of the points that were ``seen``, each linked to its nearest seen ancestor."""
+    ancestors = parents[seen]
+    while (hidden := (ancestors >= 0) & ~seen[ancestors]).any():
+        ancestors[hidden] = parents[ancestors[hidden]]
+    children = np.flatnonzero(ancestors >= 0)
+    new_rows = np.cumsum(seen) - 1
+    return Tracks(
+        Points(positions[seen], frames[seen]), np.column_stack((new_rows[ancestors[children]], children))
+    )

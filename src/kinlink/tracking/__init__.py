@@ -1,0 +1,1 @@
+"""Methods that link the points of a movie."""

@@ -1,0 +1,46 @@
+"""What the trackers share: candidate links from each frame to the next, in batches spread over threads."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import numpy as np
+
+from kinlink.core.arrays import Ints
+from kinlink.core.parallel import parallel_map
+from kinlink.core.search import Candidates, Forest
+from kinlink.core.trees import batches
+
+R = TypeVar("R")
+
+
+def map_frame_pairs(
+    function: Callable[[Candidates], R],
+    movie: Forest,
+    radius: float,
+    *,
+    k: int | None = None,
+    next_frames: Ints | None = None,
+) -> list[R]:
+    """Call ``function`` on the candidates of each batch of whole frame pairs.
+
+    Both ends of a candidate are numbered as in ``movie``. Batches do not depend on the number of workers.
+    """
+    next_trees = movie.tree_of(movie.groups + 1 if next_frames is None else next_frames)
+
+    def run(trees: slice) -> R:
+        span = movie.span(trees)
+        found = movie.within(movie.positions[span], radius, movie.per_point(next_trees, trees), k)
+        np.add(found.sources, span.start, out=found.sources)
+        return function(found)
+
+    return parallel_map(run, batches(movie.starts), "Linking")
+
+
+def as_edges(movie: Forest, parts: list[Candidates]) -> Ints:
+    """Return batches of links as (k, 2) rows of the input."""
+    edges = np.empty((sum(len(part.sources) for part in parts), 2), np.int64)
+    filled = 0
+    for part in parts:
+        block = edges[filled : (filled := filled + len(part.sources))]
+        block[:, 0], block[:, 1] = movie.rows.take(part.sources), movie.rows.take(part.targets)
+    return edges
