@@ -15,10 +15,17 @@ from .core.errors import NonFiniteCoordinate as NonFiniteCoordinate
 from .core.errors import OutputRefused as OutputRefused
 from .core.errors import TooManyCandidates as TooManyCandidates
 from .core.errors import Uncalibrated as Uncalibrated
+from .core.matches import Matches as Matches
 from .core.points import Points as Points
 from .core.tracks import Tracks as Tracks
+from .detection.detector import detect as detect
 from .formats.files import load as load
 from .formats.sources import read_points as read_points
+from .matching.feature_vectors import FeatureVectors as FeatureVectors
+from .matching.field import Field as Field
+from .matching.fvrm import Fvrm as Fvrm
+from .matching.match import match as match
+from .matching.relaxation import Relaxation as Relaxation
 from .tracking.assignment import Assignment as Assignment
 from .tracking.flow import Flow as Flow
 from .tracking.lap import Lap as Lap

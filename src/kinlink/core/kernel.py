@@ -20,10 +20,23 @@ _CACHE = not os.environ.get("KINLINK_NO_CACHE")
 
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
     """Compile ``function`` on first use, without the GIL, and keep the result on disk where possible."""
+    return _compile(function)
+
+
+def lean_kernel(function: Callable[P, R]) -> Callable[P, R]:
+    """A kernel that makes and returns no array, and so need not count references to those it is given.
+
+    The atomic counting on each call to a helper would otherwise cost as much as a small helper itself.
+    """
+    return _compile(function, _nrt=False, forceinline=True)
+
+
+def _compile(function: Callable[P, R], **options: Any) -> Callable[P, R]:
+    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     try:
-        compiled = numba.njit(nogil=True, error_model="numpy", cache=_CACHE)(function)
+        compiled = numba.njit(cache=_CACHE, **options)(function)
     except RuntimeError:  # neither the package nor the user's cache folder is writable
-        compiled = numba.njit(nogil=True, error_model="numpy")(function)
+        compiled = numba.njit(**options)(function)
     return cast(Callable[P, R], compiled)
 
 

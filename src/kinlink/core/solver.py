@@ -8,7 +8,7 @@ A row may also give up its column for nothing, so no dummy columns are needed an
 import numpy as np
 
 from kinlink.core.arrays import Floats, Ints, as_floats, as_ints
-from kinlink.core.kernel import kernel
+from kinlink.core.kernel import kernel, lean_kernel
 from kinlink.core.parallel import checkpoint
 
 _STEPS_A_CALL = 10_000_000  # a few hundredths of a second, so that Ctrl-C is heard
@@ -68,7 +68,7 @@ def _gather_by_row(rows: Ints, columns: Ints, gains: Floats) -> tuple[Ints, Ints
     return starts[:-1], order, kept_columns, kept_gains
 
 
-@kernel
+@lean_kernel
 def _take_favourites(
     starts: Ints, columns: Ints, gains: Floats, taken: Ints, owners: Ints, waiting: Ints
 ) -> int:
@@ -88,7 +88,7 @@ def _take_favourites(
     return n_waiting
 
 
-@kernel
+@lean_kernel
 def _augment(
     waiting: Ints,
     starts: Ints,
@@ -160,7 +160,7 @@ def _augment(
     return len(waiting)
 
 
-@kernel
+@lean_kernel
 def _sift_up(heap: Ints, places: Ints, losses: Floats, column: int) -> None:
     place = places[column]
     while place and losses[heap[(place - 1) >> 1]] > losses[column]:
@@ -170,7 +170,7 @@ def _sift_up(heap: Ints, places: Ints, losses: Floats, column: int) -> None:
     heap[place], places[column] = column, place
 
 
-@kernel
+@lean_kernel
 def _sift_down(heap: Ints, places: Ints, losses: Floats, size: int) -> None:
     """Fill the top of the heap with the column just past its end."""
     column, place, child = heap[size], 0, 1

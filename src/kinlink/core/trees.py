@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kinlink.core.arrays import Floats, Ints
-from kinlink.core.kernel import kernel
+from kinlink.core.kernel import lean_kernel
 from kinlink.core.parallel import parallel_map
 
 LEAF_SIZE = 20
@@ -53,14 +53,14 @@ def grow_trees(given: Floats, positions: Floats, rows: Ints, starts: Ints) -> No
     )
 
 
-@kernel
+@lean_kernel
 def _copy_rows(given: Floats, positions: Floats, rows: Ints, first: int, stop: int) -> None:
     for point in range(first, stop):
         positions[point, 0] = given[rows[point], 0] if given.shape[1] == 3 else 0.0
         positions[point, 1], positions[point, 2] = given[rows[point], -2], given[rows[point], -1]
 
 
-@kernel
+@lean_kernel
 def _grow(
     positions: Floats, rows: Ints, bounds: Ints, boxes: Floats, spans: Ints, roots: Ints, stack: Ints
 ) -> int:
@@ -91,7 +91,7 @@ def _grow(
     return used
 
 
-@kernel
+@lean_kernel
 def _fit_box(positions: Floats, first: int, stop: int, boxes: Floats, node: int) -> int:
     """Store the node's bounding box and return its longest axis."""
     z0 = y0 = x0 = np.inf
@@ -107,7 +107,7 @@ def _fit_box(positions: Floats, first: int, stop: int, boxes: Floats, node: int)
     return 1 if y1 - y0 >= z1 - z0 else 0
 
 
-@kernel
+@lean_kernel
 def _partition(positions: Floats, rows: Ints, first: int, stop: int, axis: int, middle: float) -> int:
     """Move the points below ``middle`` to the front. Swapping always is quicker than a mispredicted test."""
     cut = np.uint64(first)
@@ -120,7 +120,7 @@ def _partition(positions: Floats, rows: Ints, first: int, stop: int, axis: int, 
     return int(np.int64(cut))
 
 
-@kernel
+@lean_kernel
 def _sort_leaf(positions: Floats, rows: Ints, first: int, stop: int) -> None:
     """Sort by x, y and z, which removes the last trace of the input's order."""
     for point in range(first + 1, stop):

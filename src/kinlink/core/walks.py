@@ -8,7 +8,7 @@ into bunches of one. Either way the answer is the same.
 import numpy as np
 
 from kinlink.core.arrays import Floats, Ints
-from kinlink.core.kernel import kernel
+from kinlink.core.kernel import lean_kernel
 
 Index = int | np.uint64
 Place = tuple[float, float, float]
@@ -24,7 +24,7 @@ _BUNCH = 32  # queries
 _SHORTLIST = 256  # points; a bunch that needs more is broken up
 
 
-@kernel
+@lean_kernel
 def fill_within(
     tree: Tree, queries: Queries, near: Shortlist, query: int, stop: int, pairs: tuple[Ints, Ints, Floats]
 ) -> tuple[int, int]:
@@ -52,7 +52,7 @@ def fill_within(
     return stop, count
 
 
-@kernel
+@lean_kernel
 def fill_nearest(
     tree: Tree, queries: Queries, near: Shortlist, hits: tuple[Ints, Floats], found: Ints, squared: Floats
 ) -> None:
@@ -84,7 +84,7 @@ def fill_nearest(
         query = last
 
 
-@kernel
+@lean_kernel
 def _bunch(
     centres: Floats, limits: Floats, roots: Ints, first: int, stop: int, side: float, limit: float
 ) -> tuple[int, Box]:
@@ -109,7 +109,7 @@ def _bunch(
     return last, box
 
 
-@kernel
+@lean_kernel
 def _collect(tree: Tree, root: int, box: Box, limit: float, near: Shortlist, room: int) -> tuple[int, float]:
     """List the points within reach of ``box``. Return their count, -1 past ``room``, and the size of a leaf."""
     positions, boxes, spans, stack = tree
@@ -139,7 +139,7 @@ def _collect(tree: Tree, root: int, box: Box, limit: float, near: Shortlist, roo
     return int(np.int64(count)), leaf_side
 
 
-@kernel
+@lean_kernel
 def _sift(
     near: Shortlist, n_near: int, centre: Place, limit: float, points: Ints, squared: Floats, count: int
 ) -> int:
@@ -158,7 +158,7 @@ def _sift(
     return int(np.int64(filled))
 
 
-@kernel
+@lean_kernel
 def _rank(points: Ints, distances: Floats, count: int, found: Ints, squared: Floats, query: int) -> None:
     """Store the nearest of a few hits by counting those ahead of each. Hits come in rising number."""
     for hit in range(count):
@@ -171,7 +171,7 @@ def _rank(points: Ints, distances: Floats, count: int, found: Ints, squared: Flo
             found[query, ahead], squared[query, ahead] = points[hit], distances[hit]
 
 
-@kernel
+@lean_kernel
 def _walk_alone(
     tree: Tree, root: int, centre: Place, limit: float, found: Ints, squared: Floats, query: int
 ) -> None:
@@ -211,12 +211,12 @@ def _walk_alone(
                 limit = squared[query, k - 1]
 
 
-@kernel
+@lean_kernel
 def _corners(boxes: Floats, node: Index) -> tuple[Place, Place]:
     return (boxes[node, 0], boxes[node, 1], boxes[node, 2]), (boxes[node, 3], boxes[node, 4], boxes[node, 5])
 
 
-@kernel
+@lean_kernel
 def _squared_gap(box: Box, low: Place, high: Place) -> float:
     dz = _larger(_larger(box[0] - high[0], low[0] - box[3]), 0.0)
     dy = _larger(_larger(box[1] - high[1], low[1] - box[4]), 0.0)
@@ -224,7 +224,7 @@ def _squared_gap(box: Box, low: Place, high: Place) -> float:
     return dx * dx + dy * dy + dz * dz
 
 
-@kernel
+@lean_kernel
 def _larger(one: float, other: float) -> float:
     """One instruction, where ``max`` spends several on NaN."""
     return one if one > other else other

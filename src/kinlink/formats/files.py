@@ -24,7 +24,10 @@ class Format:
 
 
 FORMATS = {
-    "csv": Format("kinlink.formats.text", (".csv", ".csv.gz")),
+    "csv": Format("kinlink.formats.text", (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".txt.gz")),
+    "excel": Format("kinlink.formats.excel", (".xlsx", ".xls")),
+    "numpy": Format("kinlink.formats.npy", (".npy",)),
+    "matlab": Format("kinlink.formats.matlab", (".mat",)),
     "parquet": Format("kinlink.formats.parquet", (".parquet",)),
     "trackmate": Format("kinlink.formats.trackmate", (".xml", ".xml.gz")),
 }

@@ -1,1 +1,3 @@
+from . import gels as gels
+from . import images as images
 from .movies import movie as movie
