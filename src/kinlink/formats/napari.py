@@ -1,0 +1,88 @@
+"""The data, graph and features of napari's Tracks layer. napari itself is not needed."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from kinlink.core.arrays import Floats, as_floats
+from kinlink.core.errors import InvalidInput
+from kinlink.core.points import Points
+from kinlink.core.tables import new_table, with_columns, wrap
+from kinlink.core.times import number_frames
+from kinlink.core.tracks import Tracks
+from kinlink.formats.runs import edges_of_runs, links_between_runs
+
+
+class NapariTracks(NamedTuple):
+    """The arguments of ``viewer.add_tracks``, which ``**layer._asdict()`` passes."""
+
+    data: Floats
+    """(n, 4|5): track id, frame, (z,) y, x, sorted by id and frame."""
+    graph: dict[int, list[int]]
+    """The parent tracks of each track that has any."""
+    features: dict[str, NDArray[Any]]
+    """The table's columns in the order of ``data``. ``spot_id`` leads back to the input's rows."""
+
+
+def to_napari(tracks: Tracks) -> NapariTracks:
+    """Return the tracks as napari takes them. Ids count from 0, since its memory grows with the largest.
+
+    Positions are the input's, so that they lie on the image; the layer's ``scale`` takes the spacing. napari
+    has no negative times, so a movie that starts before frame 0 is moved to start there.
+
+    >>> points = Points.from_frames([[[0, 0]], [[0, -1], [0, 1]]])
+    >>> to_napari(Tracks(points, np.array([[0, 1], [0, 2]]))).graph
+    {1: [0], 2: [0]}
+    """
+    points, ids = tracks.points, tracks.track_ids
+    order = np.lexsort((points.frames, ids))
+    data = np.column_stack((ids, points.frames - points.frames.min(initial=0), points.positions))[order]
+    graph: dict[int, list[int]] = {}
+    for parent, child in links_between_runs(ids, tracks.edges).tolist():
+        graph.setdefault(child, []).append(parent)
+    added = {"spot_id": np.arange(len(points)), "track_id": ids, "lineage_id": tracks.lineage_ids}
+    if tracks.confidence is not None:
+        added["confidence"] = tracks.per_row(tracks.confidence)
+    table = wrap(with_columns(points.table, added))
+    return NapariTracks(
+        data, graph, {str(each.name): each.to_numpy()[order] for each in table.iter_columns()}
+    )
+
+
+def from_napari(
+    data: ArrayLike, graph: Mapping[int, int | Iterable[int]] | None = None, features: Any = None
+) -> Tracks:
+    """Return the tracks of a layer's ``data``, ``graph`` and ``features``, with one row for each of ``data``."""
+    rows = as_floats(data)
+    if rows.shape[1:] not in ((4,), (5,)) or not np.isfinite(rows[:, :2]).all() or (rows[:, 0] % 1).any():
+        raise InvalidInput("These are not napari tracks. Give rows of a whole track id, time, (z,) y and x.")
+    ids, times = rows[:, 0].astype(np.int64), rows[:, 1]
+    frames, step = number_frames(times, None if (times % 1).any() else 1)
+    points = Points(as_floats(rows[:, 2:]), frames)
+    own = {"frame": frames} | dict(zip(points.axes, points.positions.T, strict=True))
+    given = {} if features is None else features
+    # The layer's rows outrank its features, which do not follow edits.
+    kept = {name: np.asarray(given[name]) for name in given.keys() if name not in own}  # noqa: SIM118
+    if any(len(values) != len(rows) for values in kept.values()):
+        raise InvalidInput(f"The features do not fit the data. Give {len(rows)} values for each.")
+    confidence = kept.pop("confidence", None)
+    table = new_table(own | {name: _typed(values) for name, values in kept.items() if name not in _DERIVED})
+    families = [(int(parent), child) for child, each in (graph or {}).items() for parent in np.ravel(each)]
+    edges = edges_of_runs(ids, frames, np.array(families, np.int64).reshape(-1, 2))
+    return Tracks(
+        Points(points.positions, frames, table, frame_step=step, times=times),
+        edges,
+        None if confidence is None else as_floats(confidence)[edges[:, 1]],
+    )
+
+
+_DERIVED = ("track_id", "lineage_id")
+
+
+def _typed(values: NDArray[Any]) -> NDArray[Any]:
+    """Turn an array of objects into text, with None and NaN as empty cells."""
+    if values.dtype != object:
+        return values
+    return np.ma.masked_array(values.astype(str), [cell is None or cell != cell for cell in values])
