@@ -1,0 +1,140 @@
+"""The result of matching two frames of beads: the pairs, and how far each bead moved."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from os import PathLike
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinlink.core.arrays import Floats, Ints, as_floats, as_ints
+from kinlink.core.errors import InvalidInput
+from kinlink.core.points import Points
+from kinlink.core.tables import Table, new_table
+
+
+@dataclass(eq=False, repr=False)
+class Matches:
+    """Pairs of beads, which are named by their row position in each input. Lengths are physical.
+
+    >>> before, after = Points.from_frames([[[0, 0], [0, 9]]]), Points.from_frames([[[1, 9], [1, 2]]])
+    >>> matches = Matches(before, after, np.array([[0, 1], [1, 0]]), np.ones(2), drift=np.array([1.0, 0]))
+    >>> matches.displacements.tolist()
+    [[0.0, 2.0], [0.0, 0.0]]
+    """
+
+    before: Points
+    after: Points
+    pairs: Ints
+    """(k, 2): the row in ``before`` and the row in ``after`` of each pair."""
+    confidence: Floats
+    """(k,): how sure the method is of each pair, from 0 to 1."""
+    drift: Floats
+    """The translation of the far field, in (z,) y, x order; zero where it was not corrected."""
+    at_rest: bool | None = None
+    """Whether some part of the sample is at rest once the drift is gone; ``None`` if nobody looked."""
+    failed: bool = False
+    """Whether so few beads were paired convincingly that the frames seem unrelated."""
+    channels: NDArray[Any] | None = None
+    """(k,): the fluorescence channel of each pair, if several were matched."""
+    rotation_removed: bool = False
+    settings: dict[str, Any] = field(default_factory=dict)
+    """The method's name and options."""
+
+    def __post_init__(self) -> None:
+        self.pairs = as_ints(self.pairs).reshape(-1, 2)
+        self.confidence, self.drift = as_floats(self.confidence), as_floats(self.drift)
+        if ((self.pairs < 0) | (self.pairs >= (len(self.before), len(self.after)))).any():
+            raise InvalidInput("A pair names a row that its frame does not have. Remove it.")
+
+    def __len__(self) -> int:
+        return len(self.pairs)
+
+    def __repr__(self) -> str:
+        return f"<Matches: {len(self):,} pairs of {len(self.before):,} and {len(self.after):,} beads>"
+
+    @property
+    def axes(self) -> tuple[str, ...]:
+        return self.before.axes
+
+    @property
+    def matched_share(self) -> float:
+        """The share of the smaller frame's beads that have a partner."""
+        return len(self) / max(1, min(len(self.before), len(self.after)))
+
+    @cached_property
+    def positions(self) -> Floats:
+        """(k, 2|3): where each paired bead was before."""
+        return self.before.physical[self.pairs[:, 0]]
+
+    @cached_property
+    def displacements(self) -> Floats:
+        """(k, 2|3): ``after - before - drift``, unless :meth:`without_rotation` made this result."""
+        if self.rotation_removed and len(self):
+            ends, starts = (each - each.mean(axis=0) for each in (self._ends, self.positions))
+            return as_floats(ends @ self.rotation - starts)
+        return self._ends - self.positions - self.drift
+
+    @cached_property
+    def rotation(self) -> Floats:
+        """The matrix of the rigid rotation that best carries the beads from before to after (Kabsch 1976)."""
+        if len(self) < len(self.axes):
+            return np.eye(len(self.axes))
+        left, _, right = np.linalg.svd(self._ends.T @ (self.positions - self.positions.mean(axis=0)))
+        left[:, -1] *= np.sign(np.linalg.det(left @ right))  # never a mirror image
+        return as_floats(left @ right)
+
+    @property
+    def rotation_angle(self) -> float:
+        """The size of :attr:`rotation` in degrees, from 0 to 180."""
+        chord = np.linalg.norm(self.rotation - np.eye(len(self.axes))) / np.sqrt(8)
+        return float(np.degrees(2 * np.arcsin(min(chord, 1.0))))
+
+    def without_rotation(self) -> Self:
+        """Return the same pairs, with the whole rigid motion of the beads taken out of the displacements."""
+        return replace(self, rotation_removed=True)
+
+    @property
+    def _ends(self) -> Floats:
+        return self.after.physical[self.pairs[:, 1]]
+
+    @cached_property
+    def table(self) -> Table:
+        """One row a pair, with :meth:`columns`. It is of the input's type, or else a polars table."""
+        return new_table(self.columns(), self.before.source_table)
+
+    def columns(self) -> dict[str, NDArray[Any]]:
+        """Return the rows, the position before, the displacement and the confidence of each pair."""
+        columns: dict[str, NDArray[Any]] = {"before_row": self.pairs[:, 0], "after_row": self.pairs[:, 1]}
+        columns |= dict(zip(self.axes, self.positions.T, strict=True))
+        columns |= {f"d{axis}": steps for axis, steps in zip(self.axes, self.displacements.T, strict=True)}
+        columns["confidence"] = self.confidence
+        return columns if self.channels is None else columns | {"channel": self.channels}
+
+    def summary(self) -> list[str]:
+        """Return a few lines that tell a person what was found."""
+        lines = [
+            f"{len(self):,} pairs of {len(self.before):,} and {len(self.after):,} beads "
+            f"({self.matched_share:.1%} of the smaller frame)"
+        ]
+        if self.failed or not len(self):
+            return [*lines, "matching failed: the frames seem unrelated"]
+        if self.channels is not None:
+            counts = zip(*np.unique(self.channels, return_counts=True), strict=True)
+            lines.append("pairs by channel: " + ", ".join(f"{name}: {count:,}" for name, count in counts))
+        unit = f" {self.before.unit}" if self.before.unit else ""
+        lengths = np.linalg.norm(self.displacements, axis=1)
+        lines.append(f"displacement: median {np.median(lengths):.3g}, largest {lengths.max():.3g}{unit}")
+        drift = ", ".join(f"{axis} {shift:.3g}" for axis, shift in zip(self.axes, self.drift, strict=True))
+        lines.append("drift: not corrected" if self.at_rest is None else f"drift: {drift}{unit} (removed)")
+        if self.at_rest is False:
+            lines.append("no part of the sample is at rest, so drift cannot be told from displacement")
+        fate = "removed" if self.rotation_removed else "left in"
+        return [*lines, f"rotation: {self.rotation_angle:.2f} degrees ({fate})"]
+
+    def save(self, path: str | PathLike[str], format: str | None = None) -> None:
+        """Write the matches, whole or not at all, as a table or for ParaView (``.vtu``)."""
+        from kinlink.formats.match_table import save_matches  # a convenience, as in Tracks.save
+
+        save_matches(self, path, format)
