@@ -23,7 +23,7 @@ def movie(
 
     There is one point in each ``separation ** ndim`` of volume at the start. Steps are normal, with a spread
     of ``step`` on each axis. The rates are per point and frame, and sisters start on opposite sides of their
-    mother, three steps from her. A share ``missed`` of the detections is left out, and links span the gaps.
+    mother, about three steps from her. A share ``missed`` of the detections is left out, and links span the gaps.
 
     >>> movie(50, 4)
     <Tracks: 200 points, 150 links, 0 divisions>
@@ -39,8 +39,9 @@ def movie(
         movers = np.flatnonzero((fate >= division_rate) & (fate < 1 - death_rate))
         axes = random.normal(size=(len(mothers), ndim))
         axes *= 3 * step / np.linalg.norm(axes, axis=1, keepdims=True)
-        steps = np.concatenate((random.normal(0, step, (len(movers), ndim)), axes, -axes))
         origins = np.concatenate((movers, mothers, mothers))
+        steps = random.normal(0, step, (len(origins), ndim))
+        steps[len(movers) :] = steps[len(movers) :] / 2 + np.concatenate((axes, -axes))
         shuffled = random.permutation(len(origins))
         positions.append((current[origins] + steps)[shuffled])
         parents.append(first_row + origins[shuffled])

@@ -1,0 +1,40 @@
+import threading
+
+import pytest
+
+import kinlink as kl
+from kinlink.core.parallel import checkpoint, parallel_map, running
+
+
+def test_results_and_progress_come_in_order():
+    heard = []
+    with running(workers=3, progress=lambda *news: heard.append(news)):
+        assert parallel_map(abs, [-3, -2, -1], "Stage") == [3, 2, 1]
+    assert heard == [("Stage", 1, 3), ("Stage", 2, 3), ("Stage", 3, 3)]
+
+
+def test_an_interrupt_ends_the_tasks_that_are_running():
+    started, ended = threading.Event(), threading.Event()
+
+    def task(item):
+        if item == 0:
+            started.wait(30)
+            raise KeyboardInterrupt
+        started.set()
+        try:
+            while not ended.wait(0.001):
+                checkpoint()
+        finally:
+            ended.set()
+
+    with running(workers=2), pytest.raises(KeyboardInterrupt):
+        parallel_map(task, [0, 1])
+    stopped_by_itself = ended.wait(30)
+    ended.set()
+    assert stopped_by_itself
+
+
+@pytest.mark.parametrize("workers", [0, -1, 1.5])
+def test_a_bad_number_of_workers_is_refused(workers):
+    with pytest.raises(kl.InvalidOption, match="workers"):
+        kl.track([], workers=workers)
