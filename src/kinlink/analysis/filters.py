@@ -1,0 +1,47 @@
+"""Leaves out what was followed only briefly."""
+
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+
+from kinlink.core.arrays import Bools
+from kinlink.core.errors import InvalidOption
+from kinlink.core.method import whole_number
+from kinlink.core.tables import wrap
+from kinlink.core.tracks import Tracks
+
+
+def filter_tracks(tracks: Tracks, min_points: int, *, by: Literal["lineage", "track"] = "lineage") -> Tracks:
+    """Return the tracks without the lineages that have fewer than ``min_points`` detections.
+
+    Without divisions a lineage is a track. With them, ``by="track"`` also drops short mothers and daughters,
+    which breaks families apart. The rows that stay keep their order and index, and ids are numbered afresh.
+
+    >>> import kinlink as kl
+    >>> filter_tracks(kl.track([[[0, 0], [0, 50]], [[0, 1]]], kl.Assignment()), 2)
+    <Tracks: 2 points, 1 links, 0 divisions>
+    """
+    whole_number(1).check("min_points", min_points)
+    if by not in ("lineage", "track"):
+        raise InvalidOption(f"by is {by!r}. Give 'lineage' or 'track'.")
+    ids = tracks.lineage_ids if by == "lineage" else tracks.track_ids
+    return _keep_rows(tracks, np.bincount(ids)[ids] >= min_points)
+
+
+def _keep_rows(tracks: Tracks, kept: Bools) -> Tracks:
+    points, rows = tracks.points, np.flatnonzero(kept)
+    links = kept[tracks.edges].all(axis=1)
+    remaining = replace(
+        points,
+        positions=points.positions[rows],
+        frames=points.frames[rows],
+        times=None if points.times is None else points.times[rows],
+        source_table=None if points.source_table is None else wrap(points.source_table)[rows].to_native(),
+        # The movie is as long as it was, so a track that stops early must still count as lost.
+        recorded_frames=np.unique(points.frames)
+        if points.recorded_frames is None
+        else points.recorded_frames,
+    )
+    confidence = None if tracks.confidence is None else tracks.confidence[links]
+    return Tracks(remaining, (np.cumsum(kept) - 1)[tracks.edges[links]], confidence, tracks.settings)

@@ -1,0 +1,152 @@
+"""How points move: speed and straightness, mean squared displacement, diffusion and drift.
+
+Lengths are physical. ``frame_interval`` is the time from one frame to the next; without it, time is that of
+the input's own clock or time column. Tables are of the input's kind, or polars.
+"""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from kinlink.analysis.lags import LagSums
+from kinlink.analysis.paths import Drift, Paths
+from kinlink.core.arrays import Floats
+from kinlink.core.errors import InvalidInput
+from kinlink.core.method import whole_number
+from kinlink.core.tables import Columns, Table, new_table
+from kinlink.core.tracks import Tracks
+
+FIT_LAGS = 4
+"""Later points of the curve rest on fewer independent steps, and add more noise than they take away."""
+
+
+@dataclass(frozen=True)
+class Diffusion:
+    """The line ``msd = 2 * n_dimensions * coefficient * time + offset``."""
+
+    coefficient: float
+    offset: float
+    n_dimensions: int
+    table: Table = field(repr=False)
+    """The points that were fitted, as :func:`msd` gives them, and the line's value in ``fit``."""
+
+    @property
+    def localisation_error(self) -> float:
+        """The spread of a position on each axis; NaN where motion blur or flow makes the offset negative."""
+        return math.sqrt(self.offset / (2 * self.n_dimensions)) if self.offset >= 0 else math.nan
+
+
+def measure_tracks(
+    tracks: Tracks,
+    *,
+    frame_interval: float | None = None,
+    remove_drift: bool = False,
+    fit_lags: int = FIT_LAGS,
+) -> Table:
+    """Return one row a track: its length, speed, straightness and diffusion coefficient.
+
+    A step across a gap counts as straight. Cells are empty where a track is too short for the measure.
+
+    >>> import kinlink as kl
+    >>> tracks = kl.track([[[0, 0]], [[0, 3]], [[4, 3]]], kl.Assignment())
+    >>> measure_tracks(tracks, frame_interval=0.5)["path_length", "displacement", "speed"].row(0)
+    (7.0, 5.0, 7.0)
+    """
+    whole_number(2).check("fit_lags", fit_lags)
+    paths = Paths.of(tracks, frame_interval, remove_drift)
+    firsts, lasts = paths.firsts, paths.lasts
+    steps = _lengths(np.diff(paths.positions, axis=0, prepend=paths.positions[:1]))
+    steps[firsts] = 0
+    path_length = np.add.reduceat(steps, firsts)
+    displacement = _lengths(paths.positions[lasts] - paths.positions[firsts])
+    duration = (paths.frames[lasts] - paths.frames[firsts]) * paths.interval
+    slopes, offsets = LagSums.of(paths, fit_lags).lines()
+    columns = {
+        "track_id": np.arange(len(paths)),
+        "lineage_id": tracks.lineage_ids[paths.rows[firsts]],
+        "first_frame": paths.frames[firsts],
+        "last_frame": paths.frames[lasts],
+        "n_points": np.diff(paths.starts),
+        "duration": duration,
+        "path_length": path_length,
+        "displacement": displacement,
+        "speed": np.ma.divide(path_length, duration),
+        "straightness": np.ma.divide(np.minimum(displacement, path_length), path_length),
+        "diffusion": np.ma.masked_invalid(_coefficients(slopes, paths)),
+        "msd_offset": np.ma.masked_invalid(offsets),
+    }
+    return new_table(columns, like=tracks.points.source_table)
+
+
+def msd(
+    tracks: Tracks,
+    *,
+    max_lag: int = 100,
+    per_track: bool = False,
+    frame_interval: float | None = None,
+    remove_drift: bool = False,
+) -> Table:
+    """Return the mean squared displacement at each ``lag`` in frames, over all tracks or for each.
+
+    Every pair of detections within a track counts once. A lag that has no pair has no row.
+
+    >>> import kinlink as kl
+    >>> msd(kl.track([[[0, 0]], [[0, 2]], [[0, 4]]], kl.Assignment()))["msd"].to_list()
+    [4.0, 16.0]
+    """
+    whole_number(1).check("max_lag", max_lag)
+    paths = Paths.of(tracks, frame_interval, remove_drift)
+    sums = LagSums.of(paths, max_lag)
+    columns = {"track_id": sums.tracks, **_curve(sums, paths)} if per_track else _curve(sums.pooled(), paths)
+    return new_table(columns, like=tracks.points.source_table)
+
+
+def diffusion(
+    tracks: Tracks,
+    *,
+    frame_interval: float | None = None,
+    remove_drift: bool = False,
+    fit_lags: int = FIT_LAGS,
+) -> Diffusion:
+    """Fit a line to the first ``fit_lags`` points of the ensemble's mean squared displacement.
+
+    The offset takes up localisation error, which would otherwise pass for diffusion.
+    """
+    whole_number(2).check("fit_lags", fit_lags)
+    paths = Paths.of(tracks, frame_interval, remove_drift)
+    sums = LagSums.of(paths, fit_lags).pooled()
+    if len(sums.lags) < 2:
+        raise InvalidInput(
+            f"A line needs two lags, and the tracks have {len(sums.lags)} within {fit_lags} frames. "
+            "Track at least three frames, or raise fit_lags."
+        )
+    slopes, offsets = sums.lines()
+    columns = {**_curve(sums, paths), "fit": slopes * sums.lags + offsets}
+    return Diffusion(
+        float(_coefficients(slopes, paths)[0]),
+        float(offsets[0]),
+        paths.n_dimensions,
+        new_table(columns, like=tracks.points.source_table),
+    )
+
+
+def measure_drift(tracks: Tracks) -> Table:
+    """Return each frame's shift since the first: the running sum of the mean step of its ``n_links``."""
+    drift = Drift.of(tracks)
+    shifts = dict(zip(tracks.points.axes, drift.shifts.T, strict=True))
+    columns = {"frame": drift.frames, **shifts, "n_links": drift.n_links}
+    return new_table(columns, like=tracks.points.source_table)
+
+
+def _curve(sums: LagSums, paths: Paths) -> Columns:
+    return {"lag": sums.lags, "time": sums.lags * paths.interval, "msd": sums.means, "n_pairs": sums.n_pairs}
+
+
+def _coefficients(slopes: Floats, paths: Paths) -> Floats:
+    return slopes / (2 * paths.n_dimensions * paths.interval)
+
+
+def _lengths(vectors: Floats) -> Floats:
+    lengths: Floats = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
+    return lengths
