@@ -1,12 +1,13 @@
-"""The table of file formats, and the calls that choose from it by ending."""
+"""The table of file formats, and the calls that choose from it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
+from inspect import signature
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from kinlink.core.errors import InvalidInput, KinlinkError, OutputRefused
+from kinlink.core.errors import InvalidInput, InvalidOption, KinlinkError, OutputRefused
 from kinlink.formats.safe_write import replacing
 
 if TYPE_CHECKING:
@@ -17,45 +18,69 @@ FilePath = str | PathLike[str]
 
 @dataclass(frozen=True)
 class Format:
-    """A module that defines some of ``read_points(path, **reading)``, ``load(path)`` and ``save(tracks, path)``."""
+    """A module with some of ``read_points(path, **reading)``, ``load(path)`` and ``save(tracks, path)``."""
 
     module: str
     endings: tuple[str, ...]
+    signs: tuple[str, ...] = ()
+    """Files by which a folder in this format is known, whatever its name."""
 
 
 FORMATS = {
+    "ctc": Format(
+        "kinlink.formats.ctc",
+        ("_res", ".ctc", "res_track.txt", "man_track.txt"),
+        ("res_track.txt", "man_track.txt", "TRA/man_track.txt"),
+    ),
     "csv": Format("kinlink.formats.text", (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".txt.gz")),
     "excel": Format("kinlink.formats.excel", (".xlsx", ".xls")),
     "numpy": Format("kinlink.formats.npy", (".npy",)),
     "matlab": Format("kinlink.formats.matlab", (".mat",)),
     "parquet": Format("kinlink.formats.parquet", (".parquet",)),
     "trackmate": Format("kinlink.formats.trackmate", (".xml", ".xml.gz")),
+    "isbi": Format("kinlink.formats.isbi", ()),
+    "geff": Format("kinlink.formats.geff", (".geff", ".zarr"), ("nodes/ids",)),
 }
 
 
+def format_of(path: Path) -> str | None:
+    """Return the name of the format that a folder's content or a path's ending stands for, if any."""
+    by_sign = (name for name, each in FORMATS.items() if any((path / sign).exists() for sign in each.signs))
+    by_ending = (name for name, each in FORMATS.items() if path.name.lower().endswith(each.endings))
+    return next(by_sign, None) or next(by_ending, None)
+
+
 def handler(path: Path, job: str, format: str | None = None) -> Any:
-    """Return the function that does ``job`` for the named format, or for the one that ``path`` ends in."""
+    """Return the function that does ``job`` for the named format, or for that of ``path``."""
     error: type[KinlinkError] = OutputRefused if job == "save" else InvalidInput
+    if format is not None and format not in FORMATS:
+        raise InvalidOption(f"format is {format!r}. Give one of: {', '.join(FORMATS)}.")
     if job != "save" and not path.exists():
         raise InvalidInput(f"{path} does not exist. Check the path.")
-    by_ending = (name for name, each in FORMATS.items() if path.name.lower().endswith(each.endings))
-    format = format or next(by_ending, None)
-    if format not in FORMATS:
-        endings = ", ".join(ending for each in FORMATS.values() for ending in each.endings)
-        raise error(f"The format of {path} is not known. Use one of these endings: {endings}.")
+    if (format := format or format_of(path)) is None:
+        endings = ", ".join(end for each in FORMATS.values() for end in each.endings if end.startswith("."))
+        raise error(f"The format of {path} is not known. Name it, or use one of these endings: {endings}.")
     if not hasattr(module := import_module(FORMATS[format].module), job):
         raise error(f"kinlink cannot {job.replace('_', ' ')} in the {format} format. Use .csv or .parquet.")
     return getattr(module, job)
 
 
 def load(path: FilePath, format: str | None = None) -> "Tracks":
-    """Read tracks that were saved, in the format that the ending or ``format`` names."""
-    tracks: Tracks = handler(Path(path), "load", format)(Path(path))
+    """Read tracks that kinlink or another tool saved, in the format that the ending or ``format`` names."""
+    place = Path(path).expanduser()
+    tracks: Tracks = handler(place, "load", format)(place)
+    tracks.points = replace(tracks.points, sources=(*tracks.points.sources, place.resolve()))
     return tracks
 
 
-def save(tracks: "Tracks", path: FilePath, format: str | None = None) -> None:
-    """Write tracks, whole or not at all, and never over what they were read from."""
-    write = handler(Path(path), "save", format)
-    with replacing(Path(path), tracks.points.sources) as draft:
-        write(tracks, draft)
+def save(tracks: "Tracks", path: FilePath, format: str | None = None, **options: Any) -> None:
+    """Write tracks, whole or not at all, and never over what they were read from.
+
+    ``options`` are those of the format: ``shape`` and ``radius`` for the Cell Tracking Challenge's masks.
+    """
+    place = Path(path).expanduser()
+    write = handler(place, "save", format)
+    if unknown := sorted(options.keys() - signature(write).parameters):
+        raise InvalidOption(f"{unknown[0]} is no option of the format of {path}. Leave it out.")
+    with replacing(place, tracks.points.sources) as draft:
+        write(tracks, draft, **options)

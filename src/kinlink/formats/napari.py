@@ -1,17 +1,17 @@
 """The data, graph and features of napari's Tracks layer. napari itself is not needed."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
-from kinlink.core.arrays import Floats, as_floats
+from kinlink.core.arrays import Floats, as_floats, as_ints
 from kinlink.core.errors import InvalidInput
-from kinlink.core.points import Points
-from kinlink.core.tables import new_table, with_columns, wrap
-from kinlink.core.times import number_frames
+from kinlink.core.tables import read_numbers, with_columns, wrap
 from kinlink.core.tracks import Tracks
+from kinlink.formats.exchange import plain_points, series_of, without_derived
 from kinlink.formats.runs import edges_of_runs, links_between_runs
 
 
@@ -32,6 +32,7 @@ def to_napari(tracks: Tracks) -> NapariTracks:
     Positions are the input's, so that they lie on the image; the layer's ``scale`` takes the spacing. napari
     has no negative times, so a movie that starts before frame 0 is moved to start there.
 
+    >>> from kinlink import Points
     >>> points = Points.from_frames([[[0, 0]], [[0, -1], [0, 1]]])
     >>> to_napari(Tracks(points, np.array([[0, 1], [0, 2]]))).graph
     {1: [0], 2: [0]}
@@ -52,37 +53,22 @@ def to_napari(tracks: Tracks) -> NapariTracks:
 
 
 def from_napari(
-    data: ArrayLike, graph: Mapping[int, int | Iterable[int]] | None = None, features: Any = None
+    data: ArrayLike, graph: Mapping[int, ArrayLike] | None = None, features: Any = None
 ) -> Tracks:
     """Return the tracks of a layer's ``data``, ``graph`` and ``features``, with one row for each of ``data``."""
     rows = as_floats(data)
     if rows.shape[1:] not in ((4,), (5,)) or not np.isfinite(rows[:, :2]).all() or (rows[:, 0] % 1).any():
         raise InvalidInput("These are not napari tracks. Give rows of a whole track id, time, (z,) y and x.")
-    ids, times = rows[:, 0].astype(np.int64), rows[:, 1]
-    frames, step = number_frames(times, None if (times % 1).any() else 1)
-    points = Points(as_floats(rows[:, 2:]), frames)
-    own = {"frame": frames} | dict(zip(points.axes, points.positions.T, strict=True))
-    given = {} if features is None else features
+    own = dict(zip(["frame", *"zyx"[5 - rows.shape[1] :]], rows[:, 1:].T, strict=True))
     # The layer's rows outrank its features, which do not follow edits.
-    kept = {name: np.asarray(given[name]) for name in given.keys() if name not in own}  # noqa: SIM118
-    if any(len(values) != len(rows) for values in kept.values()):
+    names = [name for name in ({} if features is None else features) if name not in ("frame", *"zyx")]
+    columns = [series_of(str(name), np.asarray(features[name])) for name in names]
+    if any(len(column) != len(rows) for column in columns):
         raise InvalidInput(f"The features do not fit the data. Give {len(rows)} values for each.")
-    confidence = kept.pop("confidence", None)
-    table = new_table(own | {name: _typed(values) for name, values in kept.items() if name not in _DERIVED})
+    table = without_derived(pl.DataFrame(own).hstack(columns))
+    points = plain_points(table.drop("confidence", strict=False))
     families = [(int(parent), child) for child, each in (graph or {}).items() for parent in np.ravel(each)]
-    edges = edges_of_runs(ids, frames, np.array(families, np.int64).reshape(-1, 2))
+    edges = edges_of_runs(as_ints(rows[:, 0]), points.frames, np.array(families, np.int64).reshape(-1, 2))
     return Tracks(
-        Points(points.positions, frames, table, frame_step=step, times=times),
-        edges,
-        None if confidence is None else as_floats(confidence)[edges[:, 1]],
+        points, edges, read_numbers(table, "confidence")[edges[:, 1]] if "confidence" in names else None
     )
-
-
-_DERIVED = ("track_id", "lineage_id")
-
-
-def _typed(values: NDArray[Any]) -> NDArray[Any]:
-    """Turn an array of objects into text, with None and NaN as empty cells."""
-    if values.dtype != object:
-        return values
-    return np.ma.masked_array(values.astype(str), [cell is None or cell != cell for cell in values])

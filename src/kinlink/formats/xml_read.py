@@ -1,0 +1,209 @@
+"""Reads XML as a stream: the tags that come in millions into tables, and the few others into a tree."""
+
+import gzip
+import re
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import NamedTuple
+from xml.etree.ElementTree import Element, ParseError, TreeBuilder, fromstring
+from xml.parsers import expat
+
+import numpy as np
+import polars as pl
+
+from kinlink.core.arrays import Ints
+from kinlink.core.errors import InvalidInput
+from kinlink.core.parallel import checkpoint
+from kinlink.formats.exchange import reading_as
+from kinlink.formats.xml_scan import Scan, scan
+
+MAX_BYTES = 16 << 30
+MAX_TAG_BYTES = 16 << 20
+"""The most from one tag to the next, or in one comment."""
+MAX_PACKING = 200
+"""How many times smaller gzip may have made the text. Real files reach about 10."""
+MAX_DEPTH = 32
+MAX_TREE_ELEMENTS = 100_000
+MAX_ATTRIBUTE_NAMES = 10_000
+
+PLACE = "<place>"
+"""The column that gives each tag's place among all the lifted tags, from which its parent follows."""
+
+_BLOCK_BYTES = 1 << 22
+_ATTRIBUTE_NAME = re.compile(rb"[^\s=]+")
+
+
+class Wanted(NamedTuple):
+    """Patterns for the attributes of a tag to keep as numbers and as text. Text wins; others are skipped."""
+
+    numbers: str = ""
+    text: str = ""
+
+
+class Document(NamedTuple):
+    root: Element
+    tables: dict[str, pl.DataFrame]
+
+
+def reading_xml(kind: str, path: Path) -> AbstractContextManager[None]:
+    return reading_as(kind, path, expat.ExpatError, ParseError, zlib.error)
+
+
+def root_tag(path: Path) -> str:
+    """Return the name of the outermost element, reading no more than the file's start."""
+    outline = _Outline({})
+    for text in _blocks(path, 1 << 10):
+        outline.parser.Parse(text.decode(), False)
+        if outline.root is not None:
+            return outline.root.tag
+    raise ValueError("it holds no element")
+
+
+def read_document(path: Path, wanted: Mapping[str, Wanted]) -> Document:
+    """Return a table for each wanted tag, and a tree of the others, without their text."""
+    outline, tables, open_aside = _Outline(wanted), _Tables(wanted), b""
+    for block in _blocks(path, _BLOCK_BYTES):
+        text = open_aside + block
+        found = scan(text, tuple(wanted))
+        outline.parser.Parse(found.rest.decode(), False)
+        tables.add(text, found)
+        open_aside = text[found.used :]
+        _limit(len(open_aside), MAX_TAG_BYTES, "bytes in one comment")
+    outline.parser.Parse(open_aside.decode(), True)
+    return Document(outline.builder.close(), {tag: tables.finish(tag) for tag in wanted})
+
+
+def _limit(count: float, most: float, what: str) -> None:
+    if count > most:
+        raise InvalidInput(
+            f"The XML has over {most:,} {what}, which is the limit. Check that it holds tracks."
+        )
+
+
+def _blocks(path: Path, size: int) -> Iterator[bytes]:
+    """Yield the file's text in pieces that end just before a tag."""
+    _limit(path.stat().st_size, MAX_BYTES, "bytes")
+    with path.open("rb") as file:
+        stream = gzip.GzipFile(fileobj=file) if path.suffix.lower() == ".gz" else file
+        text = b""
+        while more := stream.read(max(size, len(text))):
+            checkpoint()
+            _limit(stream.tell(), MAX_BYTES, "bytes")
+            _limit((stream.tell() - _BLOCK_BYTES) / file.tell(), MAX_PACKING, "bytes for each packed byte")
+            text += more
+            if (cut := text.rfind(b"<")) > 0:
+                yield text[:cut]
+                text = text[cut:]
+            _limit(len(text), MAX_TAG_BYTES, "bytes from one tag to the next")
+        yield text
+
+
+class _Outline:
+    """Checks what the scan leaves, and builds its tree."""
+
+    def __init__(self, lifted: Mapping[str, Wanted]) -> None:
+        self.lifted, self.depth, self.count = lifted, 0, 0
+        self.root: Element | None = None
+        self.builder, self.parser = TreeBuilder(), expat.ParserCreate()
+        self.parser.StartElementHandler, self.parser.EndElementHandler = self.start, self.end
+        self.parser.StartDoctypeDeclHandler = self.refuse_doctype
+
+    def start(self, tag: str, attributes: dict[str, str]) -> None:
+        self.depth += 1
+        _limit(self.depth, MAX_DEPTH, "levels of nesting")
+        if tag not in self.lifted:
+            self.count += 1
+            _limit(self.count, MAX_TREE_ELEMENTS, "elements that are neither points nor links")
+            element = self.builder.start(tag, attributes)
+            self.root = element if self.root is None else self.root
+
+    def end(self, tag: str) -> None:
+        self.depth -= 1
+        if tag not in self.lifted:
+            self.builder.end(tag)
+
+    def refuse_doctype(self, *_: object) -> None:
+        raise InvalidInput("The XML has a DOCTYPE, whose entities are never expanded. Remove it.")
+
+
+class _Tables:
+    """Gathers the lifted attributes into columns, block by block."""
+
+    def __init__(self, wanted: Mapping[str, Wanted]) -> None:
+        self.wanted, self.n_tags, self.n_bytes = wanted, 0, 0
+        self.places: dict[str, list[Ints]] = {tag: [] for tag in wanted}
+        self.n_rows = dict.fromkeys(wanted, 0)
+        self.pieces: dict[str, dict[str, list[tuple[Ints, pl.Series]]]] = {
+            t: defaultdict(list) for t in wanted
+        }
+
+    def add(self, text: bytes, found: Scan) -> None:
+        rows = np.empty_like(found.kinds)
+        for kind, tag in enumerate(self.wanted):
+            places = np.flatnonzero(found.kinds == kind)
+            rows[places] = self.n_rows[tag] + np.arange(len(places))
+            self.places[tag].append(self.n_tags + places)
+            self.n_rows[tag] += len(places)
+        self.n_tags, self.n_bytes = self.n_tags + len(found.kinds), self.n_bytes + found.used
+        if found.values:
+            self._add_attributes(text, found, rows)
+
+    def _add_attributes(self, text: bytes, found: Scan, rows: Ints) -> None:
+        owners, hashes, starts = found.attributes
+        values, tags = pl.read_lines(found.values).to_series().rechunk(), list(self.wanted)
+        groups = pl.DataFrame({"name": hashes}).with_row_index().group_by("name", maintain_order=True).all()
+        _limit(len(groups), MAX_ATTRIBUTE_NAMES, "names of attributes")
+        for members in groups["index"]:
+            first = members[0]
+            tag = tags[found.kinds[owners[first]]]
+            name = next(_ATTRIBUTE_NAME.finditer(text, starts[first]))[0].decode()
+            if re.fullmatch(self.wanted[tag].text, name):
+                column = _unescaped(values.gather(members))
+            elif re.fullmatch(self.wanted[tag].numbers, name):
+                column = _numbers(values.gather(members), tag, name)
+            else:
+                continue
+            self.pieces[tag][name].append((rows.take(owners.take(members.to_numpy())), column))
+            _limit(len(self.pieces[tag]), MAX_ATTRIBUTE_NAMES, "names of attributes")
+
+    def finish(self, tag: str) -> pl.DataFrame:
+        n_rows = self.n_rows[tag]
+        _limit(n_rows * len(self.pieces[tag]), 4 * self.n_bytes, "cells, nearly all empty")
+        columns = [pl.Series(PLACE, np.concatenate(self.places[tag]))]
+        for name, pieces in self.pieces[tag].items():
+            rows, column = (
+                np.concatenate([rows for rows, _ in pieces]),
+                pl.concat([each for _, each in pieces]),
+            )
+            pieces.clear()
+            if (rows[1:] == rows[:-1]).any():
+                raise ValueError(f"a {tag} has {name} twice")
+            if len(rows) < n_rows:
+                sources = np.full(n_rows, len(rows))
+                sources[rows] = np.arange(len(rows))
+                column = column.extend_constant(None, 1).gather(sources)
+            columns.append(column.alias(name))
+        return pl.DataFrame(columns)
+
+
+def _numbers(values: pl.Series, tag: str, name: str) -> pl.Series:
+    numbers = values.cast(pl.Float64, strict=False)
+    if numbers.has_nulls():
+        numbers = _unescaped(values).str.strip_chars().cast(pl.Float64, strict=False)
+    if numbers.has_nulls():
+        raise InvalidInput(
+            f"A {tag} has {values.filter(numbers.is_null())[0][:40]!r} for {name}, which is not a number. "
+            "Correct or remove it."
+        )
+    return numbers
+
+
+def _unescaped(values: pl.Series) -> pl.Series:
+    rows = values.str.contains("&", literal=True).arg_true()
+    if len(rows) == 0:
+        return values
+    parsed = fromstring("<all>" + "".join(f"<v>{value}</v>" for value in values.gather(rows)) + "</all>")
+    return values.scatter(rows, [each.text for each in parsed])

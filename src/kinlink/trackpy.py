@@ -1,0 +1,182 @@
+"""``link`` and ``link_iter`` as trackpy has them (Crocker and Grier 1996), on kinlink's engine.
+
+trackpy minimises the squared steps, and charges the squared range for each track that is not continued. That
+is a matching in which a link gains the squared range less its own square, so no subnetwork is too large.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kinlink.core.arrays import Floats, Ints, as_floats, sort_into_runs
+from kinlink.core.errors import InvalidGate, InvalidInput, InvalidOption, MissingColumn
+from kinlink.core.method import GATE, whole_number
+from kinlink.core.points import Points
+from kinlink.core.search import Candidates, Forest
+from kinlink.core.solver import best_matching
+from kinlink.core.tracks import Tracks
+from kinlink.tracking.frame_pairs import as_edges, map_frame_pairs
+
+Range = float | Sequence[float]
+
+_MAX_NEIGHBOURS = 10  # a point may continue only the ten tracks nearest to it, as in trackpy
+_INCLUSIVE = 1 + 1e-9  # a step of exactly the range is still a link
+_WAYS_TO_SOLVE = ("adaptive_stop", "adaptive_step", "neighbor_strategy", "link_strategy")
+
+
+def link(
+    f: Any,
+    search_range: Range,
+    pos_columns: Sequence[str] | None = None,
+    t_column: str = "frame",
+    *,
+    memory: int = 0,
+    **solving: Any,
+) -> Any:
+    """Return a copy of the pandas table ``f``, sorted by frame, with a column ``particle``.
+
+    ``search_range`` is the longest step, or one for each of ``pos_columns``, which are (z,) y and x by default.
+    A particle may be missed for ``memory`` frames. Particles are numbered from 0 as they appear. trackpy's
+    options for how to solve, such as ``adaptive_stop``, are taken and not needed.
+
+    >>> import pandas as pd
+    >>> table = pd.DataFrame({"frame": [0, 0, 2], "y": 0, "x": [1, 9, 8]})
+    >>> link(table, 3, memory=1)["particle"].tolist()
+    [0, 1, 1]
+    """
+    _check(memory, solving)
+    if not hasattr(f, "iloc"):
+        raise InvalidInput(f"A {type(f).__name__} is no pandas table. Give one, or use kinlink.track.")
+    axes = list(pos_columns if pos_columns is not None else "zyx" if "z" in f else "yx")
+    if lacking := [name for name in (t_column, *axes) if name not in f]:
+        raise MissingColumn(
+            f"The table has no column {lacking[0]!r}. Name the columns in pos_columns and t_column."
+        )
+    times = _numbers(f[t_column])
+    if not (np.abs(times) < 2**53).all():
+        raise InvalidInput(
+            f"Row {np.argmin(np.abs(times) < 2**53)} has no {t_column}. Give it one or remove it."
+        )
+    frames = f[t_column].to_numpy() if f[t_column].dtype.kind in "iu" else times.astype(np.int64)
+    positions, radius = _scaled(_numbers(f[axes]), frames, search_range)
+    order = np.argsort(frames)  # the sort that pandas does for trackpy, so that the rows agree
+    linked = f.take(order).assign(**{t_column: frames[order]})
+    if linked.index.name == t_column:
+        linked.index = linked.index.rename(f"{t_column}_index")
+    points = Points(positions[order], frames[order].astype(np.int64))
+    return linked.assign(
+        particle=_link_in_turn(points, radius, memory) if memory else _link_at_once(points, radius)
+    )
+
+
+def link_iter(
+    coords_iter: Iterable[Any], search_range: Range, *, memory: int = 0, **solving: Any
+) -> Iterator[tuple[Any, list[int]]]:
+    """Yield the number and the particle ids of each frame as it arrives: an (n, ndim) array, or (number, array).
+
+    Only the last ``memory + 1`` frames are kept. As in trackpy, each item is one frame, whatever its number.
+
+    >>> list(link_iter([np.array([[0, 0], [0, 9]]), np.array([[1, 9]])], 3))
+    [(0, [0, 1]), (1, [1])]
+    """
+    _check(memory, solving)
+    linker = _Linker(memory)
+    for count, item in enumerate(coords_iter):
+        number, coordinates = (count, item) if isinstance(item, np.ndarray) else item
+        if len(values := _numbers(coordinates)) == 0:
+            yield number, []
+        else:
+            yield (
+                number,
+                linker.add(count, *_scaled(values, np.full(len(values), count), search_range)).tolist(),
+            )
+
+
+def _check(memory: int, solving: dict[str, Any]) -> None:
+    whole_number(0).check("memory", memory)
+    for name, value in solving.items():
+        if value is not None and (name not in _WAYS_TO_SOLVE or value == "drop" or callable(value)):
+            raise InvalidOption(
+                f"trackpy's {name}={value!r} has no equal here. Leave it out, or use kinlink.track."
+            )
+
+
+def _numbers(values: ArrayLike) -> Floats:
+    try:
+        return as_floats(values)
+    except (TypeError, ValueError) as error:
+        raise InvalidInput(f"A position or frame is not a number ({error}). Correct or remove it.") from None
+
+
+def _scaled(positions: Floats, frames: Ints, search_range: Range) -> tuple[Floats, float]:
+    """Return (n, 2|3) positions in which the range is the same on every axis, and that range."""
+    if positions.shape[1:] not in ((1,), (2,), (3,)):
+        raise InvalidInput(
+            f"The positions have shape {positions.shape}. Give one row a point, on 1 to 3 axes."
+        )
+    ranges = np.ravel(search_range).tolist()
+    for each in ranges:
+        GATE.check("search_range", each)
+    if len(ranges) not in (1, positions.shape[1]):
+        raise InvalidGate(f"search_range is {search_range!r}. Give one distance, or {positions.shape[1]}.")
+    if len(set(ranges)) > 1:
+        positions, ranges = positions / ranges, [1.0]
+    if positions.shape[1] == 1:
+        positions = np.column_stack((np.zeros(len(positions)), positions))
+    return Points(positions, frames).positions, ranges[0] * _INCLUSIVE
+
+
+def _choose(pairs: Candidates, radius: float) -> Candidates:
+    # Past the sum of all squares a wider range changes nothing, and would drown them in rounding.
+    unlinked = min(radius * radius, 2 * float(pairs.squared.sum()) or 1.0)
+    return pairs.take(best_matching(pairs.sources, pairs.targets, unlinked - pairs.squared))
+
+
+def _link_at_once(points: Points, radius: float) -> Ints:
+    """Without memory, no pair of frames depends on another. ``points`` are in frame order."""
+    movie = Forest.of(points.positions, points.frames)
+    backward = map_frame_pairs(
+        lambda pairs: _choose(pairs, radius), movie, radius, k=_MAX_NEIGHBOURS, next_frames=movie.groups - 1
+    )
+    tracks = Tracks(points, as_edges(movie, backward)[:, ::-1])
+    return np.argsort(tracks.track_ids[tracks.parents < 0])[tracks.track_ids]
+
+
+def _link_in_turn(points: Points, radius: float, memory: int) -> Ints:
+    linker, particles = _Linker(memory), np.empty(len(points), np.int64)
+    for start, stop in pairwise(sort_into_runs(points.frames)[1].tolist()):
+        particles[start:stop] = linker.add(int(points.frames[start]), points.positions[start:stop], radius)
+    return particles
+
+
+class _Linker:
+    """The last position, frame and id of each particle that may still be continued."""
+
+    def __init__(self, memory: int) -> None:
+        self.memory, self.n_particles = min(memory, 2**53), 0
+        self.positions, self.frames, self.ids = np.empty((0, 3)), np.empty(0, np.int64), np.empty(0, np.int64)
+
+    def add(self, frame: int, positions: Floats, radius: float) -> Ints:
+        """Return the particle of each position in the next frame."""
+        if self.n_particles and positions.shape[1] != self.positions.shape[1]:
+            raise InvalidInput(
+                f"Frame {frame} has other axes than those before it. Give all of them the same."
+            )
+        alive = np.flatnonzero(self.frames >= frame - 1 - self.memory)
+        ids = np.full(len(positions), -1)
+        if len(alive):
+            known = Forest.of(self.positions.take(alive, axis=0))
+            links = _choose(known.within(positions, radius, k=_MAX_NEIGHBOURS), radius)
+            continued = known.rows.take(links.targets)
+            ids[links.sources] = self.ids.take(alive.take(continued))
+            alive = np.delete(alive, continued)
+        new = np.flatnonzero(ids < 0)
+        ids[new] = np.arange(self.n_particles, self.n_particles + len(new))
+        self.n_particles += len(new)
+        self.positions = np.concatenate((self.positions[alive, : positions.shape[1]], positions))
+        self.frames = np.concatenate((self.frames.take(alive), np.full(len(ids), frame)))
+        self.ids = np.concatenate((self.ids.take(alive), ids))
+        return ids
