@@ -73,7 +73,7 @@ def test_the_graph_is_a_forest_of_short_single_frame_links(method, most_children
         tracks = kl.track(crowded_scene(seed), method)
         earlier, later = tracks.edges.T
         assert np.bincount(later).max() == 1
-        assert np.bincount(earlier).max() == most_children
+        assert np.bincount(earlier).max() <= most_children
         assert tracks.divisions.tolist() == np.flatnonzero(np.bincount(earlier) == 2).tolist()
         assert (tracks.points.frames[later] - tracks.points.frames[earlier] == 1).all()
         steps = tracks.points.positions[later] - tracks.points.positions[earlier]

@@ -26,9 +26,9 @@ class Nodes(NamedTuple):
     roots: Ints
 
 
-def batches(starts: Ints) -> list[slice]:
-    """Join consecutive groups, given by their bounds, into runs of about ``BATCH_SIZE`` points."""
-    firsts = np.flatnonzero(np.diff(starts[:-1] // BATCH_SIZE, prepend=-1)).tolist() or [0]
+def batches(starts: Ints, size: int = BATCH_SIZE) -> list[slice]:
+    """Join consecutive groups, given by their bounds, into runs of about ``size`` points."""
+    firsts = np.flatnonzero(np.diff(starts[:-1] // size, prepend=-1)).tolist() or [0]
     return [slice(first, stop) for first, stop in pairwise([*firsts, len(starts) - 1])]
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kinlink.core.arrays import Bools, Floats, Ints
+from kinlink.core.arrays import Bools, Ints
 from kinlink.core.points import Points
 from kinlink.core.tracks import Tracks
 
@@ -47,18 +47,15 @@ def movie(
         parents.append(first_row + origins[shuffled])
         first_row += len(current)
     points = Points.from_frames(positions)
-    return observed(
-        points.positions, points.frames, np.concatenate(parents), random.random(len(points)) >= missed
-    )
+    seen = random.random(len(points)) >= missed
+    ancestors = seen_ancestors(np.concatenate(parents), seen)
+    children = np.flatnonzero(ancestors >= 0)
+    return Tracks(Points(points.positions[seen], points.frames[seen]), np.column_stack((ancestors[children], children)))
 
 
-def observed(positions: Floats, frames: Ints, parents: Ints, seen: Bools) -> Tracks:
-    """Return the tracks of the points that were ``seen``, each linked to its nearest seen ancestor."""
+def seen_ancestors(parents: Ints, seen: Bools) -> Ints:
+    """Return the nearest seen ancestor of each seen point, as a row among the seen ones, or -1."""
     ancestors = parents[seen]
     while (hidden := (ancestors >= 0) & ~seen[ancestors]).any():
         ancestors[hidden] = parents[ancestors[hidden]]
-    children = np.flatnonzero(ancestors >= 0)
-    new_rows = np.cumsum(seen) - 1
-    return Tracks(
-        Points(positions[seen], frames[seen]), np.column_stack((new_rows[ancestors[children]], children))
-    )
+    return np.where(ancestors >= 0, np.cumsum(seen)[ancestors] - 1, -1)
