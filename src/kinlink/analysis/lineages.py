@@ -39,6 +39,19 @@ class Pedigree:
             paths.interval,
         )
 
+    def subset(self, ids: Ints) -> "Pedigree":
+        """Return some of the tracks, given parents first. One whose parent is left out has none."""
+        entries = np.full(len(self.parents) + 1, -1)  # the last one answers for -1
+        entries[ids] = np.arange(len(ids))
+        return Pedigree(
+            self.lineages[ids],
+            entries[self.parents[ids]],
+            self.first_frames[ids],
+            self.last_frames[ids],
+            self.n_successors[ids],
+            self.interval,
+        )
+
     @property
     def divides(self) -> Bools:
         return self.n_successors > 1

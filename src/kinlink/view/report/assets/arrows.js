@@ -1,0 +1,76 @@
+// The viewer's layer for a gel: an arrow for each paired bead, and a dot for each that has no partner.
+
+const SLABS = 10;
+
+class ArrowLayer {
+  constructor(viewer) {
+    const { scene, state } = viewer;
+    Object.assign(this, { viewer, scene, state, screen: viewer.screen });
+    const value = Math.log2(scene.gain);
+    this.gain = offerSlider("gain", state, { value }, (power) => `× ${rounded(2 ** power, 2)}`);
+    if (scene.is3d) this.slab = offerSlider("slab", state, { max: SLABS }, (slab) => this.#slabLabel(slab));
+  }
+
+  /** Whether a bead is within the chosen slab of z; slab 0 is all of them. */
+  shows(row) {
+    const slab = this.slab?.valueAsNumber;
+    if (!slab) return true;
+    const height = this.scene.positions[3 * row + 2] / this.scene.size[2] + 0.5;
+    return clamp(Math.ceil(height * SLABS), 1, SLABS) === slab;
+  }
+
+  select(row) {
+    const length = Math.hypot(...this.scene.vectors.subarray(3 * row, 3 * row + 3));
+    return Number.isNaN(length) ? "no partner" : `moved ${rounded(length)} ${this.scene.unit}`;
+  }
+
+  countMarks() {
+    const [first, stop] = this.viewer.rowsOf(this.state.frame);
+    return 2 * (stop - first);
+  }
+
+  draw(context, stride) {
+    const { state, viewer } = this;
+    const [first, stop] = viewer.rowsOf(state.frame);
+    const rows = Array.from({ length: stop - first }, (_, n) => first + n);
+    const shown = rows.filter((row) => row % stride === 0 && this.shows(row));
+    context.globalAlpha = state.focus ? DIMMED : 0.9;
+    this.#drawArrows(context, shown, shown.length < 3000 ? 1.3 : 1 / devicePixelRatio);
+    if (!state.focus) return;
+    context.globalAlpha = 1;
+    this.#drawArrows(context, rows.filter((row) => viewer.isNearFocus(row)), 1.8);
+    context.strokeStyle = "white";
+    viewer.ring(context, state.focus.later, 9);
+  }
+
+  #slabLabel(slab) {
+    const middle = this.scene.centre[2] + this.scene.size[2] * ((slab - 0.5) / SLABS - 0.5);
+    return slab ? `z ${rounded(middle)}` : "all";
+  }
+
+  #drawArrows(context, rows, width) {
+    const { screen, scene, viewer } = this;
+    const [right, down] = viewer.camera.axes;
+    const scale = viewer.camera.scale * 2 ** this.gain.valueAsNumber;
+    context.lineWidth = width;
+    this.state.colouring.paint(context, "stroke", (pathOf) => {
+      for (const row of rows) {
+        const vector = scene.vectors.subarray(3 * row, 3 * row + 3);
+        const [dx, dy] = [dot(vector, right) * scale, dot(vector, down) * scale];
+        traceArrow(pathOf(row), screen[3 * row], screen[3 * row + 1], dx, dy);
+      }
+    });
+  }
+}
+
+function traceArrow(path, x, y, dx, dy) {
+  const length = Math.hypot(dx, dy);
+  if (!(length > 1.5)) return path.rect(x - 0.5, y - 0.5, 1, 1);
+  path.moveTo(x, y);
+  path.lineTo(x + dx, y + dy);
+  if (length < 5) return;
+  const head = Math.min(0.3, 7 / length);
+  path.moveTo(x + dx - head * (dx + dy / 2), y + dy - head * (dy - dx / 2));
+  path.lineTo(x + dx, y + dy);
+  path.lineTo(x + dx - head * (dx - dy / 2), y + dy - head * (dy + dx / 2));
+}

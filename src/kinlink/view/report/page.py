@@ -1,0 +1,88 @@
+"""Puts a result's content, the style sheet and the scripts into one page."""
+
+import json
+from base64 import b64encode
+from collections.abc import Iterator, Mapping
+from importlib.resources import files
+from pathlib import Path
+from string import Template
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinlink import __version__
+from kinlink.core.errors import InvalidInput, OutputRefused
+from kinlink.core.matches import Matches
+from kinlink.core.points import Points
+from kinlink.core.tracks import Tracks
+from kinlink.formats.files import FilePath
+from kinlink.formats.safe_write import replacing
+from kinlink.view.report.gel import gel_content
+from kinlink.view.report.movie import movie_content
+
+_SCRIPTS = ("basics", "colours", "camera", "viewer", "tracks", "arrows", "trees", "charts", "main")
+_TYPED_ARRAYS = {"<f4": "Float32Array", "<f8": "Float64Array", "<i4": "Int32Array"}
+
+
+def write_report(result: Tracks | Matches, path: FilePath, *, title: str | None = None) -> None:
+    """Write a page that shows tracks or matches, whole or not at all. ``title`` is the input's name by default.
+
+    The page holds positions, links and file names, but no folder names and no other column of the input.
+    """
+    if not isinstance(result, Tracks | Matches):
+        raise InvalidInput(
+            f"A {type(result).__name__} is no result. Give what kinlink.track, match or load returned."
+        )
+    check_report_name(Path(path))
+    inputs = [result.points] if isinstance(result, Tracks) else [result.before, result.after]
+    sources = [source for points in inputs for source in points.sources]
+    with replacing(Path(path), sources) as draft:
+        content = movie_content(result) if isinstance(result, Tracks) else gel_content(result)
+        content |= {
+            "title": title or _title(inputs) or type(result).__name__.removeprefix("Flow"),
+            "summary": [*result.summary(), *dict.fromkeys(note for each in inputs for note in each.notes)],
+            "settings": [*_settings(result.settings), *_settings(_scales(inputs[0]))],
+        }
+        draft.write_text(_page(content), encoding="utf-8")
+
+
+def check_report_name(path: Path) -> None:
+    """Refuse a name that a browser would not open, and that may well be a data file's."""
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise OutputRefused(f"{path} is not the name of a web page. End it in .html.")
+
+
+def _title(inputs: list[Points]) -> str:
+    return " → ".join(dict.fromkeys(points.sources[0].name for points in inputs if points.sources))
+
+
+def _scales(points: Points) -> dict[str, Any]:
+    scales = {"spacing": points.spacing, "unit": points.unit, "frame_step": points.frame_step}
+    return {name: value for name, value in scales.items() if value not in (None, 1)} | {
+        "kinlink": __version__
+    }
+
+
+def _settings(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for name, value in settings.items():
+        if isinstance(value, Mapping):
+            yield from _settings(value, f"{prefix}{name}: ")
+        else:
+            yield f"{prefix}{name}", f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def _page(content: dict[str, Any]) -> str:
+    assets = files(__package__) / "assets"
+    return Template((assets / "page.html").read_text("utf-8")).substitute(
+        style=(assets / "style.css").read_text("utf-8"),
+        script="\n".join((assets / f"{name}.js").read_text("utf-8") for name in _SCRIPTS),
+        # Without a "<", no text of the user's can end the element that holds the content.
+        content=json.dumps(content, default=_typed_array, allow_nan=False).replace("<", "\\u003c"),
+    )
+
+
+def _typed_array(values: NDArray[Any]) -> dict[str, str]:
+    """Floats keep their width. Integers are rows and ids, which fit in 32 bits."""
+    code = values.dtype.newbyteorder("<").str if values.dtype.kind == "f" else "<i4"
+    return {"base64Of": _TYPED_ARRAYS[code], "bytes": b64encode(np.ascontiguousarray(values, code)).decode()}
