@@ -1,4 +1,7 @@
 from . import simulation as simulation
+from .analysis.match_scores import MatchScore as MatchScore
+from .analysis.match_scores import score_matches as score_matches
+from .analysis.match_scores import tracking_parameter as tracking_parameter
 from .analysis.scores import Score as Score
 from .analysis.scores import score as score
 from .core.errors import InvalidCost as InvalidCost

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os import PathLike
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -41,6 +42,7 @@ class Matches:
     rotation_removed: bool = False
     settings: dict[str, Any] = field(default_factory=dict)
     """The method's name and options."""
+    notes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         self.pairs = as_ints(self.pairs).reshape(-1, 2)
@@ -59,9 +61,26 @@ class Matches:
         return self.before.axes
 
     @property
+    def unit(self) -> str | None:
+        return self.before.unit
+
+    @property
+    def sources(self) -> tuple[Path, ...]:
+        """The files that were read, which no output may replace."""
+        return self.before.sources + self.after.sources
+
+    @property
     def matched_share(self) -> float:
         """The share of the smaller frame's beads that have a partner."""
         return len(self) / max(1, min(len(self.before), len(self.after)))
+
+    @property
+    def why_failed(self) -> str:
+        """What may lie behind :attr:`failed`, and what to try."""
+        cause = "hardly any beads move like their neighbours, so the frames seem unrelated"
+        if self.settings.get("correct_drift", True):
+            return f"{cause}. Check that they show the same place, with the same axes and spacing"
+        return f"{cause}. If the stage moved, turn correct_drift on"
 
     @cached_property
     def positions(self) -> Floats:
@@ -116,14 +135,17 @@ class Matches:
         """Return a few lines that tell a person what was found."""
         lines = [
             f"{len(self):,} pairs of {len(self.before):,} and {len(self.after):,} beads "
-            f"({self.matched_share:.1%} of the smaller frame)"
+            f"({self.matched_share:.1%} of the smaller frame)",
+            *self.notes,
         ]
-        if self.failed or not len(self):
-            return [*lines, "matching failed: the frames seem unrelated"]
+        if self.failed:
+            return [*lines, f"matching failed: {self.why_failed}"]
+        if not len(self):
+            return lines
         if self.channels is not None:
             counts = zip(*np.unique(self.channels, return_counts=True), strict=True)
             lines.append("pairs by channel: " + ", ".join(f"{name}: {count:,}" for name, count in counts))
-        unit = f" {self.before.unit}" if self.before.unit else ""
+        unit = f" {self.unit}" if self.unit else ""
         lengths = np.linalg.norm(self.displacements, axis=1)
         lines.append(f"displacement: median {np.median(lengths):.3g}, largest {lengths.max():.3g}{unit}")
         drift = ", ".join(f"{axis} {shift:.3g}" for axis, shift in zip(self.axes, self.drift, strict=True))
@@ -134,7 +156,7 @@ class Matches:
         return [*lines, f"rotation: {self.rotation_angle:.2f} degrees ({fate})"]
 
     def save(self, path: str | PathLike[str], format: str | None = None) -> None:
-        """Write the matches, whole or not at all, as a table or for ParaView (``.vtu``)."""
+        """Write the matches, whole or not at all, as a table or for ParaView (``.vtk``)."""
         from kinlink.formats.match_table import save_matches  # a convenience, as in Tracks.save
 
         save_matches(self, path, format)

@@ -1,6 +1,5 @@
-"""What all matchers share: duplicates, channels, drift, the limit on displacement, and series."""
+"""What all matchers share: channels, drift, the limit on displacement, and the verdict on failure."""
 
-import warnings
 from abc import abstractmethod
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
@@ -8,16 +7,21 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple
 import numpy as np
 
 from kinlink.core.arrays import Floats, Ints
-from kinlink.core.errors import InvalidInput, KinlinkWarning
+from kinlink.core.errors import InvalidInput
 from kinlink.core.matches import Matches
-from kinlink.core.method import GATE, SWITCH, Method, option
+from kinlink.core.method import GATE, Method, Rule, option
 from kinlink.core.points import Points
-from kinlink.core.search import Forest
+from kinlink.matching.drift_options import DriftOptions
+from kinlink.matching.frames import Frame
 
 if TYPE_CHECKING:
-    from kinlink.core.tracks import Tracks
+    from kinlink.matching.series import Series
 
-_LEAST_SHARE = 0.2
+_LEAST_SHARE = 0.05
+_MOST_ROUNDS = 4
+_SETTLED = 0.1  # of the bead spacing: a smaller change of the drift hardly changes any bead's candidates
+
+_COLUMN = Rule("the name of a column", lambda value: isinstance(value, str), str).or_none()
 
 
 class Pairing(NamedTuple):
@@ -29,8 +33,8 @@ class Pairing(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Matcher(Method):
-    """A way to pair the beads of two frames. A method supplies :meth:`pair`, and nothing else."""
+class Matcher(Method, DriftOptions):
+    """A way to pair the beads of two frames. A method need supply only :meth:`pair`."""
 
     finds_drift: ClassVar[bool] = False
     """Whether :meth:`pair` copes with any drift, so that none is looked for first and it runs only once."""
@@ -38,7 +42,7 @@ class Matcher(Method):
     max_displacement: float | None = option(
         None, GATE.or_none(), "A pair must be closer than this, once the drift is taken out."
     )
-    correct_drift: bool = option(False, SWITCH, "Measure the drift of the far field and take it out.")
+    channel: str | None = option(None, _COLUMN, "The column of fluorescence channels, each matched apart.")
 
     @abstractmethod
     def pair(self, before: Floats, after: Floats) -> Pairing:
@@ -48,19 +52,60 @@ class Matcher(Method):
         The drift, ``max_displacement`` and the warning of a failure are then worked out from the pairs.
         """
 
-    def match(self, before: Points, after: Points) -> Matches:
-        """Pair two frames. Users call :func:`kinlink.match`, which also reads them."""
-        if not len(before) or not len(after):
-            raise InvalidInput("A frame has no beads. Check the input.")
-        starts, ends = before.physical, after.physical
-        rows = Forest.of(starts).rows, Forest.of(ends).rows
-        pairs, confidence = self.pair(starts[rows[0]], ends[rows[1]])
-        pairs = np.column_stack((rows[0][pairs[:, 0]], rows[1][pairs[:, 1]]))
-        failed = len(pairs) < _LEAST_SHARE * min(len(before), len(after))
-        if failed:
-            warnings.warn("Matching failed: the frames seem unrelated.", KinlinkWarning, stacklevel=3)
-        drift = np.zeros(starts.shape[1])
-        return Matches(before, after, pairs, confidence, drift, failed=failed, settings=self.settings())
+    def count_convincing(self, positions: Floats, steps: Floats) -> int:
+        """Count the pairs that chance would not give. A method that pairs unrelated beads overrides this."""
+        return len(positions)
 
-    def track(self, points: Points) -> "Tracks":
-        raise NotImplementedError
+    def compare(self, before: Frame, after: Frame, told: Floats | None) -> Matches:
+        """Pair two frames, of whose drift the user has ``told``. Users call :func:`kinlink.match`."""
+        guess = self._first_guess(before, after, told)
+        for _ in range(_MOST_ROUNDS):
+            pairs, confidence = self._pair_channels(before, after, guess)
+            positions = before.positions[pairs[:, 0]]
+            steps = after.positions[pairs[:, 1]] - positions
+            fewest = min(before.n_distinct, after.n_distinct)
+            failed = self.count_convincing(positions, steps) < _LEAST_SHARE * fewest
+            if failed or not self.correct_drift:
+                drift, at_rest = guess, None
+                break
+            drift, at_rest = self.refine_drift(positions, steps, told)
+            if self.finds_drift or np.linalg.norm(drift - guess) <= _SETTLED * before.spacing:
+                break
+            guess = drift
+        kept = np.flatnonzero(np.linalg.norm(steps - drift, axis=1) < (self.max_displacement or np.inf))
+        kept = kept[np.argsort(pairs[kept, 0])]
+        return Matches(
+            before.points,
+            after.points,
+            pairs[kept],
+            confidence[kept],
+            drift,
+            at_rest=at_rest,
+            failed=failed,
+            channels=None if before.labels is None else before.labels[pairs[kept, 0]],
+            settings=self.settings(),
+            notes=(*before.notes("before", after), *after.notes("after", before)),
+        )
+
+    def track(self, points: Points) -> "Series":
+        from kinlink.matching.steps import match_series  # which is built on this class
+
+        return match_series(points, self)
+
+    def _first_guess(self, before: Frame, after: Frame, told: Floats | None) -> Floats:
+        if not before.rows.keys() & after.rows.keys():
+            raise InvalidInput(f"The frames have no {self.channel} in common. Name the channels alike in both.")
+        if told is not None:
+            return told
+        if self.correct_drift and not self.finds_drift:
+            return self.search_drift(before.distinct, after.distinct)
+        return np.zeros(before.positions.shape[1])
+
+    def _pair_channels(self, before: Frame, after: Frame, drift: Floats) -> Pairing:
+        pairs, confidence = [], []
+        for name, starts in before.rows.items():
+            if (ends := after.rows.get(name)) is not None:
+                found = self.pair(before.positions[starts], after.positions[ends] - drift)
+                pairs.append(np.column_stack((starts[found.pairs[:, 0]], ends[found.pairs[:, 1]])))
+                confidence.append(found.confidence)
+        return Pairing(np.concatenate(pairs), np.concatenate(confidence))
