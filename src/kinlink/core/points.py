@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from kinlink.core.arrays import Floats, Ints, as_floats
 from kinlink.core.errors import InvalidInput, InvalidScale, NonFiniteCoordinate
 from kinlink.core.method import is_positive
-from kinlink.core.tables import Table, new_table, read_numbers
+from kinlink.core.tables import Table, new_table, read_numbers, wrap
 
 Spacing = float | Sequence[float]
 
@@ -39,6 +39,8 @@ class Points:
     """The unit of physical lengths, where the input states it."""
     recorded_frames: Ints | None = field(default=None, repr=False)
     """The frames that exist, empty ones included, where the input tells empty from absent."""
+    group_by: tuple[str, ...] | None = None
+    """The columns that tell the table's movies apart: none for one movie, ``None`` if the user has not said."""
     sources: tuple[Path, ...] = ()
     """The files that were read, which no output may replace."""
     notes: tuple[str, ...] = ()
@@ -93,6 +95,16 @@ class Points:
     def column(self, name: str) -> Floats:
         """Return a numeric column of the table, with NaN for empty cells."""
         return as_floats(read_numbers(self.table, name))
+
+    def take(self, rows: Ints) -> Self:
+        """Return the points in ``rows``, with their part of the table."""
+        return replace(
+            self,
+            positions=self.positions[rows],
+            frames=self.frames[rows],
+            source_table=None if self.source_table is None else wrap(self.source_table)[rows].to_native(),
+            times=None if self.times is None else self.times[rows],
+        )
 
     def with_spacing(self, spacing: Spacing | None) -> Self:
         """Return these points with another spacing: one number for all axes, or one for each."""

@@ -1,7 +1,9 @@
 """The little that the engine needs of data frames, alike for pandas, polars and pyarrow."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
 
 import narwhals as nw
 import numpy as np
@@ -10,11 +12,17 @@ from numpy.typing import NDArray
 from kinlink.core.arrays import Floats
 from kinlink.core.errors import InvalidInput, MissingColumn
 
+if TYPE_CHECKING:
+    import polars as pl
+
 Table = Any
 """A pandas or polars data frame, or a pyarrow table."""
 
 Columns = Mapping[str, NDArray[Any]]
 """Named arrays of equal length. Masked entries are empty cells."""
+
+MISSING_MARKS = ("", "na", "n/a", "#n/a", "nan", "none", "null", "ø")
+"""What R, spreadsheets and TrackMate write for no number, in lower case."""
 
 
 def wrap(table: Table) -> nw.DataFrame[Any]:
@@ -40,13 +48,83 @@ def read_numbers(table: Table, name: str) -> Floats:
     values = np.full(len(column), np.nan)
     for row, (cell, empty) in enumerate(zip(column.to_list(), column.is_null().to_list(), strict=True)):
         try:
-            values[row] = np.nan if empty else float(cell)
+            values[row] = np.nan if empty or str(cell).strip().lower() in MISSING_MARKS else float(cell)
         except (TypeError, ValueError):
             raise InvalidInput(
-                f"Row {row} (counting from 0) has {cell!r} in column {name!r}, which is not a number. "
-                "Correct or remove that row."
+                f"Row {row} (counting from 0) has {str(cell)[:40]!r} in column {name!r}, which is not a plain "
+                "number. Write it without units or thousands separators, or remove that row."
             ) from None
     return values
+
+
+def read_times(table: Table, name: str) -> Floats:
+    """Return a column of times as floats. Durations become seconds, and dates seconds since the first."""
+    column = wrap(table).get_column(name)
+    if column.dtype.is_numeric() or len(column) == 0:
+        return read_numbers(table, name)
+    if column.dtype == nw.Datetime:
+        column = column.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+    cells = column.to_numpy()
+    if cells.dtype.kind not in "mM":
+        texts, rows = np.unique(cells.astype(str), return_inverse=True)
+        try:
+            return np.array(_seconds(texts.tolist()))[rows]
+        except (TypeError, ValueError):
+            return read_numbers(table, name)
+    seconds: Floats = (cells - np.fmin.reduce(cells) if cells.dtype.kind == "M" else cells) / np.timedelta64(
+        1, "s"
+    )
+    return seconds
+
+
+def _seconds(texts: list[str]) -> list[float]:
+    """Read ISO dates, or hours:minutes:seconds. Other dates do not say which number is the month."""
+    with suppress(ValueError):
+        return [3600 * int(h) + 60 * int(m) + float(s) for h, m, s in (text.split(":") for text in texts)]
+    if not all("-" in text for text in texts):
+        raise ValueError
+    moments = [datetime.fromisoformat(text) for text in texts]
+    first = min(moments)
+    return [(moment - first).total_seconds() for moment in moments]
+
+
+def with_named_index(frame: nw.DataFrame[Any]) -> nw.DataFrame[Any]:
+    """Return the frame with the named levels of a pandas index as columns too."""
+    if not frame.implementation.is_pandas():
+        return frame
+    table = frame.to_native()
+    levels = [name for name in table.index.names if name is not None and name not in table.columns]
+    return wrap(table.reset_index(levels)) if levels else frame
+
+
+def as_polars(table: Table) -> "pl.DataFrame":
+    """Return any table as a polars one, to be written."""
+    import polars as pl
+
+    frame = with_named_index(wrap(table))
+    if not frame.implementation.is_pandas():
+        return frame.to_polars()
+    columns = []
+    for name, cells in frame.to_native().items():
+        try:
+            column = pl.Series(pl.from_pandas(cells.rename("")))
+        except (ImportError, TypeError, ValueError, OverflowError, NotImplementedError):
+            # Cells of mixed types become text. So would all text and nullable columns without pyarrow.
+            numeric = cells.dtype.kind in "iufb"
+            values = zip(cells.tolist(), cells.isna(), strict=True)
+            column = pl.Series([None if empty else cell if numeric else str(cell) for cell, empty in values])
+        columns.append(column.alias(str(name)))
+    return pl.DataFrame(columns)
+
+
+def displaced_names(names: Iterable[str], added: Iterable[str]) -> dict[str, str]:
+    """Return the new name of each of ``names`` that is in the way of one that is ``added``."""
+    used, renamed = set(names), {}
+    for name in filter(used.__contains__, added):
+        renamed[name] = f"{name}_input"
+        while renamed[name] in used:
+            renamed[name] += "_input"
+    return renamed
 
 
 def new_table(columns: Columns, like: Table | None = None) -> Table:
@@ -59,11 +137,7 @@ def new_table(columns: Columns, like: Table | None = None) -> Table:
 def with_columns(table: Table, columns: Columns) -> Table:
     """Return ``table`` with ``columns`` added. One of its own that is in the way becomes ``NAME_input``."""
     frame = wrap(table)
-    used, renamed = set(frame.columns), {}
-    for name in used & columns.keys():
-        renamed[name] = f"{name}_input"
-        while renamed[name] in used:
-            renamed[name] += "_input"
+    renamed = displaced_names(frame.columns, columns)
     frame = frame.rename(renamed) if renamed else frame
     added = {name: _series(values, frame.implementation) for name, values in columns.items()}
     if frame.implementation.is_pandas():

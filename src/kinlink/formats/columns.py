@@ -1,27 +1,153 @@
-"""Finds the position and time columns of a table."""
+"""Turns a table into points: takes the columns that its header names, and judges what only their cells show."""
 
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import narwhals as nw
 import numpy as np
 
+from kinlink.core.arrays import Floats, Ints
 from kinlink.core.errors import InvalidInput, MissingColumn
 from kinlink.core.points import Points
-from kinlink.core.tables import Table, read_numbers, wrap
+from kinlink.core.tables import Table, read_numbers, read_times, with_named_index, wrap
 from kinlink.core.times import number_frames
+from kinlink.formats.column_names import Roles, find_columns, key_of, listed, matching, unit_in, unit_named
+from kinlink.formats.groups import group_columns, rows_of_groups
+from kinlink.formats.reading import NONE, Reading, Sheet, as_names, spelled
+
+_Frame = nw.DataFrame[Any]
+_TIME_IN_LABEL = re.compile(
+    r".+:(?:[^:]*_)?(\d+(?:\.\d+)?)(?: [a-z]+)?"
+)  # name:slice:49, name:a_001, name:1.4 s
 
 
-def points_from_table(table: Table, *, frame_step: float | None = None) -> Points:
-    frame = wrap(table)
-    names = {str(name).strip().lower(): name for name in frame.columns}
-    time = next((names[name] for name in ("frame", "t", "time") if name in names), None)
-    for role, found in (("x", "x" in names), ("y", "y" in names), ("frame", time)):
-        if not found:
-            raise MissingColumn(
-                f"The table has no {role} column, only: {', '.join(names)}. Rename one to {role}."
+def points_from_table(table: Table | Sheet, **options: Any) -> Points:
+    """Return the points of a table. The options are those of :class:`Reading`."""
+    reading = Reading.of(options)
+    sheet = table if isinstance(table, Sheet) else Sheet(table)
+    frame, notes = with_named_index(wrap(sheet.table)), list(sheet.notes)
+    roles = find_columns(frame.columns, reading)
+    axes = _read_axes(frame, roles, reading, notes)
+    groups = group_columns(frame.columns, reading)
+    times = _read_time(frame, roles, reading, notes)
+    frames, step = _number_frames(frame, times, groups, roles, reading)
+    points = Points(
+        np.column_stack(list(axes.values())),
+        frames,
+        sheet.table,
+        position_columns=tuple(axes),
+        time_column=roles.time,
+        frame_step=step,
+        times=_read_clock(frame, roles, times, notes),
+        unit=_find_unit(frame, tuple(axes), sheet.units, reading),
+        group_by=groups,
+        notes=tuple(notes),
+    )
+    return points.with_spacing(reading.spacing)
+
+
+def named(sheet: Sheet, reading: Reading) -> Sheet:
+    """Return the sheet with the names that ``column_names`` gives, if it gives any."""
+    if reading.column_names is None:
+        return sheet
+    frame, names = wrap(sheet.table), as_names(reading.column_names)
+    if not len(names) == len(set(names)) == len(frame.columns):
+        raise InvalidInput(
+            f"{spelled('column_names')} is {listed(names)}, but the table has {len(frame.columns)} columns. "
+            "Give each a name of its own."
+        )
+    return replace(sheet, table=frame.rename(dict(zip(frame.columns, names, strict=True))).to_native())
+
+
+def _read_axes(frame: _Frame, roles: Roles, reading: Reading, notes: list[str]) -> dict[str, Floats]:
+    axes = {name: read_numbers(frame, name) for name in roles.positions}
+    first = roles.positions[0]
+    if reading.z_column is not None:
+        return axes
+    if len(axes) == 3 and str(first).strip().lower() != "z" and _is_constant(axes[first]):
+        del axes[first]
+        notes.append(f"{first} does not vary, so the points are 2D")
+    elif len(axes) == 2 and reading.time_column is None and roles.time is not None:
+        for name in matching(frame.columns, "slice"):
+            if key_of(roles.time) == "frame" and frame.get_column(name).n_unique() > 1:
+                raise InvalidInput(
+                    f"The table has both {roles.time} and {name}, which may be depth or time. Give {name} as "
+                    f"{spelled('z_column')} with a spacing, or as {spelled('time_column')}; z_column none ignores it."
+                )
+    return axes
+
+
+def _is_constant(values: Floats) -> bool:
+    return bool((values == values[:1]).all() or np.isnan(values).all())
+
+
+def _read_time(frame: _Frame, roles: Roles, reading: Reading, notes: list[str]) -> Floats:
+    if roles.time is not None:
+        times = read_times(frame, roles.time)
+        if not np.isfinite(times).all():
+            row = np.argmin(np.isfinite(times))
+            raise InvalidInput(
+                f"Row {row} (counting from 0) has {times[row]} for {roles.time}. Give it a time or remove it."
             )
-    assert time is not None
-    axes = tuple(names[axis] for axis in "zyx" if axis in names)
-    times = read_numbers(frame, time)
-    if (blank := np.flatnonzero(~np.isfinite(times))).size:
-        raise InvalidInput(f"Row {blank[0]} has {times[blank[0]]} for {time}. Give it a time or remove it.")
-    frames, step = number_frames(times, frame_step, counted=time.lower() == "frame")
-    positions = np.column_stack([read_numbers(frame, axis) for axis in axes])
-    return Points(positions, frames, table, axes, time, step, times)
+        return times
+    if reading.single_frame or reading.time_column == NONE:
+        return np.zeros(len(frame))
+    for name in matching(frame.columns, "label"):
+        found = [_TIME_IN_LABEL.fullmatch(str(label)[-200:]) for label in frame.get_column(name).to_list()]
+        if found and all(found):
+            notes.append(f"time is the number at the end of {name}")
+            return np.array([float(each[1]) for each in found if each])
+    raise MissingColumn(
+        f"The table has no frame or time column among {listed(frame.columns)}. Name it with "
+        f"{spelled('time_column')}. If each file is one frame, give their folder."
+    )
+
+
+def _number_frames(
+    frame: _Frame, times: Floats, groups: tuple[str, ...] | None, roles: Roles, reading: Reading
+) -> tuple[Ints, float]:
+    """Number each movie by itself, since a microscope visits its positions at different times."""
+    if not groups or len(times) == 0:
+        return number_frames(times, reading.frame_step, counted=roles.counted)
+    frames, steps = np.empty(len(times), np.int64), []
+    for rows in rows_of_groups(frame, groups):
+        frames[rows], step = number_frames(times[rows], reading.frame_step, counted=roles.counted)
+        steps.append(step)
+    return frames, float(np.median(steps))
+
+
+def _read_clock(frame: _Frame, roles: Roles, times: Floats, notes: list[str]) -> Floats:
+    if roles.clock is None:
+        return times
+    try:
+        if np.isfinite(clock := read_times(frame, roles.clock)).all():
+            return clock
+    except InvalidInput:
+        pass
+    notes.append(f"{roles.clock} has cells that are not times, so only {roles.time} is used")
+    return times
+
+
+def _find_unit(
+    frame: _Frame, axes: tuple[str, ...], stated: Mapping[str, str], reading: Reading
+) -> str | None:
+    """Return the unit of the positions. A spacing turns them into one that only the user knows."""
+    if reading.spacing is not None:
+        return None
+    units = {name: unit for name in axes if (unit := stated.get(name) or unit_in(name))}
+    if len(set(units.values())) > 1:
+        raise InvalidInput(
+            f"The axes have different units: {', '.join(f'{name} is in {unit}' for name, unit in units.items())}. "
+            f"Give {spelled('spacing')}, the size of each one's unit in a common one, in that order."
+        )
+    for name in matching(frame.columns, "units?"):  # Imaris
+        found = {unit_named(str(cell)) for cell in frame.get_column(name).unique().to_list()} - {None}
+        if len(found) > 1:
+            raise InvalidInput(
+                f"Column {name!r} mixes the units {listed(sorted(map(str, found)))}. Convert to one."
+            )
+        if found:
+            return found.pop()
+    return next(iter(units.values()), None)

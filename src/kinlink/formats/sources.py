@@ -1,39 +1,95 @@
 """Turns whatever the user has into points."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from copy import copy
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from narwhals.dependencies import is_into_dataframe
+import numpy as np
+from narwhals.dependencies import is_into_dataframe, is_polars_lazyframe
 
-from kinlink.core.errors import InvalidInput
+from kinlink.core.errors import InvalidInput, InvalidOption
 from kinlink.core.points import Points
-from kinlink.formats.columns import points_from_table
+from kinlink.core.tables import wrap
+from kinlink.formats.columns import named, points_from_table
 from kinlink.formats.files import handler
+from kinlink.formats.frames import points_from_folder, points_from_tables
+from kinlink.formats.groups import group_columns
+from kinlink.formats.npy import sheet_from_array
+from kinlink.formats.reading import Reading, Sheet, spelled
 
 Source = Any
-"""A path, a data frame, one (n, 2|3) array a frame, or :class:`Points`."""
+"""A path, a data frame, one (n, 2|3) array or data frame a frame, or :class:`Points`."""
 
 
-def read_points(source: Source, *, frame_step: float | None = None) -> Points:
-    """Return the detections in a file, a data frame, or a list with one (n, 2|3) array a frame.
+def read_points(source: Source, **options: Any) -> Points:
+    """Return the detections in a file, a folder of frames, a data frame, or a list with one item a frame.
 
-    ``frame_step`` is the growth of the time column from one frame to the next, found from it by default.
+    Columns are found by name. Otherwise give ``x_column``, ``y_column``, ``z_column`` and ``time_column``, or
+    ``column_names`` for a table without a header. ``frame_step`` is the growth of the time column from one frame to
+    the next, ``group_by`` the columns that tell movies apart, and ``sheet`` a workbook's sheet or a MATLAB variable.
+    ``spacing`` is the physical size of a unit on each axis, which a table with mixed units needs. With
+    ``single_frame=True``, a table without a time column, or one bare (n, 2|3) array, is frame 0.
+
+    >>> read_points([[0, 1.5], [2, 3.5]], single_frame=True).frames.tolist()
+    [0, 0]
     """
+    reading = Reading.of(options)
     if isinstance(source, Points):
-        return source
+        _refuse_table_options(options, "points that are already read")
+        return _regrouped(source, reading)
     if isinstance(source, str | PathLike):
-        path = Path(source)
-        points: Points = handler(path, "read_points")(path, frame_step=frame_step)
-        return replace(points, sources=(path.resolve(),))
+        return _read_path(Path(source).expanduser(), reading, options)
+    if is_polars_lazyframe(source):
+        source = source.collect()
     if is_into_dataframe(source):
         # A copy, so that later edits to the user's table cannot reach the result.
-        return points_from_table(copy(source), frame_step=frame_step)
-    if isinstance(source, Iterable):
-        return Points.from_frames(source)
+        return points_from_table(named(Sheet(copy(source)), reading), **options)
+    if isinstance(source, np.ndarray) and source.dtype != object and source.ndim < 3:
+        return points_from_table(sheet_from_array(source, reading), **options)
+    if isinstance(source, Iterable) and not isinstance(source, Mapping | bytes):
+        return _read_items(list(source), reading, options)
     raise InvalidInput(
-        f"A {type(source).__name__} holds no points. Give a path, a data frame or a list of arrays."
+        f"A {type(source).__name__} cannot be read as points. Give a path, a data frame, or a list with one "
+        "(n, 2|3) array a frame."
     )
+
+
+def _read_path(path: Path, reading: Reading, options: dict[str, Any]) -> Points:
+    if is_folder_of_frames(path):
+        return points_from_folder(path, options)
+    points: Points = handler(path, "read_points")(path, **options)
+    return _regrouped(replace(points, sources=(*points.sources, path.resolve())), reading)
+
+
+def is_folder_of_frames(path: Path) -> bool:
+    """Tell a plain folder from the formats that are folders: GEFF, and Cell Tracking Challenge results."""
+    marks = (".zgroup", ".zattrs", "zarr.json", "res_track.txt", "man_track.txt", "TRA")
+    return path.is_dir() and not any((path / mark).exists() for mark in marks)
+
+
+def _read_items(items: list[Any], reading: Reading, options: dict[str, Any]) -> Points:
+    if items and all(map(is_into_dataframe, items)):
+        return points_from_tables([named(Sheet(item), reading) for item in items], range(len(items)), options)
+    if any(isinstance(item, str | PathLike) for item in items):
+        raise InvalidInput(
+            "A list of paths cannot be read. Give one file, or a folder with one file a frame."
+        )
+    _refuse_table_options(options, "arrays, in which the position in the list is the frame")
+    one_frame = reading.single_frame and not (items and np.ndim(items[0]) > 1)
+    return _regrouped(Points.from_frames([items] if one_frame else items), reading)
+
+
+def _regrouped(points: Points, reading: Reading) -> Points:
+    """Apply the options that any points can take."""
+    if reading.group_by is not None:
+        points = replace(points, group_by=group_columns(wrap(points.table).columns, reading))
+    return points.with_spacing(reading.spacing)
+
+
+def _refuse_table_options(options: Mapping[str, Any], what: str) -> None:
+    for name, value in options.items():
+        if value is not None and name not in ("spacing", "group_by", "single_frame"):
+            raise InvalidOption(f"{spelled(name)} is for reading tables, and not for {what}. Leave it out.")

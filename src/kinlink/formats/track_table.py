@@ -1,39 +1,175 @@
-"""Reads links back from a table with a column of ids and columns of predecessors."""
+"""Our own layout of tracks as a table, out and back. It is described in docs/results.md."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
+import narwhals as nw
 import numpy as np
+import polars as pl
+from numpy.typing import NDArray
 
-from kinlink.core.arrays import Ints
-from kinlink.core.errors import InvalidInput
+from kinlink import __version__
+from kinlink.core.arrays import Floats, Ints, as_floats
+from kinlink.core.errors import InvalidInput, KinlinkError, MissingColumn
 from kinlink.core.points import Points
-from kinlink.core.tables import wrap
+from kinlink.core.tables import Table, as_polars, displaced_names, read_numbers, with_columns, wrap
 from kinlink.core.tracks import Tracks
+from kinlink.formats.columns import points_from_table
+from kinlink.formats.reading import Sheet
 
+LAYOUT = 1
 RESULT_COLUMNS = ("spot_id", "parent_spot", "merged_spot", "track_id", "lineage_id")
+_EMPTY = -(2**63)
+_OPTIONAL_COLUMNS = (
+    "confidence",
+    "merged_confidence",
+    "spot_frame",
+    *(f"{kind}_{axis}" for kind in ("spot", "spacing") for axis in "zyx"),
+)
+
+
+def table_from_tracks(tracks: Tracks) -> tuple[pl.DataFrame, dict[str, Any]]:
+    """Return the table to save, and the record for formats that have room for one."""
+    points, own = tracks.points, as_polars(tracks.points.table)
+    added = tracks.columns()
+    if tracks.confidence is not None and len(tracks.merges):
+        added["merged_confidence"] = tracks.per_row(tracks.confidence, rank=1)
+    added |= _unstated_columns(points, own)
+    for axis, size in zip(points.axes, points.spacing or (), strict=False):
+        added[f"spacing_{axis}"] = np.full(len(points), size)
+    record = {
+        "layout": LAYOUT,
+        "version": __version__,
+        "settings": tracks.settings,
+        "unit": points.unit,
+        "recorded_frames": points.recorded_frames,
+        "renamed": displaced_names(own.columns, added),
+    }
+    return with_columns(own, added), record
+
+
+def tracks_from_table(sheet: Sheet, record: Mapping[str, Any] | None = None) -> Tracks:
+    """Return the tracks in a saved table, whose rows may since have been sorted or filtered."""
+    table, record = as_polars(sheet.table), record or {}
+    if record.get("layout", LAYOUT) != LAYOUT:
+        raise InvalidInput(
+            f"The table has layout {record['layout']}, from a later kinlink. Upgrade to read it."
+        )
+    if missing := [name for name in RESULT_COLUMNS[:3] if name not in table.columns]:
+        raise MissingColumn(
+            f"The table has no column {missing[0]}, so it is not a result of kinlink. Track it first."
+        )
+    # Left of spot_id, a column such as confidence is the input's own.
+    later = table.columns[table.columns.index("spot_id") :]
+    ours = [n for n in table.columns if n in RESULT_COLUMNS or (n in _OPTIONAL_COLUMNS and n in later)]
+    renamed = record.get("renamed", _guess_renamed(table.columns, ours))
+    own = table.drop(ours).rename({new: old for old, new in renamed.items() if old in ours}, strict=False)
+    points = _saved_points(replace(sheet, table=own), table.select(ours))
+    recorded = record.get("recorded_frames")
+    points = replace(
+        points,
+        unit=record.get("unit", points.unit),
+        recorded_frames=None if recorded is None else np.array(recorded, np.int64),
+    )
+    main, second = _links(table, "spot_id", ("parent_spot", "merged_spot"))
+    confidence = _saved_confidence(table.select(ours), main, second)
+    return Tracks(points, np.concatenate((main, second)), confidence, dict(record.get("settings", {})))
 
 
 def edges_from_columns(points: Points, id_column: str, parent_columns: Sequence[str]) -> Ints:
     """Return (k, 2) rows. An empty or negative parent means none."""
-    ids = points.column(id_column)
-    order = np.argsort(ids)
-    if (np.diff(ids[order]) == 0).any():
-        raise InvalidInput(f"Column {id_column!r} repeats a value. Give every row an id of its own.")
-    edges = []
+    return np.concatenate(_links(points.table, id_column, parent_columns))
+
+
+def plain(value: object) -> object:
+    """Return a setting in a form that JSON holds."""
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    return dict(value) if isinstance(value, Mapping) else repr(value)
+
+
+def _unstated_columns(points: Points, table: pl.DataFrame) -> dict[str, NDArray[Any]]:
+    """Return the frames and positions, unless reading the table without options would find the same."""
+    frames: dict[str, NDArray[Any]] = {"spot_frame": points.frames}
+    try:
+        found = points_from_table(table, spacing=1)
+    except KinlinkError:
+        found = None
+    if found is None or not np.array_equal(found.positions, points.positions):
+        return frames | {
+            f"spot_{axis}": each for axis, each in zip(points.axes, points.positions.T, strict=True)
+        }
+    return {} if np.array_equal(found.frames, points.frames) else frames
+
+
+def _saved_points(sheet: Sheet, ours: pl.DataFrame) -> Points:
+    sizes = [read_numbers(ours, name) for axis in "zyx" if (name := f"spacing_{axis}") in ours.columns]
+    if any((each != each[:1]).any() for each in sizes):
+        raise InvalidInput("The spacing columns differ between rows. Load one result at a time.")
+    stated = ours.select(name for name in ours.columns if name.startswith("spot_") and name != "spot_id")
+    options: dict[str, Any] = {
+        f"{axis}_column": f"spot_{axis}" for axis in "zyx" if f"spot_{axis}" in ours.columns
+    }
+    if options:
+        options.setdefault("z_column", "none")
+    if "spot_frame" in ours.columns:
+        options |= {"time_column": "spot_frame", "frame_step": 1}
+    table = sheet.table.with_columns(stated.get_columns())
+    points = points_from_table(replace(sheet, table=table), spacing=1 if sizes else None, **options)
+    spacing = [each[0] for each in sizes[-len(points.axes) :] if len(each)]
+    return replace(points, source_table=sheet.table, spacing=None).with_spacing(spacing or None)
+
+
+def _saved_confidence(ours: pl.DataFrame, main: Ints, second: Ints) -> Floats | None:
+    if "confidence" not in ours.columns:
+        return None
+    merged = (
+        read_numbers(ours, "merged_confidence") if "merged_confidence" in ours else np.full(len(ours), np.nan)
+    )
+    return as_floats(np.concatenate((read_numbers(ours, "confidence")[main[:, 1]], merged[second[:, 1]])))
+
+
+def _guess_renamed(names: Sequence[str], ours: Sequence[str]) -> dict[str, str]:
+    """A column that was in the way took the first free name of NAME_input, NAME_input_input and so on."""
+    renamed: dict[str, str] = {}
+    for name in ours:
+        while (longer := renamed.get(name, name) + "_input") in names:
+            renamed[name] = longer
+    return renamed
+
+
+def _links(table: Table, id_column: str, parent_columns: Sequence[str]) -> list[Ints]:
+    ids = _read_ids(table, id_column)
+    in_order = np.array_equal(ids, np.arange(len(ids)))
+    order = ids if in_order else np.argsort(ids)
+    sorted_ids = ids if in_order else ids[order]
+    if not in_order and ((np.diff(sorted_ids) == 0).any() or sorted_ids[0] == _EMPTY):
+        raise InvalidInput(f"Column {id_column!r} repeats or lacks a value. Give every row an id of its own.")
+    links = []
     for name in parent_columns:
-        parents = points.column(name)
+        parents = _read_ids(table, name)
         children = np.flatnonzero(parents >= 0)
-        rows = order[np.searchsorted(ids, parents[children], sorter=order).clip(max=len(ids) - 1)]
-        if (lost := children[ids[rows] != parents[children]]).size:
+        wanted = parents[children]
+        rows = wanted if in_order else order.take(np.searchsorted(sorted_ids, wanted), mode="clip")
+        if (lost := children[ids.take(rows, mode="clip") != wanted]).size:
             raise InvalidInput(
-                f"Row {lost[0]} has {name} {parents[lost[0]]:.0f}, but no row has that {id_column}. Empty that cell."
+                f"Row {lost[0]} (counting from 0) has {name} {parents[lost[0]]}, but no row has that {id_column}. "
+                "Keep whole lineages when you filter, or empty that cell."
             )
-        edges.append(np.column_stack((rows, children)))
-    return np.concatenate(edges)
+        links.append(np.column_stack((rows, children)))
+    return links
 
 
-def tracks_from_table(points: Points) -> Tracks:
-    edges = edges_from_columns(points, "spot_id", ("parent_spot", "merged_spot"))
-    table = wrap(points.table).drop(RESULT_COLUMNS, strict=False).to_native()
-    return Tracks(replace(points, source_table=table), edges)
+def _read_ids(table: Table, name: str) -> Ints:
+    """Read integers as such, because floats cannot tell large ones apart."""
+    frame = wrap(table)
+    if name in frame.columns and (column := frame.get_column(name)).dtype.is_signed_integer():
+        return column.cast(nw.Int64).fill_null(_EMPTY).to_numpy().astype(np.int64, copy=False)
+    ids = read_numbers(frame, name)
+    known = ~np.isnan(ids)
+    if (bad := np.flatnonzero(known & ~((ids == np.rint(ids)) & (np.abs(ids) <= 2.0**53)))).size:
+        raise InvalidInput(
+            f"Row {bad[0]} (counting from 0) has {ids[bad[0]]} for {name}. Use whole numbers as ids."
+        )
+    return np.where(known, ids, _EMPTY).astype(np.int64)
