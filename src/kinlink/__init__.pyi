@@ -1,7 +1,16 @@
+from . import analysis as analysis
 from . import simulation as simulation
+from .analysis.filters import filter_tracks as filter_tracks
+from .analysis.lineages import measure_cycles as measure_cycles
+from .analysis.lineages import measure_lineages as measure_lineages
 from .analysis.match_scores import MatchScore as MatchScore
 from .analysis.match_scores import score_matches as score_matches
 from .analysis.match_scores import tracking_parameter as tracking_parameter
+from .analysis.motion import Diffusion as Diffusion
+from .analysis.motion import diffusion as diffusion
+from .analysis.motion import measure_drift as measure_drift
+from .analysis.motion import measure_tracks as measure_tracks
+from .analysis.motion import msd as msd
 from .analysis.scores import Score as Score
 from .analysis.scores import score as score
 from .core.errors import InvalidCost as InvalidCost
@@ -33,5 +42,10 @@ from .tracking.assignment import Assignment as Assignment
 from .tracking.flow import Flow as Flow
 from .tracking.lap import Lap as Lap
 from .tracking.tracker import track as track
+from .view.plots import plot_displacement as plot_displacement
+from .view.plots import plot_lineages as plot_lineages
+from .view.plots import plot_msd as plot_msd
+from .view.plots import plot_tracks as plot_tracks
+from .view.report import write_report as write_report
 
 __version__: str

@@ -7,7 +7,7 @@ import kinlink as kl
 from kinlink.analysis.filters import filter_tracks
 from kinlink.analysis.lineages import Pedigree, measure_cycles, measure_lineages
 from kinlink.core.tables import wrap
-from kinlink.simulation.movies import observed
+from kinlink.simulation.movies import seen_ancestors
 
 
 def colony(cycle=4, n_frames=14, unseen=()):
@@ -19,7 +19,11 @@ def colony(cycle=4, n_frames=14, unseen=()):
         frames += [frame] * len(mothers)
         parents += mothers.tolist()
     rows = np.arange(len(frames))
-    return observed(np.outer(rows, [0.0, 1]), np.array(frames), np.array(parents), ~np.isin(rows, unseen))
+    seen = ~np.isin(rows, unseen)
+    ancestors = seen_ancestors(np.array(parents), seen)
+    children = np.flatnonzero(ancestors >= 0)
+    points = kl.Points(np.outer(rows, [0.0, 1])[seen], np.array(frames)[seen])
+    return kl.Tracks(points, np.column_stack((ancestors[children], children)))
 
 
 def test_only_cells_seen_from_birth_to_division_have_a_cycle_time():

@@ -5,10 +5,10 @@ from typing import Literal
 
 import numpy as np
 
+from kinlink.analysis.paths import check_tracks
 from kinlink.core.arrays import Bools
 from kinlink.core.errors import InvalidOption
 from kinlink.core.method import whole_number
-from kinlink.core.tables import wrap
 from kinlink.core.tracks import Tracks
 
 
@@ -22,6 +22,7 @@ def filter_tracks(tracks: Tracks, min_points: int, *, by: Literal["lineage", "tr
     >>> filter_tracks(kl.track([[[0, 0], [0, 50]], [[0, 1]]], kl.Assignment()), 2)
     <Tracks: 2 points, 1 links, 0 divisions>
     """
+    check_tracks(tracks)
     whole_number(1).check("min_points", min_points)
     if by not in ("lineage", "track"):
         raise InvalidOption(f"by is {by!r}. Give 'lineage' or 'track'.")
@@ -30,18 +31,9 @@ def filter_tracks(tracks: Tracks, min_points: int, *, by: Literal["lineage", "tr
 
 
 def _keep_rows(tracks: Tracks, kept: Bools) -> Tracks:
-    points, rows = tracks.points, np.flatnonzero(kept)
-    links = kept[tracks.edges].all(axis=1)
-    remaining = replace(
-        points,
-        positions=points.positions[rows],
-        frames=points.frames[rows],
-        times=None if points.times is None else points.times[rows],
-        source_table=None if points.source_table is None else wrap(points.source_table)[rows].to_native(),
-        # The movie is as long as it was, so a track that stops early must still count as lost.
-        recorded_frames=np.unique(points.frames)
-        if points.recorded_frames is None
-        else points.recorded_frames,
-    )
+    points, links = tracks.points, kept[tracks.edges].all(axis=1)
+    # The movie is as long as it was, so a track that stops early must still count as lost.
+    recorded = np.unique(points.frames) if points.recorded_frames is None else points.recorded_frames
+    remaining = replace(points.take(np.flatnonzero(kept)), recorded_frames=recorded)
     confidence = None if tracks.confidence is None else tracks.confidence[links]
     return Tracks(remaining, (np.cumsum(kept) - 1)[tracks.edges[links]], confidence, tracks.settings)

@@ -6,10 +6,12 @@ from typing import Self
 
 import numpy as np
 
+from kinlink.analysis.movies import movie_ids, own_frames, table_of
 from kinlink.analysis.paths import Paths
-from kinlink.core.arrays import Bools, Floats, Ints
+from kinlink.core.arrays import Bools, Floats, Ints, sort_into_runs
 from kinlink.core.kernel import kernel
-from kinlink.core.tables import Table, new_table
+from kinlink.core.points import Points
+from kinlink.core.tables import Table
 from kinlink.core.tracks import Tracks
 
 
@@ -20,6 +22,9 @@ class Pedigree:
     lineages: Ints
     parents: Ints
     """The track before (the main one, at a merge), or -1."""
+    heads: Ints
+    """The row of the first detection; ``tails`` has the last."""
+    tails: Ints
     first_frames: Ints
     last_frames: Ints
     n_successors: Ints
@@ -28,11 +33,13 @@ class Pedigree:
     @classmethod
     def of(cls, tracks: Tracks, frame_interval: float | None = None) -> Self:
         paths = Paths.of(tracks, frame_interval)
-        heads, tails = paths.rows[paths.firsts], paths.rows[paths.lasts]
+        heads, tails = paths.heads, paths.tails
         before = tracks.parents[heads]
         return cls(
             tracks.lineage_ids[heads],
             np.where(before >= 0, tracks.track_ids[before], -1),
+            heads,
+            tails,
             paths.frames[paths.firsts],
             paths.frames[paths.lasts],
             tracks.n_successors[tails],
@@ -46,6 +53,8 @@ class Pedigree:
         return Pedigree(
             self.lineages[ids],
             entries[self.parents[ids]],
+            self.heads[ids],
+            self.tails[ids],
             self.first_frames[ids],
             self.last_frames[ids],
             self.n_successors[ids],
@@ -105,8 +114,8 @@ def measure_cycles(tracks: Tracks, *, frame_interval: float | None = None) -> Ta
     ``lifetime`` is a lower bound of its cycle.
     """
     family = Pedigree.of(tracks, frame_interval)
-    frames = tracks.points.frames if tracks.points.recorded_frames is None else tracks.points.recorded_frames
-    opening, closing = (frames.min(), frames.max()) if len(frames) else (0, 0)
+    frames = own_frames(tracks.points)
+    opening, closing = _ends_of_movie(tracks.points, family)
     starts = {"division": family.born, "merge": family.parents >= 0, "movie": family.first_frames == opening}
     ends = {
         "division": family.divides,
@@ -118,28 +127,29 @@ def measure_cycles(tracks: Tracks, *, frame_interval: float | None = None) -> Ta
         "lineage_id": family.lineages,
         "parent_track": np.ma.masked_less(family.parents, 0),
         "generation": family.generations,
-        "first_frame": family.first_frames,
-        "last_frame": family.last_frames,
+        "first_frame": frames[family.heads],
+        "last_frame": frames[family.tails],
         "start": np.select(list(starts.values()), list(starts), "appeared"),
         "end": np.select(list(ends.values()), list(ends), "lost"),
         "lifetime": family.lifetimes,
         "censored": ~family.complete,
         "cycle_time": np.ma.masked_array(family.lifetimes, ~family.complete),
     }
-    return new_table(columns, like=tracks.points.source_table)
+    return table_of(tracks.points, family.heads, columns)
 
 
 def measure_lineages(tracks: Tracks, *, frame_interval: float | None = None) -> Table:
     """Return one row a lineage: its size, its generations, and the mean of its complete cycles."""
     family = Pedigree.of(tracks, frame_interval)
-    n_tracks = np.bincount(family.lineages)
+    frames, n_tracks = own_frames(tracks.points), np.bincount(family.lineages)
     order, starts = np.argsort(family.lineages, kind="stable"), np.cumsum(n_tracks) - n_tracks
+    founders = family.heads[order[starts]]
     n_cycles = np.add.reduceat(family.complete[order], starts)
     cycle_times = np.add.reduceat((family.lifetimes * family.complete)[order], starts)
     columns = {
         "lineage_id": np.arange(len(n_tracks)),
-        "first_frame": family.first_frames[order[starts]],
-        "last_frame": np.maximum.reduceat(family.last_frames[order], starts),
+        "first_frame": frames[founders],
+        "last_frame": np.maximum.reduceat(frames[family.tails[order]], starts),
         "n_points": np.bincount(tracks.lineage_ids),
         "n_tracks": n_tracks,
         "n_divisions": np.add.reduceat(family.divides[order], starts),
@@ -148,7 +158,17 @@ def measure_lineages(tracks: Tracks, *, frame_interval: float | None = None) -> 
         "n_censored": n_tracks - n_cycles,
         "mean_cycle_time": np.ma.divide(cycle_times, n_cycles),
     }
-    return new_table(columns, like=tracks.points.source_table)
+    return table_of(tracks.points, founders, columns)
+
+
+def _ends_of_movie(points: Points, family: Pedigree) -> tuple[Ints, Ints]:
+    """Return the first and the last frame of each track's movie."""
+    movies = movie_ids(points)[family.heads]
+    if not movies.any() and points.recorded_frames is not None and len(points.recorded_frames):
+        return points.recorded_frames.min(keepdims=True), points.recorded_frames.max(keepdims=True)
+    order, bounds = sort_into_runs(movies)
+    opening = np.minimum.reduceat(family.first_frames[order], bounds[:-1])
+    return opening[movies], np.maximum.reduceat(family.last_frames[order], bounds[:-1])[movies]
 
 
 @kernel

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from kinlink.analysis.lags import LagSums
+from kinlink.analysis.movies import own_frames, table_of
 from kinlink.analysis.paths import Drift, Paths
 from kinlink.core.arrays import Floats
 from kinlink.core.errors import InvalidInput
@@ -55,7 +56,7 @@ def measure_tracks(
     """
     whole_number(2).check("fit_lags", fit_lags)
     paths = Paths.of(tracks, frame_interval, remove_drift)
-    firsts, lasts = paths.firsts, paths.lasts
+    firsts, lasts, frames = paths.firsts, paths.lasts, own_frames(tracks.points)
     steps = _lengths(np.diff(paths.positions, axis=0, prepend=paths.positions[:1]))
     steps[firsts] = 0
     path_length = np.add.reduceat(steps, firsts)
@@ -64,9 +65,9 @@ def measure_tracks(
     slopes, offsets = LagSums.of(paths, fit_lags).lines()
     columns = {
         "track_id": np.arange(len(paths)),
-        "lineage_id": tracks.lineage_ids[paths.rows[firsts]],
-        "first_frame": paths.frames[firsts],
-        "last_frame": paths.frames[lasts],
+        "lineage_id": tracks.lineage_ids[paths.heads],
+        "first_frame": frames[paths.heads],
+        "last_frame": frames[paths.tails],
         "n_points": np.diff(paths.starts),
         "duration": duration,
         "path_length": path_length,
@@ -76,7 +77,7 @@ def measure_tracks(
         "diffusion": np.ma.masked_invalid(_coefficients(slopes, paths)),
         "msd_offset": np.ma.masked_invalid(offsets),
     }
-    return new_table(columns, like=tracks.points.source_table)
+    return table_of(tracks.points, paths.heads, columns)
 
 
 def msd(
@@ -98,8 +99,9 @@ def msd(
     whole_number(1).check("max_lag", max_lag)
     paths = Paths.of(tracks, frame_interval, remove_drift)
     sums = LagSums.of(paths, max_lag)
-    columns = {"track_id": sums.tracks, **_curve(sums, paths)} if per_track else _curve(sums.pooled(), paths)
-    return new_table(columns, like=tracks.points.source_table)
+    if not per_track:
+        return new_table(_curve(sums.pooled(), paths), like=tracks.points.source_table)
+    return table_of(tracks.points, paths.heads[sums.tracks], {"track_id": sums.tracks, **_curve(sums, paths)})
 
 
 def diffusion(
@@ -135,8 +137,8 @@ def measure_drift(tracks: Tracks) -> Table:
     """Return each frame's shift since the first: the running sum of the mean step of its ``n_links``."""
     drift = Drift.of(tracks)
     shifts = dict(zip(tracks.points.axes, drift.shifts.T, strict=True))
-    columns = {"frame": drift.frames, **shifts, "n_links": drift.n_links}
-    return new_table(columns, like=tracks.points.source_table)
+    columns = {"frame": own_frames(tracks.points)[drift.rows], **shifts, "n_links": drift.n_links}
+    return table_of(tracks.points, drift.rows, columns)
 
 
 def _curve(sums: LagSums, paths: Paths) -> Columns:

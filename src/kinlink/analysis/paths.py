@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from kinlink.analysis.movies import is_thinned, movie_ids
 from kinlink.core.arrays import Floats, Ints, as_floats, as_ints, group_by, sort_into_runs
 from kinlink.core.errors import InvalidInput, KinlinkWarning
 from kinlink.core.kernel import kernel
@@ -30,10 +31,7 @@ class Paths:
 
     @classmethod
     def of(cls, tracks: Tracks, frame_interval: float | None = None, remove_drift: bool = False) -> Self:
-        if not isinstance(tracks, Tracks):
-            raise InvalidInput(
-                f"A {type(tracks).__name__} holds no links. Give the result of kinlink.track or kinlink.load."
-            )
+        check_tracks(tracks)
         points, ids = tracks.points, tracks.track_ids
         by_time = sort_into_runs(points.frames)[0]
         order, starts = group_by(ids[by_time], int(ids.max(initial=-1)) + 1)
@@ -48,7 +46,7 @@ class Paths:
             starts,
             as_ints(points.frames[rows]),
             as_floats(positions.take(rows, axis=0)),
-            time_per_frame(points, frame_interval),
+            _time_per_frame(points, rows[starts[:-1]], rows[starts[1:] - 1], frame_interval),
         )
 
     def __len__(self) -> int:
@@ -62,6 +60,15 @@ class Paths:
     def lasts(self) -> Ints:
         return self.starts[1:] - 1
 
+    @property
+    def heads(self) -> Ints:
+        """The input row at which each track starts."""
+        return self.rows[self.firsts]
+
+    @property
+    def tails(self) -> Ints:
+        return self.rows[self.lasts]
+
     @cached_property
     def track_ids(self) -> Ints:
         return np.repeat(np.arange(len(self)), np.diff(self.starts))
@@ -74,30 +81,36 @@ class Paths:
 
 @dataclass(frozen=True)
 class Drift:
-    """The motion that all points share, in each frame that has points."""
+    """The motion that all points of a movie share. One entry for each movie and frame that has points."""
 
-    frames: Ints
+    rows: Ints
+    """One detection of each entry, which tells its movie and frame."""
     shifts: Floats
-    """(n_frames, 2|3): the physical shift since the first frame."""
+    """(n_frames, 2|3): the physical shift since the movie's first frame."""
     n_links: Ints
     """How many links end in the frame."""
     of_row: Ints
-    """Each detection's place in ``frames``."""
+    """Each detection's entry."""
 
     @classmethod
     def of(cls, tracks: Tracks) -> Self:
-        points = tracks.points
-        order, bounds = sort_into_runs(points.frames)
-        frames = points.frames[order[bounds[:-1]]]
+        check_tracks(tracks)
+        points, keys = tracks.points, tracks.points.frames
+        movies = movie_ids(points)
+        if movies.any():
+            keys = movies * len(points) + np.unique(keys, return_inverse=True)[1]
+        order, bounds = sort_into_runs(keys)
+        rows = order[bounds[:-1]]
         of_row = np.empty(len(points), np.int64)
-        of_row[order] = np.repeat(np.arange(len(frames)), np.diff(bounds))
-        links, starts = group_by(of_row[tracks.edges[:, 1]], len(frames))
-        shifts = np.zeros((len(frames), len(points.axes)))
+        of_row[order] = np.repeat(np.arange(len(rows)), np.diff(bounds))
+        links, starts = group_by(of_row[tracks.edges[:, 1]], len(rows))
+        shifts = np.zeros((len(rows), len(points.axes)))
         _carry_shifts(as_floats(points.physical), of_row, tracks.edges.take(links, axis=0), starts, shifts)
-        return cls(frames, shifts, np.diff(starts), of_row)
+        openings = np.searchsorted(movies[rows], movies[rows])
+        return cls(rows, shifts - shifts[openings], np.diff(starts), of_row)
 
     def warn_if_thin(self) -> None:
-        if len(self.frames) > 1 and (usual := np.median(self.n_links[1:])) < _FEWEST_FOR_DRIFT:
+        if self.n_links.any() and (usual := np.median(self.n_links[self.n_links > 0])) < _FEWEST_FOR_DRIFT:
             warnings.warn(
                 f"The drift is the mean of only {usual:g} links a frame, so removing it also removes part "
                 "of each point's own motion. Leave remove_drift off, or track more points.",
@@ -106,17 +119,21 @@ class Drift:
             )
 
 
-def time_per_frame(points: Points, frame_interval: float | None = None) -> float:
-    """Return the time between consecutive values of ``points.frames``: as given, or by the input's clock."""
+def check_tracks(tracks: object) -> None:
+    if not isinstance(tracks, Tracks):
+        raise InvalidInput(
+            f"A {type(tracks).__name__} holds no tracks. Give the result of kinlink.track or kinlink.load."
+        )
+
+
+def _time_per_frame(points: Points, heads: Ints, tails: Ints, frame_interval: float | None) -> float:
+    """Return it as given, or by the input's clock. Only times within a track are sure to share a clock."""
     POSITIVE.or_none().check("frame_interval", frame_interval)
     if frame_interval is not None:
         # A table thinned to frames 0, 10, 20 still counts the camera's frames.
-        counts_frames = (points.time_column or "").strip().lower() == "frame"
-        return float(frame_interval) * (points.frame_step if counts_frames else 1)
-    if points.times is not None and len(points):
-        first, last = points.frames.argmin(), points.frames.argmax()
-        if (elapsed := points.times[last] - points.times[first]) > 0 and first != last:
-            return float(elapsed / (points.frames[last] - points.frames[first]))
+        return float(frame_interval) * (points.frame_step if is_thinned(points) else 1)
+    if points.times is not None and (elapsed := (points.times[tails] - points.times[heads]).sum()) > 0:
+        return float(elapsed / (points.frames[tails] - points.frames[heads]).sum())
     return points.frame_step
 
 
