@@ -1,0 +1,43 @@
+"""``kinlink detect``."""
+
+import argparse
+from pathlib import Path
+
+from kinlink.cli.images import add_image_flags, image_options, run_plan
+from kinlink.cli.options import add_run_flags
+from kinlink.cli.terminal import say, showing_progress
+from kinlink.core.errors import OutputRefused
+from kinlink.core.points import Points
+from kinlink.detection.detector import Plan
+from kinlink.formats.safe_write import check_destination, replacing
+
+_ENDINGS = (".csv", ".parquet")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("input", type=Path, help="a TIFF, a folder of TIFFs or an OME-Zarr")
+    parser.add_argument(
+        "-o", "--output", type=Path, help="a .csv or .parquet file (default: INPUT_points.csv)"
+    )
+    add_run_flags(parser)
+    add_image_flags(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    source = arguments.input.absolute()
+    output = arguments.output or source.with_name(source.stem.removesuffix(".ome") + "_points.csv")
+    if output.suffix.lower() not in _ENDINGS:
+        raise OutputRefused(f"Points cannot be written to {output}. End its name in {' or '.join(_ENDINGS)}.")
+    check_destination(output, [source])
+    with showing_progress(arguments.workers):
+        points = run_plan(Plan.of(arguments.input, spacing=arguments.spacing, **image_options(arguments)))
+    _save(points, output)
+    say(f"Wrote {output}")
+
+
+def _save(points: Points, path: Path) -> None:
+    """The spacing goes in columns, as it does in a table of tracks."""
+    sizes = zip(points.axes, points.spacing or (), strict=False)
+    table = points.table.with_columns(**{f"spacing_{axis}": size for axis, size in sizes})
+    with replacing(path, points.sources) as draft:
+        table.write_csv(draft) if path.suffix.lower() == ".csv" else table.write_parquet(draft)

@@ -1,0 +1,60 @@
+"""The flags for images, and the reading of an image or a table, for every command that takes points."""
+
+import argparse
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from kinlink.cli.options import flag, given_options
+from kinlink.cli.terminal import describe, say
+from kinlink.core.points import Points
+from kinlink.detection.inputs import plan_for
+from kinlink.detection.options import Detection
+from kinlink.formats.sources import read_points
+
+if TYPE_CHECKING:
+    from kinlink.detection.detector import Plan
+
+
+def add_image_flags(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("images (found from the metadata and the pixels unless given)")
+    for declared in fields(Detection):
+        name, help = flag(declared.name), declared.metadata["help"]
+        if declared.name == "labels":
+            group.add_argument(name, action="store_const", const="yes", help=help)
+        elif declared.name == "dark":
+            group.add_argument(
+                name, action="store_const", const="yes", help="Spots are darker than the background."
+            )
+            group.add_argument(
+                "--bright", action="store_const", const="no", dest="dark", help="Spots are brighter."
+            )
+        else:
+            group.add_argument(
+                name, nargs="+" if declared.metadata["rule"].many else None, metavar="VALUE", help=help
+            )
+
+
+def image_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    """Return the image flags that were typed, as keywords of ``detect``."""
+    return given_options(arguments, "images", {"images": Detection})
+
+
+def read_input(path: Path, arguments: argparse.Namespace, **reading: Any) -> Points:
+    """Return the points of an image or a table, and print what was read.
+
+    ``reading`` holds keywords of ``read_points``, of which ``spacing`` and ``single_frame`` also suit images.
+    """
+    if (plan := plan_for(path, reading | image_options(arguments))) is not None:
+        return run_plan(plan)
+    points = read_points(path, **reading)
+    say(f"Read {path}", describe(points))
+    return points
+
+
+def run_plan(plan: "Plan") -> Points:
+    """Print the axes and scale before the work, and the points a frame after it."""
+    say(f"Read {plan.movie.name}", plan.describe())
+    points = plan.run()
+    say("Detected", describe(replace(points, spacing=None, notes=()))[1:])
+    return points

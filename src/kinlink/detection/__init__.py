@@ -1,0 +1,1 @@
+"""Images to points: spots and labelled objects."""

@@ -1,0 +1,52 @@
+"""The options that say how to read an image and what to find in it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from kinlink.core.errors import InvalidOption
+from kinlink.core.method import POSITIVE, SWITCH, Options, Rule, is_positive, option, whole_number
+from kinlink.formats.axes import are_axes
+from kinlink.formats.reading import spelled
+
+
+def _are_sizes(value: object) -> bool:
+    sizes = np.ravel(np.asarray(value, object)).tolist()
+    return 1 <= len(sizes) <= 3 and all(map(is_positive, sizes))
+
+
+_PLACE = whole_number(0)
+_AXES = Rule("Y, X and any of T, C and Z, in the image's order", are_axes, str)
+_CHANNEL = Rule(
+    "a number from 0 or a name", lambda value: isinstance(value, str) or _PLACE.accepts(value), str
+)
+_SIZES = Rule("a number of voxels above 0, or one for each axis", _are_sizes, many=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Detection(Options):
+    """The keywords of :func:`kinlink.detect`. What is left out comes from the metadata and the pixels."""
+
+    labels: bool = option(False, SWITCH, "The image is a segmentation, with one number for each object.")
+    axes: str | None = option(None, _AXES.or_none(), "What the image's axes are, such as TYX, ZYX or TZCYX.")
+    channel: int | str | None = option(None, _CHANNEL.or_none(), "The channel, by number from 0 or by name.")
+    series: int | None = option(None, _PLACE.or_none(), "Which image of a file with several, from 0.")
+    frame_interval: float | None = option(None, POSITIVE.or_none(), "The seconds from one frame to the next.")
+    size: float | Sequence[float] | None = option(
+        None,
+        _SIZES.or_none(),
+        "A spot's standard deviation in voxels, about a fifth of its diameter: (Z) Y X.",
+    )
+    threshold: float | None = option(
+        None, POSITIVE.or_none(), "The least quality of a spot: its filtered height over the noise."
+    )
+    dark: bool | None = option(None, SWITCH.or_none(), "Whether spots are darker than their background.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in ("size", "threshold", "dark"):
+            if self.labels and getattr(self, name) is not None:
+                raise InvalidOption(
+                    f"{spelled(name)} is for spots, and not for labels. Leave out one of them."
+                )

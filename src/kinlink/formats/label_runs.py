@@ -1,0 +1,90 @@
+"""A label image as runs of equal pixels along its rows, in which labels of any size cost the same."""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinlink.core.arrays import Floats, Ints
+from kinlink.core.errors import InvalidInput
+from kinlink.core.kernel import kernel
+
+_LARGEST_LABEL = 2**63 - 1
+
+
+class Runs(NamedTuple):
+    shape: tuple[int, ...]
+    starts: Ints
+    """The place of each run's first pixel in the flat image. The background has no runs."""
+    lengths: Ints
+    labels: Ints
+
+    @classmethod
+    def of(cls, image: NDArray[Any], binary: bool = False) -> Self:
+        """Labels of 0 or less are background. In a ``binary`` image, each connected piece is numbered."""
+        if binary:
+            from scipy import ndimage
+
+            image = ndimage.label(image)[0]
+        flat = np.ascontiguousarray(image).reshape(-1)
+        changes = np.empty(len(flat), bool)
+        np.not_equal(flat[1:], flat[:-1], out=changes[1:])
+        changes[:: image.shape[-1]] = True
+        starts = np.flatnonzero(changes)
+        values = flat[starts]
+        objects = np.flatnonzero(values > 0)
+        values = values[objects]
+        if values.dtype.kind in "uf" and len(values):
+            odd = values[values > _LARGEST_LABEL if values.dtype.kind == "u" else values % 1 != 0]
+            if len(odd):
+                raise InvalidInput(
+                    f"The image has a pixel of {odd[0]}, and labels are whole numbers below 2^63. Give the "
+                    "segmentation's masks, or leave out labels (--labels) to find spots."
+                )
+        lengths = np.diff(starts, append=len(flat))[objects]
+        return cls(image.shape, starts[objects], lengths, values.astype(np.int64))
+
+    def measure(self) -> tuple[Ints, Floats, Ints]:
+        """Return the labels in rising order, their centroids and their numbers of pixels.
+
+        >>> [each.tolist() for each in Runs.of(np.array([[7, 7, 0], [0, 7, 2]])).measure()]
+        [[2, 7], [[1.0, 2.0], [0.3333333333333333, 0.6666666666666666]], [1, 3]]
+        """
+        highest = int(self.labels.max(initial=0))
+        if highest <= len(self.labels):
+            labels, ranks = np.arange(highest + 1), self.labels
+        else:
+            labels = np.unique(self.labels)
+            ranks = np.searchsorted(labels, self.labels)
+        sums = np.zeros((len(labels), 4), np.int64)
+        _add_runs(self.starts, self.lengths, ranks, self.shape[-2], self.shape[-1], sums)
+        present = sums[:, 3] > 0
+        sums = sums[present]
+        return labels[present], sums[:, 3 - len(self.shape) : 3] / sums[:, 3:], sums[:, 3].copy()
+
+    def painted(self, old: Ints, new: NDArray[Any]) -> NDArray[Any]:
+        """Return the image with each ``old`` label as its ``new`` one, and without the others."""
+        order = np.argsort(old)
+        places = np.searchsorted(old[order], self.labels)
+        known = np.append(old[order], 0)[places] == self.labels
+        starts, values = self.starts[known], new[order[places[known]]]
+        # Runs and the gaps between them take turns.
+        bounds = np.column_stack((starts, starts + self.lengths[known])).ravel()
+        fills = np.zeros(len(bounds) + 1, new.dtype)
+        fills[1::2] = values
+        return np.repeat(fills, np.diff(bounds, prepend=0, append=np.prod(self.shape))).reshape(self.shape)
+
+
+@kernel
+def _add_runs(starts: Ints, lengths: Ints, ranks: Ints, height: int, width: int, sums: Ints) -> None:
+    """Sum z, y, x and 1 over the pixels of each label. Whole numbers keep the sums exact."""
+    z = y = row_start = 0
+    for run in range(len(starts)):
+        while starts[run] >= row_start + width:
+            row_start += width
+            z, y = (z + 1, 0) if y + 1 == height else (z, y + 1)
+        rank, length = ranks[run], lengths[run]
+        sums[rank, 0] += z * length
+        sums[rank, 1] += y * length
+        sums[rank, 2] += (starts[run] - row_start) * length + length * (length - 1) // 2
+        sums[rank, 3] += length
