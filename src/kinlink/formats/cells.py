@@ -5,6 +5,7 @@ import polars as pl
 from kinlink.core.tables import MISSING_MARKS
 
 _CODE = r"^[-+]?(0\d+|\d{16,})$"  # 007, or more digits than a float holds
+_LABEL = r"^\s*[a-zA-Z]\w*[\d_]"
 _COMMA_NUMBER = r"^[-+]?\d*,\d+([eE][-+]?\d+)?$"
 _POINT_NUMBER = r"^[-+]?\d*\.\d+([eE][-+]?\d+)?$"
 _MAYBE_THOUSANDS = r"^[-+]?[1-9]\d{0,2},\d{3}$"
@@ -32,12 +33,14 @@ def with_numbers(table: pl.DataFrame, decimal_comma: bool) -> pl.DataFrame:
 
 
 def _typed(column: pl.Series, decimal_comma: bool) -> pl.Series:
+    if column.head(100).str.contains(_LABEL).any():
+        return column  # without trying it to its end
     whole = column.cast(pl.Int64, strict=False)
     if whole.null_count() == column.null_count():
         padded = column.str.starts_with("0") & (column.str.len_bytes() > 1)
         return column if padded.any() else whole
-    if len(column) > 1000 and column.head(1000).str.contains(r"^\s*[a-zA-Z]\w*[\d_]").any():
-        return column  # labels, which need not be tried to their end
+    if column.head(1).is_in(["true", "false"]).all() and column.is_in(["true", "false"]).all():
+        return column == "true"
     text = column.str.strip_chars().replace("", None)
     if text.null_count() > column.null_count() or (text != column).any():
         return column if (typed := _typed(text, decimal_comma)).dtype == pl.String else typed

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from kinlink.core.errors import InvalidInput, InvalidOption, MissingColumn
+from kinlink.formats.limits import MOST_COLUMNS
 from kinlink.formats.reading import NONE, Reading, spelled
 
 # Patterns are matched against `key_of` a name. Each list is in order of rank.
@@ -85,7 +86,7 @@ def column_named(names: Sequence[str], wanted: str, option: str) -> str:
 
 
 def matching(names: Sequence[str], pattern: str) -> list[str]:
-    return [name for name in names if re.fullmatch(pattern, key_of(name))]
+    return list(_matching(tuple(names), pattern))
 
 
 def key_of(name: str) -> str:
@@ -112,7 +113,12 @@ def listed(names: Sequence[object], most: int = 12) -> str:
     return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=256)
+def _matching(names: tuple[str, ...], pattern: str) -> tuple[str, ...]:
+    return tuple(name for name in names if re.fullmatch(pattern, key_of(name)))
+
+
+@lru_cache(maxsize=MOST_COLUMNS)
 def _parse(name: str) -> tuple[str, str | None]:
     text, unit = unicodedata.normalize("NFKD", str(name)[:200]).casefold().strip(), None
     if parts := _SUFFIX.fullmatch(text):
@@ -152,6 +158,10 @@ def _find_positions(names: Sequence[str], z: str | None, y: str | None, x: str |
         return _best(names, own + [pattern.format(axis=axis) for pattern in _POSITIONS], axis)
 
     x, y = choose("x", x), choose("y", y)
+    if x is None and matching(names, "spotsourceid"):
+        raise MissingColumn(
+            "This is TrackMate's table of edges, which has no spots. Give its table of spots."
+        )
     if x is None or y is None:
         axis = "x" if x is None else "y"
         raise MissingColumn(

@@ -14,7 +14,7 @@ from kinlink.core.points import Points
 from kinlink.core.tables import Table, read_numbers, read_times, with_named_index, wrap
 from kinlink.core.times import number_frames
 from kinlink.formats.column_names import Roles, find_columns, key_of, listed, matching, unit_in, unit_named
-from kinlink.formats.groups import group_columns, rows_of_groups
+from kinlink.formats.groups import find_movies, group_columns, rows_of_groups
 from kinlink.formats.reading import NONE, Reading, Sheet, as_names, spelled
 
 _Frame = nw.DataFrame[Any]
@@ -30,9 +30,15 @@ def points_from_table(table: Table | Sheet, **options: Any) -> Points:
     frame, notes = with_named_index(wrap(sheet.table)), list(sheet.notes)
     roles = find_columns(frame.columns, reading)
     axes = _read_axes(frame, roles, reading, notes)
-    groups = group_columns(frame.columns, reading)
     times = _read_time(frame, roles, reading, notes)
-    frames, step = _number_frames(frame, times, groups, roles, reading)
+    groups = group_columns(frame.columns, reading)
+    if groups is None and not reading.single_frame:
+        found, sure = find_movies(frame, times, roles.time)
+        groups = found if found and sure else None
+    movies = rows_of_groups(frame, groups) if groups and len(times) else []
+    if groups and len(movies) > 1:
+        notes.append(f"{len(movies):,} movies, told apart by {', '.join(map(str, groups))}")
+    frames, step = _number_frames(times, movies, roles, reading)
     points = Points(
         np.column_stack(list(axes.values())),
         frames,
@@ -66,7 +72,7 @@ def _read_axes(frame: _Frame, roles: Roles, reading: Reading, notes: list[str]) 
     first = roles.positions[0]
     if reading.z_column is not None:
         return axes
-    if len(axes) == 3 and str(first).strip().lower() != "z" and _is_constant(axes[first]):
+    if len(axes) == 3 and _is_flat(first, axes[first], reading):
         del axes[first]
         notes.append(f"{first} does not vary, so the points are 2D")
     elif len(axes) == 2 and reading.time_column is None and roles.time is not None:
@@ -74,13 +80,19 @@ def _read_axes(frame: _Frame, roles: Roles, reading: Reading, notes: list[str]) 
             if key_of(roles.time) == "frame" and frame.get_column(name).n_unique() > 1:
                 raise InvalidInput(
                     f"The table has both {roles.time} and {name}, which may be depth or time. Give {name} as "
-                    f"{spelled('z_column')} with a spacing, or as {spelled('time_column')}; z_column none ignores it."
+                    f"{spelled('z_column')} with a spacing, or as {spelled('time_column')}. "
+                    "A z_column of none ignores it."
                 )
     return axes
 
 
-def _is_constant(values: Floats) -> bool:
-    return bool((values == values[:1]).all() or np.isnan(values).all())
+def _is_flat(name: str, depths: Floats, reading: Reading) -> bool:
+    """Tools fill in a z for 2D images. A plain z is the user's own, unless the spacing says otherwise."""
+    n_sizes = 1 if reading.spacing is None else np.size(np.asarray(reading.spacing, object))
+    if len(depths) and np.isnan(depths[0]):
+        return bool(np.isnan(depths).all())
+    is_filler = n_sizes == 2 or (n_sizes == 1 and str(name).strip().lower() != "z")
+    return is_filler and bool((depths == depths[:1]).all())
 
 
 def _read_time(frame: _Frame, roles: Roles, reading: Reading, notes: list[str]) -> Floats:
@@ -105,14 +117,12 @@ def _read_time(frame: _Frame, roles: Roles, reading: Reading, notes: list[str]) 
     )
 
 
-def _number_frames(
-    frame: _Frame, times: Floats, groups: tuple[str, ...] | None, roles: Roles, reading: Reading
-) -> tuple[Ints, float]:
+def _number_frames(times: Floats, movies: list[Ints], roles: Roles, reading: Reading) -> tuple[Ints, float]:
     """Number each movie by itself, since a microscope visits its positions at different times."""
-    if not groups or len(times) == 0:
+    if not movies or (roles.counted and key_of(roles.time or "") != "imagenumber"):
         return number_frames(times, reading.frame_step, counted=roles.counted)
     frames, steps = np.empty(len(times), np.int64), []
-    for rows in rows_of_groups(frame, groups):
+    for rows in movies:
         frames[rows], step = number_frames(times[rows], reading.frame_step, counted=roles.counted)
         steps.append(step)
     return frames, float(np.median(steps))

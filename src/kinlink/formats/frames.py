@@ -17,7 +17,7 @@ from kinlink.core.times import number_frames
 from kinlink.formats.column_names import find_columns, listed
 from kinlink.formats.columns import points_from_table
 from kinlink.formats.files import FORMATS, handler
-from kinlink.formats.reading import Reading, Sheet
+from kinlink.formats.reading import NONE, Reading, Sheet
 
 _TABLE_FORMATS = ("csv", "excel", "numpy", "matlab", "parquet")
 _NUMBER = re.compile(r"\d+(?:\.\d+)?")
@@ -37,7 +37,7 @@ def points_from_tables(sheets: Sequence[Sheet], times: Sequence[float], options:
             )
     counts = [len(frame) for frame in frames]
     table = with_columns(_stacked(filled), {"frame": np.repeat(np.asarray(times), counts)})
-    time = reading.time_column if reading.time_column not in (None, "none") else "frame"
+    time = reading.time_column if reading.time_column not in (None, NONE) else "frame"
     # Frames that are there but empty count towards the step.
     step = reading.frame_step or (number_frames(np.asarray(times, float))[1] if time == "frame" else None)
     first = sheets[int(np.argmax(counts))]

@@ -1,21 +1,29 @@
 """Tables that hold several movies, such as the wells of a plate."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kinlink.core.arrays import Ints, sort_into_runs
-from kinlink.core.errors import InvalidInput, InvalidOption
+from kinlink.core.errors import InvalidInput, InvalidOption, KinlinkError
+from kinlink.core.method import Method
+from kinlink.core.parallel import parallel_map, worker_count
 from kinlink.core.points import Points
 from kinlink.core.tables import Table, with_named_index, wrap
+from kinlink.core.tracks import Tracks
 from kinlink.formats.column_names import column_named, key_of, listed, matching
 from kinlink.formats.reading import NONE, Reading, as_names, spelled
 
 _NAME = "(metadata)?({})(id|idx|index|name|no|nr|num|number)?"
-_ALWAYS_APART = _NAME.format("well|plate|movie")
-_MAYBE_APART = _NAME.format(
-    "well|plate|movie|video|(stage|xy)?pos(ition)?|site|fov|field(ofview)?|series|scene|embryo|experiment|dataset|file"
+_SURE = "well|plate|movie|video|site|fov|fieldofview|(stage|xy)pos(ition)?"
+_UNSURE = (
+    "pos(ition)?|field|series|scene|embryo|experiment|dataset|file|sample|condition|treatment|replicate|dish"
 )
+_SURELY_MOVIES = _NAME.format(_SURE)
+_MAYBE_MOVIES = _NAME.format(f"{_SURE}|{_UNSURE}")
 
 
 def group_columns(names: Sequence[str], reading: Reading) -> tuple[str, ...] | None:
@@ -28,45 +36,88 @@ def group_columns(names: Sequence[str], reading: Reading) -> tuple[str, ...] | N
     return tuple(column_named(names, name, "group_by") for name in wanted)
 
 
-def rows_of_groups(table: Table, columns: Sequence[str]) -> list[Ints]:
-    """Return the rows of each combination of values, in the order of the values."""
+def find_movies(table: Table, times: NDArray[Any], time_column: str | None) -> tuple[tuple[str, ...], bool]:
+    """Return the columns that seem to tell movies apart, and whether their names leave no doubt."""
     frame = with_named_index(wrap(table))
+    names = matching(frame.columns, _MAYBE_MOVIES) if len(times) else []
+    sure = matching(names, _SURELY_MOVIES)
+    # CellProfiler's image numbers run on from one movie to the next.
+    runs_on = key_of(time_column or "") == "imagenumber"
+    found: list[str] = []
+    movies = np.zeros(len(times) if names else 0, np.int64)
+    for name in sorted(names, key=lambda name: name not in sure):
+        parts = _refined(movies, _ranks(frame, name))
+        if parts.max() > movies.max() and (name in sure or _are_movies(parts, times, in_turn=runs_on)):
+            found.append(name)
+            movies = parts
+    return tuple(found), set(found) <= set(sure)
+
+
+def rows_of_groups(table: Table, columns: Sequence[str]) -> list[Ints]:
+    """Return the rows of each combination of values."""
+    frame = with_named_index(wrap(table))
+    movies = np.zeros(len(frame), np.int64)
     for name in columns:
         if (empty := np.flatnonzero(frame.get_column(name).is_null().to_numpy())).size:
             raise InvalidInput(
-                f"Row {empty[0]} (counting from 0) has no {name}, so its movie is not known. Fill it in or remove it."
+                f"Row {empty[0]} (counting from 0) has no {name}, so its movie is not known. Fill it in, or "
+                f"set {spelled('group_by')} to none."
             )
-    keys = _ranks(frame, columns[0])
-    for name in columns[1:]:
-        keys = np.unique(keys * len(frame) + _ranks(frame, name), return_inverse=True)[1]
-    order, bounds = sort_into_runs(keys)
+        movies = _refined(movies, _ranks(frame, name))
+    order, bounds = sort_into_runs(movies)
     return np.split(order, bounds[1:-1])
 
 
-def refuse_several_movies(points: Points) -> None:
-    """Refuse points whose table plainly holds several movies, which would be linked to each other."""
-    if points.source_table is None or len(points) == 0:
-        return
-    frame = with_named_index(wrap(points.source_table))
-    if found := [
-        name for name in matching(frame.columns, _MAYBE_APART) if _parts_movies(points, frame, name)
-    ]:
+def track_each_movie(points: Points, method: Method) -> Tracks:
+    """Track the movies of a table, each by itself, into one result."""
+    columns = _settled_groups(points)
+    if not columns or len(movies := rows_of_groups(points.table, columns)) == 1:
+        return method.track(points)
+
+    def track(rows: Ints) -> Tracks:
+        try:
+            return method.track(replace(points.take(rows), group_by=()))
+        except KinlinkError as error:
+            first = with_named_index(wrap(points.table))[int(rows[0]) : int(rows[0]) + 1]
+            error.args = (f"In {', '.join(f'{name} {first[name][0]}' for name in columns)}: {error}",)
+            raise
+
+    # A few movies are better served by giving each one all the threads.
+    parts = (
+        parallel_map(track, movies, "Movies") if len(movies) >= 2 * worker_count() else [*map(track, movies)]
+    )
+    confidence = [part.confidence for part in parts if part.confidence is not None]
+    return Tracks(
+        replace(points, group_by=columns),
+        np.concatenate([rows[part.edges] for rows, part in zip(movies, parts, strict=True)]),
+        np.concatenate(confidence) if len(confidence) == len(parts) else None,
+        method.settings() | {"group_by": list(columns)},
+    )
+
+
+def _settled_groups(points: Points) -> tuple[str, ...]:
+    if points.group_by is not None or points.source_table is None:
+        return points.group_by or ()
+    found, sure = find_movies(points.source_table, points.frames, points.time_column)
+    if not sure:
         raise InvalidInput(
             f"The table seems to hold several movies, told apart by {listed(found)}. Track each by itself with "
-            f"group_by={found!r} (--group-by {' '.join(found)}), or give group_by none if it is one movie."
+            f"group_by={list(found)!r} (--group-by {' '.join(found)}), or give group_by none if it is one movie."
         )
+    return found
 
 
-def _parts_movies(points: Points, table: Table, name: str) -> bool:
-    """Return whether most values of the column last for several frames, and run side by side."""
-    order, bounds = sort_into_runs(_ranks(table, name))
-    first, last = (each.reduceat(points.frames[order], bounds[:-1]) for each in (np.minimum, np.maximum))
-    if len(first) < 2 or np.mean(last > first) < 0.5:
-        return False
-    # CellProfiler's image numbers run on from one movie to the next.
-    if matching([name], _ALWAYS_APART) or key_of(points.time_column or "") == "imagenumber":
-        return True
-    return bool((np.sort(first)[1:] <= np.sort(last)[:-1]).any())
+def _are_movies(parts: Ints, times: NDArray[Any], in_turn: bool) -> bool:
+    """Return whether most parts last for several frames and, unless they may come in turn, run side by side."""
+    order, bounds = sort_into_runs(parts)
+    first, last = (each.reduceat(times[order], bounds[:-1]) for each in (np.minimum, np.maximum))
+    return bool(
+        np.mean(last > first) >= 0.5 and (in_turn or (np.sort(first)[1:] <= np.sort(last)[:-1]).any())
+    )
+
+
+def _refined(groups: Ints, ranks: Ints) -> Ints:
+    return np.unique(groups * len(ranks) + ranks, return_inverse=True)[1] if groups.any() else ranks
 
 
 def _ranks(table: Table, name: str) -> Ints:

@@ -18,6 +18,7 @@ Rows = Sequence[Sequence[str]]
 FIRST_ROWS = 200
 """How many rows are searched."""
 _MOST_SUBHEADINGS = 3  # TrackMate's names, short names and units
+_SUMMARY = ["Mean", "SD", "Min", "Max"]
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
 
 
@@ -32,12 +33,18 @@ class Header:
     """The first row of data."""
     notes: tuple[str, ...]
 
+    def no_rows(self) -> pl.DataFrame:
+        return pl.DataFrame(schema=dict.fromkeys(self.names, pl.Float64))
+
     def over(self, body: pl.DataFrame, reading: Reading) -> Sheet:
         """Return the body as a sheet, without empty rows and without columns that have neither name nor cells."""
         body = body.drop(name for name in self.unnamed if body[name].null_count() == len(body))
         if all(body.null_count().row(0) if body.width else ()):
             body = body.filter(pl.any_horizontal(pl.all().is_not_null()))
-        return named(Sheet(body, self.units, self.notes), reading)
+        notes = self.notes
+        if "Label" in body.columns and body["Label"].tail(len(_SUMMARY)).to_list() == _SUMMARY:
+            body, notes = body.head(-len(_SUMMARY)), (*notes, "left out ImageJ's summary rows")
+        return named(Sheet(body, self.units, notes), reading)
 
 
 def count_numbers(row: Sequence[str]) -> int:

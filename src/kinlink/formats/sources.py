@@ -14,7 +14,7 @@ from kinlink.core.errors import InvalidInput, InvalidOption
 from kinlink.core.points import Points
 from kinlink.core.tables import wrap
 from kinlink.formats.columns import named, points_from_table
-from kinlink.formats.files import handler
+from kinlink.formats.files import format_of, handler
 from kinlink.formats.frames import points_from_folder, points_from_tables
 from kinlink.formats.groups import group_columns
 from kinlink.formats.npy import sheet_from_array
@@ -58,16 +58,10 @@ def read_points(source: Source, **options: Any) -> Points:
 
 
 def _read_path(path: Path, reading: Reading, options: dict[str, Any]) -> Points:
-    if is_folder_of_frames(path):
+    if path.is_dir() and format_of(path) is None:
         return points_from_folder(path, options)
     points: Points = handler(path, "read_points")(path, **options)
     return _regrouped(replace(points, sources=(*points.sources, path.resolve())), reading)
-
-
-def is_folder_of_frames(path: Path) -> bool:
-    """Tell a plain folder from the formats that are folders: GEFF, and Cell Tracking Challenge results."""
-    marks = (".zgroup", ".zattrs", "zarr.json", "res_track.txt", "man_track.txt", "TRA")
-    return path.is_dir() and not any((path / mark).exists() for mark in marks)
 
 
 def _read_items(items: list[Any], reading: Reading, options: dict[str, Any]) -> Points:

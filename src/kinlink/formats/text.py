@@ -5,18 +5,23 @@ import gzip
 import io
 import re
 from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
 from itertools import islice
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from kinlink.core.errors import InvalidInput, OutputRefused
+from kinlink.core.kernel import kernel
 from kinlink.core.points import Points
 from kinlink.core.tables import Table, as_polars
 from kinlink.core.tracks import Tracks
 from kinlink.formats.cells import guard_formulas, has_decimal_commas, unguard_formulas, with_numbers
-from kinlink.formats.column_names import matching
 from kinlink.formats.columns import points_from_table
 from kinlink.formats.header import FIRST_ROWS, Header, count_numbers, find_header, row_of_positions
 from kinlink.formats.limits import check_size, opening
@@ -24,9 +29,13 @@ from kinlink.formats.reading import Reading, Sheet
 from kinlink.formats.track_table import table_from_tracks, tracks_from_table
 
 _SEPARATORS = ("\t", ";", ",", "|", " ")  # the first wins a tie, as in 1,5;2,5
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _HEAD_BYTES = 1 << 20
 _SAMPLE_ROWS = 100
 _CONTROL = re.compile(rb"[\x00-\x08]")
+
+_Text = bytes | mmap
+"""UTF-8. A file that needs no change stays mapped, and polars reads it in place."""
 
 
 class _Start(NamedTuple):
@@ -67,11 +76,10 @@ def write_table(table: Table, path: Path, metadata: Mapping[str, Any] | None = N
         pl.selectors.duration().dt.total_seconds(fractional=True),
         (pl.selectors.categorical() | pl.selectors.enum()).cast(pl.String),
     )
-    endings = [ending.lower() for ending in path.suffixes[-2:]]
     guard_formulas(cells).write_csv(
         path,
         separator="\t" if path.name.lower().removesuffix(".gz").endswith((".tsv", ".txt")) else ",",
-        compression="gzip" if endings[-1:] == [".gz"] else "uncompressed",
+        compression="gzip" if path.suffix.lower() == ".gz" else "uncompressed",
         check_extension=False,
     )
 
@@ -81,19 +89,16 @@ def read_sheet(path: Path, reading: Reading) -> Sheet:
         data = _read_utf8(path)
         start = _find_separator(data, reading)
         if start.separator == " ":
-            data = b"\n".join(b"\t".join(line.split()) for line in re.sub(rb"\A# ", b"", data).split(b"\n"))
+            lines = data[:].removeprefix(b"#").split(b"\n")  # NumPy's savetxt marks its header so
+            data = b"\n".join(b"\t".join(line.split()) for line in lines)
             start = _split(data, "\t")
         header = find_header(start.rows, reading)
         last = data[data.rfind(b"\n") + 1 :]
-        if (
-            last.strip()
-            and b'"' not in last
-            and last.count(start.separator.encode()) + 1 < _width(start, header)
-        ):
-            raise InvalidInput(
-                f"{path} ends in the middle of a row, so it was cut short. Copy or export it again."
-            )
-        return header.over(unguard_formulas(_read_body(data, start, header)), reading)
+        n_cells = last.count(start.separator.encode()) + 1
+        if last.strip() and b'"' not in last and n_cells < _width(start, header):
+            raise InvalidInput(f"{path} ends in the middle of a row, so it was cut short. Export it again.")
+        body = _read_body(path, data, start, header)
+        return header.over(unguard_formulas(body) if "parent_spot" in header.names else body, reading)
 
 
 def _width(start: _Start, header: Header) -> int:
@@ -101,19 +106,16 @@ def _width(start: _Start, header: Header) -> int:
     return min((len(row) for row in start.rows[header.body : -1] if row), default=0)
 
 
-def _read_utf8(path: Path) -> bytes:
-    data = _unpack(path) if path.suffix.lower() == ".gz" else path.read_bytes()
-    if not data.isascii():
+def _read_utf8(path: Path) -> _Text:
+    with path.open("rb") as stream:
+        data = _unpack(path) if path.suffix.lower() == ".gz" else mmap(stream.fileno(), 0, access=ACCESS_READ)
+    if np.frombuffer(data, np.uint8).max(initial=0) > 127:
         from charset_normalizer import from_bytes
 
-        data = str(
-            from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best() or "\0"
-        ).encode()
+        data = str(from_bytes(data[:], cp_isolation=_ENCODINGS, threshold=1).best() or "\0").encode()
     if _CONTROL.search(data, 0, 4096):
-        raise InvalidInput(
-            f"{path} is not text. Give it the ending of its format, or export it as CSV in UTF-8."
-        )
-    return data if b"\n" in data else data.replace(b"\r", b"\n")
+        raise InvalidInput(f"{path} is not text. Give it the ending of its format, or export it as CSV.")
+    return data if data.find(b"\n") >= 0 else data[:].replace(b"\r", b"\n")
 
 
 def _unpack(path: Path) -> bytes:
@@ -124,7 +126,7 @@ def _unpack(path: Path) -> bytes:
     return text.getvalue()
 
 
-def _find_separator(data: bytes, reading: Reading) -> _Start:
+def _find_separator(data: _Text, reading: Reading) -> _Start:
     """Prefer the separator under which a row names positions, then the one that sets most numbers apart."""
     starts = [_split(data, each) for each in _SEPARATORS if data.find(each.encode(), 0, _HEAD_BYTES) >= 0]
     if len(starts) <= 1:
@@ -138,7 +140,7 @@ def _find_separator(data: bytes, reading: Reading) -> _Start:
     return max(starts, key=merit)
 
 
-def _split(data: bytes, separator: str) -> _Start:
+def _split(data: _Text, separator: str) -> _Start:
     lines = [line.decode(errors="replace") for line in islice(io.BytesIO(data[:_HEAD_BYTES]), FIRST_ROWS)]
     if separator == " ":
         return _Start(separator, [line.split() for line in lines], [])
@@ -152,34 +154,40 @@ def _split(data: bytes, separator: str) -> _Start:
     return _Start(separator, rows, lines_before)
 
 
-def _read_body(data: bytes, start: _Start, header: Header) -> pl.DataFrame:
-    """Let polars parse the columns that begin as measurements. The others may be ids, and are judged whole."""
-    as_text = dict.fromkeys(header.names, pl.String)
+def _read_body(path: Path, data: _Text, start: _Start, header: Header) -> pl.DataFrame:
+    """Read cells as text and judge each column whole. In a large file, let polars parse plain numbers."""
     if header.body == len(start.rows):
-        return pl.DataFrame(schema=dict.fromkeys(header.names, pl.Float64))
-
-    def read(schema: Mapping[str, Any], **options: Any) -> pl.DataFrame:
-        skipped = start.lines_before[header.body]
-        return pl.read_csv(
-            data,
-            has_header=False,
-            separator=start.separator,
-            skip_lines=skipped,
-            schema=dict(schema),
-            **options,
-        )
-
+        return header.no_rows()
+    read = partial(
+        pl.read_csv,
+        data if isinstance(data, bytes) else path.resolve(),
+        has_header=False,
+        separator=start.separator,
+        skip_lines=start.lines_before[header.body],
+        glob=False,
+    )
+    as_text: dict[str, Any] = dict.fromkeys(header.names, pl.String)
     commas_are_usual = start.separator == ";"
-    if len(data) > _HEAD_BYTES // 16:
-        sample = read(as_text, n_rows=_SAMPLE_ROWS)
+    if len(data) > _HEAD_BYTES:
+        sample = read(schema=as_text, n_rows=_SAMPLE_ROWS)
         commas = has_decimal_commas(sample, commas_are_usual)
-        frames = matching(header.names, "frame")
-        typed = with_numbers(sample, commas).schema
-        numeric = {name: kind for name, kind in typed.items() if kind == pl.Float64 or name in frames}
-        try:
-            body = read(as_text | numeric, decimal_comma=commas)
-            return with_numbers(body, commas)
-        except pl.exceptions.PolarsError:
-            pass  # a later cell is not like the first ones
-    body = read(as_text)
+        padded = _has_padded_number(np.frombuffer(data, np.uint8), ord(start.separator))
+        kinds = (pl.Float64,) if padded else (pl.Float64, pl.Int64)
+        numeric = {name: kind for name, kind in with_numbers(sample, commas).schema.items() if kind in kinds}
+        with suppress(pl.exceptions.PolarsError):  # a later cell is not like the first ones
+            return with_numbers(read(schema=as_text | numeric, decimal_comma=commas), commas)
+    body = read(schema=as_text)
     return with_numbers(body, has_decimal_commas(body, commas_are_usual))
+
+
+@kernel
+def _has_padded_number(text: NDArray[np.uint8], separator: int) -> bool:
+    """Return whether a cell begins like 007, which as a number would lose its zeros."""
+    between, line_end, quote = np.uint8(separator), np.uint8(ord("\n")), np.uint8(ord('"'))
+    zero, nine = np.uint8(ord("0")), np.uint8(ord("9"))
+    found = False
+    for place in range(len(text) - 2):  # without branches, so that it runs on vectors
+        before, second = text[place], text[place + 2]
+        begins = (before == between) | (before == line_end) | (before == quote)
+        found |= begins & (text[place + 1] == zero) & (second >= zero) & (second <= nine)
+    return found

@@ -16,7 +16,7 @@ from kinlink.core.points import Points
 from kinlink.core.tables import Table, as_polars, displaced_names, read_numbers, with_columns, wrap
 from kinlink.core.tracks import Tracks
 from kinlink.formats.columns import points_from_table
-from kinlink.formats.reading import Sheet
+from kinlink.formats.reading import NONE, Sheet
 
 LAYOUT = 1
 RESULT_COLUMNS = ("spot_id", "parent_spot", "merged_spot", "track_id", "lineage_id")
@@ -93,7 +93,7 @@ def _unstated_columns(points: Points, table: pl.DataFrame) -> dict[str, NDArray[
     """Return the frames and positions, unless reading the table without options would find the same."""
     frames: dict[str, NDArray[Any]] = {"spot_frame": points.frames}
     try:
-        found = points_from_table(table, spacing=1)
+        found = points_from_table(table, spacing=1, group_by=NONE)
     except KinlinkError:
         found = None
     if found is None or not np.array_equal(found.positions, points.positions):
@@ -112,13 +112,17 @@ def _saved_points(sheet: Sheet, ours: pl.DataFrame) -> Points:
         f"{axis}_column": f"spot_{axis}" for axis in "zyx" if f"spot_{axis}" in ours.columns
     }
     if options:
-        options.setdefault("z_column", "none")
+        options.setdefault("z_column", NONE)
     if "spot_frame" in ours.columns:
         options |= {"time_column": "spot_frame", "frame_step": 1}
     table = sheet.table.with_columns(stated.get_columns())
-    points = points_from_table(replace(sheet, table=table), spacing=1 if sizes else None, **options)
+    points = points_from_table(
+        replace(sheet, table=table), spacing=1 if sizes else None, group_by=NONE, **options
+    )
     spacing = [each[0] for each in sizes[-len(points.axes) :] if len(each)]
-    return replace(points, source_table=sheet.table, spacing=None).with_spacing(spacing or None)
+    return replace(points, source_table=sheet.table, spacing=None, group_by=None).with_spacing(
+        spacing or None
+    )
 
 
 def _saved_confidence(ours: pl.DataFrame, main: Ints, second: Ints) -> Floats | None:

@@ -7,6 +7,7 @@ from kinlink.core.method import Method
 from kinlink.core.parallel import Progress, running
 from kinlink.core.points import Spacing
 from kinlink.core.tracks import Tracks
+from kinlink.formats.groups import track_each_movie
 from kinlink.formats.sources import Source, read_points
 from kinlink.tracking.methods import DEFAULT_TRACKER, tracker_named
 
@@ -35,4 +36,4 @@ def track(
     if not isinstance(method, Method):
         raise InvalidOption(f"method is {method!r}. Give a method with its brackets, such as kinlink.Flow().")
     with running(workers, progress):
-        return method.track(read_points(points, **reading).with_spacing(spacing))
+        return track_each_movie(read_points(points, spacing=spacing, **reading), method)
