@@ -1,5 +1,8 @@
 from . import analysis as analysis
 from . import simulation as simulation
+from .analysis.deformation import Deformation as Deformation
+from .analysis.deformation import deformation as deformation
+from .analysis.deformation import deformation_grid as deformation_grid
 from .analysis.filters import filter_tracks as filter_tracks
 from .analysis.lineages import measure_cycles as measure_cycles
 from .analysis.lineages import measure_lineages as measure_lineages
@@ -32,12 +35,18 @@ from .core.points import Points as Points
 from .core.tracks import Tracks as Tracks
 from .detection.detector import detect as detect
 from .formats.files import load as load
+from .formats.link_columns import read_tracks as read_tracks
+from .formats.napari import from_napari as from_napari
+from .formats.napari import to_napari as to_napari
+from .formats.networkx import from_networkx as from_networkx
+from .formats.networkx import to_networkx as to_networkx
 from .formats.sources import read_points as read_points
 from .matching.feature_vectors import FeatureVectors as FeatureVectors
 from .matching.field import Field as Field
 from .matching.fvrm import Fvrm as Fvrm
 from .matching.match import match as match
 from .matching.relaxation import Relaxation as Relaxation
+from .matching.series import Series as Series
 from .tracking.assignment import Assignment as Assignment
 from .tracking.flow import Flow as Flow
 from .tracking.lap import Lap as Lap

@@ -29,7 +29,9 @@ class DriftOptions(Options):
 
     correct_drift: bool = option(False, SWITCH, "Measure the drift of the far field and take it out.")
     drift_guess: Any = option(None, _COORDINATES, "A first guess of the drift from one frame to the next.")
-    quiet_region: Any = option(None, _COORDINATES, "Two opposite corners of a box in which the gel is at rest.")
+    quiet_region: Any = option(
+        None, _COORDINATES, "Two opposite corners of a box in which the gel is at rest."
+    )
     marker: Any = option(None, _COORDINATES, "Where a fixed marker is seen in each frame, in turn.")
 
     def __post_init__(self) -> None:

@@ -26,7 +26,9 @@ class FeatureVectors(TwoWayMatcher):
         def compare(part: slice) -> Floats:
             return summed_distances(beads.vectors, others.vectors, links.sources[part], links.targets[part])
 
-        sums = np.concatenate(parallel_map(compare, slices(len(links.sources), 16 * BEADS_A_TASK), "Matching"))
+        sums = np.concatenate(
+            parallel_map(compare, slices(len(links.sources), 16 * BEADS_A_TASK), "Matching")
+        )
         best = favourites(links, starts, -sums)
         least, sums[best] = sums[best], np.inf
         own_lengths = np.linalg.norm(beads.vectors[links.sources[best]], axis=2).sum(axis=1)

@@ -55,7 +55,9 @@ class Frame:
     def notes(self, name: str, other: "Frame") -> list[str]:
         """Say which beads cannot be paired with those of ``other``."""
         lone = [channel for channel in self.rows if channel not in other.rows]
-        notes = [f"{name}: channel {channel} is in this frame only, and was left unpaired" for channel in lone]
+        notes = [
+            f"{name}: channel {channel} is in this frame only, and was left unpaired" for channel in lone
+        ]
         if repeats := len(self.positions) - self.n_distinct:
             notes.append(f"{name}: {repeats:,} rows repeat another's position, and were left unpaired")
         return notes
@@ -71,7 +73,9 @@ def read_channels(points: Points, column: str | None) -> NDArray[Any] | None:
         raise MissingColumn(f"The table has no channel column {column!r}. Choose one of: {known}.")
     cells = table.get_column(column)
     if cells.null_count():
-        raise InvalidInput(f"Row {cells.is_null().arg_true()[0]} has no {column}. Fill it in or remove the row.")
+        raise InvalidInput(
+            f"Row {cells.is_null().arg_true()[0]} has no {column}. Fill it in or remove the row."
+        )
     labels = cells.to_numpy()
     whole = labels.dtype.kind in "iuf" and (labels == np.rint(labels)).all()
     return labels.astype(np.int64 if whole else str)

@@ -25,7 +25,7 @@ class Fvrm(RelaxingMatcher):
 
     name = "fvrm"
 
-    iterations: int = option(5, whole_number(1), "How many times the probabilities are updated.")
+    iterations: int = option(6, whole_number(1), "How many times the probabilities are updated.")
 
     def choose(self, beads: Beads, others: Beads) -> Choices:
         choices = Choices(np.full(len(beads), -1), np.zeros(len(beads)))
@@ -33,7 +33,9 @@ class Fvrm(RelaxingMatcher):
 
         def settle(part: slice) -> None:
             # Most beads settle at once, so only the rest pay for a wide search.
-            waiting = self._settle(beads, others, np.arange(part.start, part.stop), min(_WIDENING, widest), choices)
+            waiting = self._settle(
+                beads, others, np.arange(part.start, part.stop), min(_WIDENING, widest), choices
+            )
             self._settle(beads, others, waiting, widest, choices)
 
         parallel_map(settle, slices(len(beads), BEADS_A_TASK), "Matching")

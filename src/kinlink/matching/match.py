@@ -36,32 +36,36 @@ def match(
     each fluorescence channel. The other arguments are those of :func:`track`.
 
     >>> import kinlink as kl
-    >>> gel = kl.simulation.dipole(1000)
+    >>> gel = kl.simulation.gels.dipole(1000)
     >>> kl.score_matches(kl.match(gel.before, gel.after, kl.Fvrm()), gel.pairs).recovery > 0.98
     True
     """
     method = matcher_named(DEFAULT_MATCHER)() if method is None else method
     if not isinstance(method, Matcher):
-        raise InvalidOption(f"method is {method!r}. Give a matcher with its brackets, such as kinlink.Fvrm().")
+        raise InvalidOption(
+            f"method is {method!r}. Give a matcher with its brackets, such as kinlink.Fvrm()."
+        )
     if isinstance(before, Mapping) != isinstance(after, Mapping):
         raise InvalidInput("Only one frame is a dict of channels. Give both in the same way.")
     if isinstance(before, Mapping):
-        method = replace(method, channel=_CHANNEL)
+        method = replace(method, channel_column=_CHANNEL)
     with running(workers, progress):
-        both = [read_frame(source, spacing=spacing, **reading) for source in (before, after)]
+        both = [_read_frame(source, spacing=spacing, **reading) for source in (before, after)]
         _check_alike(both)
         method.check_hints(both[0].axes, 2)
-        earlier, later = parallel_map(lambda each: Frame.of(each, read_channels(each, method.channel)), both)
+        earlier, later = parallel_map(
+            lambda each: Frame.of(each, read_channels(each, method.channel_column)), both
+        )
         matches = method.compare(earlier, later, method.told_drift(len(both[0].axes), 0, 1))
     if matches.failed:
         warnings.warn(f"Matching failed: {matches.why_failed}.", KinlinkWarning, stacklevel=2)
     return matches
 
 
-def read_frame(source: Source, **reading: Any) -> Points:
+def _read_frame(source: Source, **reading: Any) -> Points:
     """Return the beads of one frame. The channels of a dict are joined in turn, and named in a column."""
     if isinstance(source, Mapping) and source:
-        return _join({str(name): read_frame(each, **reading) for name, each in source.items()})
+        return _join({str(name): _read_frame(each, **reading) for name, each in source.items()})
     points = read_points(source, **reading | {"single_frame": True})
     name = str(points.sources[-1]) if points.sources else "A frame"
     if not len(points):
@@ -77,13 +81,17 @@ def read_frame(source: Source, **reading: Any) -> Points:
 def _join(channels: dict[str, Points]) -> Points:
     parts = list(channels.values())
     _check_alike(parts)
-    joined = Points.from_frames([np.concatenate([each.physical for each in parts])])
+    spacing = parts[0].spacing if len({each.spacing for each in parts}) == 1 else None
+    joined = Points.from_frames(
+        [np.concatenate([each.positions if spacing else each.physical for each in parts])]
+    )
     columns = dict(zip(joined.axes, joined.positions.T, strict=True))
     columns[_CHANNEL] = np.repeat(list(channels), [len(each) for each in parts])
     return replace(
         joined,
         source_table=new_table(columns, parts[0].source_table),
         time_column=None,
+        spacing=spacing,
         unit=parts[0].unit,
         sources=tuple(path for each in parts for path in each.sources),
         notes=tuple(note for each in parts for note in each.notes),

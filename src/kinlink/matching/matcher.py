@@ -42,7 +42,9 @@ class Matcher(Method, DriftOptions):
     max_displacement: float | None = option(
         None, GATE.or_none(), "A pair must be closer than this, once the drift is taken out."
     )
-    channel: str | None = option(None, _COLUMN, "The column of fluorescence channels, each matched apart.")
+    channel_column: str | None = option(
+        None, _COLUMN, "The column of fluorescence channels, each matched apart."
+    )
 
     @abstractmethod
     def pair(self, before: Floats, after: Floats) -> Pairing:
@@ -94,7 +96,9 @@ class Matcher(Method, DriftOptions):
 
     def _first_guess(self, before: Frame, after: Frame, told: Floats | None) -> Floats:
         if not before.rows.keys() & after.rows.keys():
-            raise InvalidInput(f"The frames have no {self.channel} in common. Name the channels alike in both.")
+            raise InvalidInput(
+                f"The frames have no {self.channel_column} in common. Name the channels alike in both."
+            )
         if told is not None:
             return told
         if self.correct_drift and not self.finds_drift:

@@ -29,11 +29,15 @@ class Relaxation(RelaxingMatcher):
         parts = slices(len(beads), BEADS_A_TASK)
         marks = np.empty((len(links.targets), self.n_features), np.int64)
         mark = partial(mark_rigid, beads.vectors, beads.neighbours, others.positions, starts, links.targets)
-        parallel_map(lambda part: mark(part.start, part.stop, float(self.rigidity), marks), parts, "Comparing")
+        parallel_map(
+            lambda part: mark(part.start, part.stop, float(self.rigidity), marks), parts, "Comparing"
+        )
 
         unmatched = 1 / (np.diff(starts) + 1)
         likely = unmatched[links.sources]
-        update = partial(_update, beads.neighbours, starts, marks, float(self.decay), float(self.gain), unmatched)
+        update = partial(
+            _update, beads.neighbours, starts, marks, float(self.decay), float(self.gain), unmatched
+        )
         for done in range(self.iterations):
             earlier, likely = likely, np.empty_like(likely)
             parallel_map(partial(_update_part, update, earlier, likely), parts)

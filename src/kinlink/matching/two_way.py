@@ -58,7 +58,9 @@ class TwoWayMatcher(Matcher):
             )
         one, other = Beads.of(before, self.n_features), Beads.of(after, self.n_features)
         forward, backward = self.choose(one, other), self.choose(other, one)
-        p = np.flatnonzero((forward.partners >= 0) & (backward.partners[forward.partners] == np.arange(len(one))))
+        p = np.flatnonzero(
+            (forward.partners >= 0) & (backward.partners[forward.partners] == np.arange(len(one)))
+        )
         q = forward.partners[p]
         kept = self.accepts(forward.sureness[p], backward.sureness[q])
         pairs = np.column_stack((one.forest.rows[p], other.forest.rows[q]))
