@@ -1,49 +1,91 @@
 """``kinlink track``."""
 
 import argparse
+import sys
 import time
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
+from kinlink.cli.images import add_image_flags, read_input
+from kinlink.cli.inputs import add_reading_flags, reading_options
 from kinlink.cli.options import add_option_flags, add_run_flags, given_options
-from kinlink.cli.terminal import describe, say, showing_progress
-from kinlink.core.errors import InvalidOption
+from kinlink.cli.terminal import say, showing_progress
+from kinlink.core.errors import InvalidInput, InvalidOption, KinlinkError, OutputRefused
 from kinlink.core.method import Method
-from kinlink.formats.files import handler
+from kinlink.formats.files import FORMATS, format_of, handler
 from kinlink.formats.safe_write import check_destination
-from kinlink.formats.sources import read_points
 from kinlink.tracking.lap import Lap
 from kinlink.tracking.methods import DEFAULT_TRACKER, TRACKERS, tracker_named
 from kinlink.tracking.tracker import track
 
 _METHODS = {name: tracker_named(name) for name in TRACKERS}
+_NAME = "{name}"
+
+
+class _Job(NamedTuple):
+    source: Path
+    output: Path
+    report: Path | None
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("input", type=Path, help="a table of detections")
-    parser.add_argument("-o", "--output", type=Path, help="where to write; the ending picks the format")
+    parser.add_argument(
+        "inputs",
+        nargs="+",
+        type=Path,
+        metavar="INPUT",
+        help="a movie: a table of points, an image, or a folder with one file a frame",
+    )
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        help="a file, whose ending picks the format (default: INPUT_tracks.csv); for several inputs, a folder "
+        f"or a pattern such as {_NAME}.parquet",
+    )
+    parser.add_argument("--format", choices=FORMATS, help="the output's format, if its ending does not say")
+    parser.add_argument(
+        "--report", nargs="?", const=True, type=Path, metavar="FILE", help="also write an HTML page"
+    )
     parser.add_argument("--method", choices=TRACKERS, help=f"default: {DEFAULT_TRACKER}")
     parser.add_argument(
         "--from-trackmate", type=Path, metavar="XML", help="use lap with this file's settings"
     )
-    parser.add_argument("--frame-step", type=float, metavar="STEP", help="time from one frame to the next")
     add_run_flags(parser)
     add_option_flags(parser, "options of the methods", _METHODS)
+    add_reading_flags(parser)
+    add_image_flags(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    method = _method(arguments)
-    output = arguments.output or arguments.input.with_name(arguments.input.name.split(".")[0] + "_tracks.csv")
-    handler(output, "save")
-    check_destination(output, [arguments.input])
+    method, jobs = _method(arguments), _jobs(arguments)
+    failed = []
+    for job in jobs:
+        try:
+            _track(job, method, arguments)
+        except KinlinkError as error:
+            if len(jobs) == 1:
+                raise
+            print(f"kinlink: {job.source}: {error}", file=sys.stderr, flush=True)
+            failed.append(str(job.source))
+    if failed:
+        raise InvalidInput(f"{len(failed)} of {len(jobs)} inputs failed, as said above: {', '.join(failed)}.")
+
+
+def _track(job: _Job, method: Method, arguments: argparse.Namespace) -> None:
     with showing_progress(arguments.workers):
-        points = read_points(arguments.input, frame_step=arguments.frame_step).with_spacing(arguments.spacing)
-        say(f"Read {arguments.input}", describe(points))
+        points = read_input(job.source, arguments, **reading_options(arguments))
         started = time.perf_counter()
         tracks = track(points, method)
     say(f"Tracked with {method.name} in {time.perf_counter() - started:.2f} s", tracks.summary())
-    tracks.save(output)
-    say(f"Wrote {output}")
+    tracks.save(job.output, arguments.format)
+    say(f"Wrote {job.output}")
+    if job.report is not None:
+        from kinlink.view.report import write_report
+
+        write_report(tracks, job.report)
+        say(f"Wrote {job.report}")
 
 
 def _method(arguments: argparse.Namespace) -> Method:
@@ -55,3 +97,67 @@ def _method(arguments: argparse.Namespace) -> Method:
     return replace(
         Lap.from_trackmate(arguments.from_trackmate), **given_options(arguments, Lap.name, _METHODS)
     )
+
+
+def _jobs(arguments: argparse.Namespace) -> list[_Job]:
+    """Settle and check every destination before any work is done."""
+    if arguments.format and not arguments.output:
+        raise InvalidOption("--format needs the name of an output. Give it with -o.")
+    jobs, taken = [], set()
+    for source in arguments.inputs:
+        output = _output(source, arguments)
+        handler(output, "save", arguments.format)
+        jobs.append(_Job(source, output, _report(source, output, arguments.report)))
+    read = [*arguments.inputs, *filter(None, [arguments.from_trackmate])]
+    for job in jobs:
+        for place in filter(None, (job.output, job.report)):
+            if place.resolve() in taken:
+                raise OutputRefused(
+                    f"Two results would be written to {place}. Give a folder or a name with {_NAME} in it, "
+                    "and inputs of different names."
+                )
+            taken.add(place.resolve())
+            check_destination(place, read if place.exists() else [job.source])
+    return jobs
+
+
+def _output(source: Path, arguments: argparse.Namespace) -> Path:
+    given: Path | None = arguments.output
+    usual = f"{_stem(source)}_tracks.csv"
+    if given is None:
+        beside = source if source.name not in ("", "..") else source.resolve()
+        return _unless_foreign(beside.parent / usual, b"parent_spot", "-o")
+    is_folder = given.is_dir() or (len(arguments.inputs) > 1 and not given.suffix and _NAME not in str(given))
+    if is_folder and arguments.format is None and format_of(given) is None:
+        given.mkdir(parents=True, exist_ok=True)
+        return _unless_foreign(given / usual, b"parent_spot", "-o")
+    return _filled_in(given, source)
+
+
+def _report(source: Path, output: Path, given: Path | bool | None) -> Path | None:
+    if not isinstance(given, Path):
+        page = output.parent / f"{_stem(output)}.html"
+        return _unless_foreign(page, b"kinlink", "--report") if given else None
+    from kinlink.view.report.page import check_report_name
+
+    check_report_name(given)
+    return _filled_in(given, source)
+
+
+def _filled_in(pattern: Path, source: Path) -> Path:
+    return Path(str(pattern).replace(_NAME, _stem(source)))
+
+
+def _stem(path: Path) -> str:
+    """Return a name without its endings, but with other dots, as in dose0.5.csv.gz."""
+    name = Path(path.name or path.resolve().name)
+    return name.name if path.is_dir() else Path(name.name.removesuffix(".gz")).stem.removesuffix(".ome")
+
+
+def _unless_foreign(path: Path, mark: bytes, flag: str) -> Path:
+    """A name that the user did not type may be another program's file: TrackMate also writes NAME_tracks.csv."""
+    if path.is_file():
+        with path.open("rb") as stream:
+            if mark not in stream.read(1 << 20):
+                raise OutputRefused(f"{path} exists, and kinlink did not write it. Give a name with {flag}.")
+    return path

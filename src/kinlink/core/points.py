@@ -115,7 +115,9 @@ class Points:
             raise InvalidScale(
                 f"spacing is {spacing!r}. Give a finite number above 0 for each of {', '.join(self.axes)}."
             )
-        if not np.isfinite(float(np.abs(self.positions).max(initial=0)) * float(max(sizes))):
+        if max(sizes) > 1 and not np.isfinite(
+            float(np.abs(self.positions).max(initial=0)) * float(max(sizes))
+        ):
             raise InvalidScale(f"spacing {spacing!r} makes a position infinite. Use larger units.")
         return replace(self, spacing=tuple(map(float, sizes * (len(self.axes) // len(sizes)))))
 

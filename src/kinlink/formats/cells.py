@@ -67,6 +67,8 @@ def unguard_formulas(table: pl.DataFrame) -> pl.DataFrame:
 
 def _change_formulas(table: pl.DataFrame, change: pl.Expr) -> pl.DataFrame:
     def changed(text: pl.Series) -> pl.Series:
+        if str(text.min()) >= "A":  # every sign of a formula sorts before the letters
+            return text
         risky = text.str.contains(f"(?s){_FORMULA}")
         return (
             text.to_frame().select(change).to_series().zip_with(risky, text).alias(text.name)

@@ -55,6 +55,12 @@ def find_movies(table: Table, times: NDArray[Any], time_column: str | None) -> t
 
 def rows_of_groups(table: Table, columns: Sequence[str]) -> list[Ints]:
     """Return the rows of each combination of values."""
+    order, bounds = sort_into_runs(group_numbers(table, columns))
+    return np.split(order, bounds[1:-1])
+
+
+def group_numbers(table: Table, columns: Sequence[str]) -> Ints:
+    """Return each row's combination of values, numbered from 0."""
     frame = with_named_index(wrap(table))
     movies = np.zeros(len(frame), np.int64)
     for name in columns:
@@ -64,8 +70,7 @@ def rows_of_groups(table: Table, columns: Sequence[str]) -> list[Ints]:
                 f"set {spelled('group_by')} to none."
             )
         movies = _refined(movies, _ranks(frame, name))
-    order, bounds = sort_into_runs(movies)
-    return np.split(order, bounds[1:-1])
+    return movies
 
 
 def track_each_movie(points: Points, method: Method) -> Tracks:

@@ -15,7 +15,8 @@ from kinlink.core.errors import InvalidInput, KinlinkError, MissingColumn
 from kinlink.core.points import Points
 from kinlink.core.tables import Table, as_polars, displaced_names, read_numbers, with_columns, wrap
 from kinlink.core.tracks import Tracks
-from kinlink.formats.columns import points_from_table
+from kinlink.formats.columns import points_from_table, stated_spacing
+from kinlink.formats.groups import find_movies, group_numbers
 from kinlink.formats.reading import NONE, Sheet
 
 LAYOUT = 1
@@ -74,7 +75,12 @@ def tracks_from_table(sheet: Sheet, record: Mapping[str, Any] | None = None) -> 
     )
     main, second = _links(table, "spot_id", ("parent_spot", "merged_spot"))
     confidence = _saved_confidence(table.select(ours), main, second)
-    return Tracks(points, np.concatenate((main, second)), confidence, dict(record.get("settings", {})))
+    edges, settings = (
+        np.concatenate((main, second)) if len(second) else main,
+        dict(record.get("settings", {})),
+    )
+    points = replace(points, group_by=_saved_groups(points, edges, settings.get("group_by")))
+    return Tracks(points, edges, confidence, settings)
 
 
 def edges_from_columns(points: Points, id_column: str, parent_columns: Sequence[str]) -> Ints:
@@ -104,9 +110,7 @@ def _unstated_columns(points: Points, table: pl.DataFrame) -> dict[str, NDArray[
 
 
 def _saved_points(sheet: Sheet, ours: pl.DataFrame) -> Points:
-    sizes = [read_numbers(ours, name) for axis in "zyx" if (name := f"spacing_{axis}") in ours.columns]
-    if any((each != each[:1]).any() for each in sizes):
-        raise InvalidInput("The spacing columns differ between rows. Load one result at a time.")
+    scaled = "spacing_x" in ours.columns
     stated = ours.select(name for name in ours.columns if name.startswith("spot_") and name != "spot_id")
     options: dict[str, Any] = {
         f"{axis}_column": f"spot_{axis}" for axis in "zyx" if f"spot_{axis}" in ours.columns
@@ -117,12 +121,19 @@ def _saved_points(sheet: Sheet, ours: pl.DataFrame) -> Points:
         options |= {"time_column": "spot_frame", "frame_step": 1}
     table = sheet.table.with_columns(stated.get_columns())
     points = points_from_table(
-        replace(sheet, table=table), spacing=1 if sizes else None, group_by=NONE, **options
+        replace(sheet, table=table), spacing=1 if scaled else None, group_by=NONE, **options
     )
-    spacing = [each[0] for each in sizes[-len(points.axes) :] if len(each)]
-    return replace(points, source_table=sheet.table, spacing=None, group_by=None).with_spacing(
-        spacing or None
-    )
+    spacing = stated_spacing(ours, points.axes)
+    return replace(points, source_table=sheet.table, spacing=None, group_by=None).with_spacing(spacing)
+
+
+def _saved_groups(points: Points, edges: Ints, recorded: Sequence[str] | None) -> tuple[str, ...] | None:
+    """Return the columns that tell movies apart. Text does not record them, but no link crosses them."""
+    names = recorded or find_movies(points.table, points.frames, points.time_column)[0]
+    if not names or any(name not in points.table or points.table[name].has_nulls() for name in names):
+        return None
+    ends = group_numbers(points.table, names).take(edges)
+    return tuple(names) if (ends[:, 0] == ends[:, 1]).all() else None
 
 
 def _saved_confidence(ours: pl.DataFrame, main: Ints, second: Ints) -> Floats | None:
@@ -155,8 +166,12 @@ def _links(table: Table, id_column: str, parent_columns: Sequence[str]) -> list[
         parents = _read_ids(table, name)
         children = np.flatnonzero(parents >= 0)
         wanted = parents[children]
-        rows = wanted if in_order else order.take(np.searchsorted(sorted_ids, wanted), mode="clip")
-        if (lost := children[ids.take(rows, mode="clip") != wanted]).size:
+        if in_order:
+            rows, absent = wanted, wanted >= len(ids)
+        else:
+            rows = order.take(np.searchsorted(sorted_ids, wanted), mode="clip")
+            absent = ids[rows] != wanted
+        if (lost := children[absent]).size:
             raise InvalidInput(
                 f"Row {lost[0]} (counting from 0) has {name} {parents[lost[0]]}, but no row has that {id_column}. "
                 "Keep whole lineages when you filter, or empty that cell."
