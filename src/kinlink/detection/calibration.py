@@ -1,20 +1,20 @@
 """Learns from a sample of a movie what its spots look like: bright or dark, how wide, and how distinct."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kinlink.core.arrays import Floats, Ints
-from kinlink.detection.filters import BandPass, Volume, cleaned, noise_at, pixel_noise
-from kinlink.detection.fitting import NARROWEST, fit_spots
-from kinlink.detection.peaks import find_peaks
+from kinlink.detection.band_pass import BandPass
+from kinlink.detection.filters import Volume, cleaned, noise_at, pixel_noise
+from kinlink.detection.fitting import NARROWEST, Model, fit_spots
+from kinlink.detection.peaks import find_peaks, vertices
 from kinlink.detection.spots import SpotFinder
 
-_FIRST_SAMPLE = {2: (256, 256), 3: (32, 80, 80)}
-_ENOUGH_SPOTS = 12
+_FIRST_SAMPLE = {2: (256, 256), 3: (28, 72, 72)}
+_ENOUGH_SPOTS = 8
 _MOST_SPOTS = 200
 _FINEST = 1.2  # voxels: the width at which the search for a size starts, and doubles from
 _OCTAVES = 5
@@ -22,27 +22,63 @@ _DISTINCT = 5.0  # times the noise: a peak that may speak for the spots
 _LEAST_NOISE = 0.01  # of the usual spot's filtered height
 
 
+class _Glance(NamedTuple):
+    """The distinct peaks of an image at one scale."""
+
+    strength: float
+    sign: int
+    widths: Floats
+    voxels: Ints
+
+
+class _Study(NamedTuple):
+    """What fitting the spots of a sample shows."""
+
+    widths: Floats
+    grain: float
+    usual_peak: float
+    focus: float
+    quality: Floats
+
+
 def calibrate(
     frames: Iterable[NDArray[Any]], widths: Floats | None, dark: bool | None, threshold: float | None
 ) -> SpotFinder:
     """Return a finder for ``frames``, of which no more is read than needed. What is not ``None`` is kept."""
-    best: tuple[float, SpotFinder] | None = None
+    signs = (1, -1) if dark is None else (-1,) if dark else (1,)
+    glance, image, frame_size = _telling_sample(frames, widths, signs)
+    image = image * np.float32(glance.sign)
+    if widths is None:
+        widths = glance.widths
+        if len(glance.voxels):
+            widths = _profile_widths(image, glance.voxels[:_MOST_SPOTS], widths)
+        study = _study(image, widths)
+        if np.abs(np.log((study.widths + 0.1) / (widths + 0.1))).max() > 0.2:
+            study = _study(image, study.widths)
+        widths = study.widths
+    else:
+        study = _study(image, widths)
+    threshold = threshold or _threshold(frame_size, widths, study.quality, frame_size / image.size)
+    rounding = 1e-6 * float(max(image.max(), -image.min(), 1e-30))
+    least_noise = max(_LEAST_NOISE * study.usual_peak, rounding)
+    return SpotFinder(
+        tuple(widths.tolist()), glance.sign < 0, threshold, study.grain, least_noise, study.focus
+    )
+
+
+def _telling_sample(
+    frames: Iterable[NDArray[Any]], widths: Floats | None, signs: tuple[int, ...]
+) -> tuple[_Glance, Volume, int]:
+    """Return a glance at the first sample with enough spots, or else the best; the sample; its frame's size."""
+    tried = []
     for frame in frames:
-        for sample in _samples(frame):
-            finder, quality = _learn(cleaned(sample), widths, dark)
-            if threshold is None:
-                finder = replace(
-                    finder,
-                    threshold=_threshold(frame.size, finder.widths, len(quality) * frame.size / sample.size),
-                )
-            else:
-                finder = replace(finder, threshold=threshold)
-            if len(quality) >= _ENOUGH_SPOTS:
-                return finder
-        if best is None or quality.sum() > best[0]:
-            best = quality.sum(), finder
-    assert best is not None
-    return best[1]
+        for image in map(cleaned, _samples(frame)):
+            glances = _octaves(image, signs) if widths is None else [_glance(image, widths, signs)]
+            glance = max(glances, key=lambda each: each.strength)
+            if len(glance.voxels) >= _ENOUGH_SPOTS:
+                return glance, image, frame.size
+        tried.append((glance, image, frame.size))
+    return max(tried, key=lambda each: each[0].strength)
 
 
 def _samples(frame: NDArray[Any]) -> Iterator[NDArray[Any]]:
@@ -52,50 +88,28 @@ def _samples(frame: NDArray[Any]) -> Iterator[NDArray[Any]]:
     while np.minimum(size, shape).prod() < 0.6 * frame.size:
         starts = np.maximum(shape - size, 0) // 2
         yield frame[tuple(map(slice, starts, starts + size))]
-        size *= 2
+        size = (size * 4 ** (1 / np.count_nonzero(size < shape))).astype(int)
     yield frame
 
 
-def _threshold(voxels: int, widths: Iterable[float], spots: float = 0) -> float:
-    """Return the quality that normal noise passes once in ten frames, or once for a thousand spots."""
-    chances = voxels / np.prod([max(width, 1) for width in widths])
-    return float(np.sqrt(2 * np.log(max(chances / max(0.2, 0.002 * spots), 1e4))))
+def _threshold(voxels: int, widths: Floats, quality: Floats, samples_a_frame: float) -> float:
+    """Return the quality that normal noise passes once in ten frames, or once for a thousand spots.
+
+    Real noise has longer tails, so the threshold rises by up to a third where the spots leave room.
+    """
+    chances = voxels / np.maximum(widths, 1).prod()
+    least = np.sqrt(2 * np.log(max(chances / max(0.2, 0.002 * len(quality) * samples_a_frame), 1e4)))
+    room = np.quantile(quality, 0.2) / 2 if len(quality) else 0
+    return float(np.clip(room, least, 4 / 3 * least))
 
 
-def _learn(image: Volume, widths: Floats | None, dark: bool | None) -> tuple[SpotFinder, Floats]:
-    """Return a finder for a cleaned image, and the quality of the spots that it is based on."""
-    given = widths is not None
-    signs = (1, -1) if dark is None else (-1,) if dark else (1,)
-    if widths is None:
-        _, sign, widths, voxels = max(_octaves(image, signs), key=lambda octave: octave[0])
-    else:
-        _, sign, voxels = _strongest_side(image, widths, signs)
-    image = image * np.float32(sign)
-    if not given and len(voxels):
-        widths = _profile_widths(image, voxels[:_MOST_SPOTS], widths)
-    grain, usual, fitted = _study(image, widths)
-    if not given:
-        if np.abs(np.log((fitted + 0.1) / (widths + 0.1))).max() > 0.2:
-            grain, usual, fitted = _study(image, fitted)
-        widths = fitted
-    rounding = 1e-6 * float(max(image.max(), -image.min(), 1e-30))
-    finder = SpotFinder(
-        tuple(widths.tolist()),
-        sign < 0,
-        _threshold(image.size, widths),
-        grain,
-        max(_LEAST_NOISE * usual, rounding),
-    )
-    return finder, finder.measure(image)[1]
-
-
-def _octaves(image: Volume, signs: tuple[int, ...]) -> Iterator[tuple[float, int, Floats, Ints]]:
-    """Yield the strength, sign, widths and voxels of the peaks, as the image is halved again and again."""
+def _octaves(image: Volume, signs: tuple[int, ...]) -> Iterator[_Glance]:
+    """Glance at the image as it is halved again and again."""
     binning = np.ones(3, np.int64)
     for _ in range(_OCTAVES):
         widths = np.array([_FINEST if len(image) > 1 else 0, _FINEST, _FINEST])
-        strength, sign, voxels = _strongest_side(image, widths, signs)
-        yield strength, sign, widths * binning, voxels * binning + binning // 2
+        glance = _glance(image, widths, signs)
+        yield glance._replace(widths=widths * binning, voxels=glance.voxels * binning + binning // 2)
         if min(image.shape[1:]) < 12:
             return
         for axis in np.flatnonzero(np.array(image.shape) >= 8):
@@ -105,22 +119,20 @@ def _octaves(image: Volume, signs: tuple[int, ...]) -> Iterator[tuple[float, int
         image = np.ascontiguousarray(image)
 
 
-def _strongest_side(image: Volume, widths: Floats, signs: tuple[int, ...]) -> tuple[float, int, Ints]:
-    """Return the summed squares of the distinct peaks, their sign and their voxels, for the stronger sign."""
+def _glance(image: Volume, widths: Floats, signs: tuple[int, ...]) -> _Glance:
+    """Take the sign whose distinct peaks have the larger sum of squares."""
     band = BandPass(widths)
-    response = band.apply(image)
-    white = pixel_noise(image) * band.noise_gain(image.shape)
+    response, gain = band.apply(image), band.noise_gain(image.shape)
+    white = pixel_noise(image) * gain
     # The response's own spread allows for grainy noise, but in a crowd it measures the spots.
-    noise = np.clip(_spread(response), white, 3 * white)
+    floors = _DISTINCT * np.clip(_spread(response), white, 3 * white)
     sides = []
     for sign in signs:
-        voxels, peaks = find_peaks(response * np.float32(sign), _DISTINCT * noise, widths)
-        clear = peaks > _DISTINCT * noise_at(noise, voxels, image.shape) * band.noise_gain(
-            image.shape, voxels
-        ) / band.noise_gain(image.shape)
+        voxels, peaks = find_peaks(response if sign > 0 else -response, floors, widths)
+        clear = peaks > noise_at(floors, voxels, image.shape) * band.noise_gain(image.shape, voxels) / gain
         voxels, peaks = voxels[clear], peaks[clear]
-        sides.append((float(peaks @ peaks), sign, voxels[peaks >= _usual(peaks) / 2]))
-    return max(sides, key=lambda side: side[0])
+        sides.append(_Glance(float(peaks @ peaks), sign, widths, voxels[peaks >= _usual(peaks) / 2]))
+    return max(sides, key=lambda side: side.strength)
 
 
 def _profile_widths(image: Volume, voxels: Ints, guess: Floats) -> Floats:
@@ -142,26 +154,42 @@ def _profile_widths(image: Volume, voxels: Ints, guess: Floats) -> Floats:
     )
 
 
-def _study(image: Volume, widths: Floats) -> tuple[float, float, Floats]:
-    """Fit what stands out. Return the grain of what is left, and the usual spot's peak and widths."""
+def _study(image: Volume, widths: Floats) -> _Study:
+    """Fit what stands out, and measure the noise in what is left."""
     band = BandPass(widths)
-    response = band.apply(image)
-    white = pixel_noise(image) * band.noise_gain(image.shape)
+    response, noise = band.apply(image), pixel_noise(image)
+    white = noise * band.noise_gain(image.shape)
     spread = _spread(response)
     voxels, peaks = find_peaks(
         response, np.maximum(4 * white, min(2.5 * spread, 0.3 * response.max())), widths
     )
     residual = image.copy()
-    fits = fit_spots(residual, voxels, peaks / band.spot_gain, widths)
+    fits = fit_spots(residual, vertices(response, voxels), peaks / band.spot_gain, Model(widths))
     typical = float(np.median(white))
     left = _spread(band.apply(residual)) if spread > 1.1 * typical else 0
     grain = max(1.0, left / typical) if typical > 0 else 1.0
-    distinct = peaks > _DISTINCT * grain * noise_at(white, voxels, image.shape)
+    floors = grain * noise_at(noise, voxels, image.shape) * band.noise_gain(image.shape, voxels)
+    distinct = peaks > _DISTINCT * floors
     if not distinct.any():
-        return grain, 0.0, widths
+        return _Study(widths, grain, 0.0, 1.0, np.empty(0))
     usual = _usual(peaks[distinct])
-    fitted = np.median(fits.widths[distinct & (peaks >= usual / 2)], axis=0)
-    return grain, usual, np.where(widths > 0, fitted, 0)
+    clear = distinct & (peaks >= usual / 2)
+    quality = peaks[distinct] / np.maximum(floors[distinct], _LEAST_NOISE * usual)
+    fitted = np.where(widths > 0, np.median(fits.widths[clear], axis=0), 0)
+    return _Study(fitted, grain, usual, _focus(residual, voxels[clear], widths), quality)
+
+
+def _focus(residual: Volume, voxels: Ints, widths: Floats) -> float:
+    """Return the power of the weights that suits how much noisier the spots' middles are than their rims."""
+
+    def variance(middles: Ints) -> float:
+        line = middles[:, None] + np.array([[0, j, i] for j in (-1, 0, 1) for i in (-1, 0, 1)])
+        values = residual.ravel()[np.ravel_multi_index(tuple(line.T), residual.shape, mode="clip")]
+        return float(np.median(values.var(axis=0)))
+
+    rim = np.rint(2.5 * widths * np.array([[[0, 1, 1]], [[0, -1, -1]]])).astype(np.int64)
+    outer = variance((voxels + rim).reshape(-1, 3))
+    return float(np.clip((outer / max(variance(voxels), 1e-30)) ** 0.25, 0.4, 1))
 
 
 def _spread(response: Volume) -> float:

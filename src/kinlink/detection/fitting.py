@@ -4,27 +4,25 @@ Every term of the model is a product of one curve an axis, so the equations of a
 short sums along the axes and a single pass over the spot's window.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kinlink.core.arrays import Floats, Ints, as_floats, as_ints
 from kinlink.core.kernel import kernel, lean_kernel
 from kinlink.core.parallel import checkpoint, slices
+from kinlink.core.search import Forest
 from kinlink.detection.filters import Volume
 
 NARROWEST = 0.5
 """The least width, in voxels. A narrower Gaussian says nothing of where in its voxel it lies."""
 
 _WINDOW = 3.2  # widths to either side of a peak
-_SWEEPS = 12
-_SETTLED = 0.004  # of a width: a smaller step ends a spot's fit
-_WIDTH_SPREAD = 0.15  # how much spots are expected to differ in width, which steadies the faint ones
+_SWEEPS = 16
+_SETTLED = 0.03  # of a width: Newton's next step would be about the square of this
+_NEIGHBOURLY = 5.0  # widths: spots this close disturb each other's fits
 _VOXELS_A_CALL = 1 << 24
-
-# Residuals are weighed by a Gaussian somewhat wider than the spot. Least squares (1) is best for camera
-# noise and the centroid (0) for photon noise; this is within a fifth of the best error for either.
-_FOCUS = 0.55
 
 # The curve that each unknown has along z, y and x. With u the distance from the centre in widths and g
 # the Gaussian, the curves are 0: g, 1: g u, 2: g u u, 3: 1, 4: u.
@@ -34,17 +32,34 @@ _CURVES = np.array(
         [0, 0, 0],  # the height
         *([1, 0, 0], [0, 1, 0], [0, 0, 1]),  # the centre
         *([2, 0, 0], [0, 2, 0], [0, 0, 2]),  # the widths
+        *([1, 1, 0], [1, 0, 1], [0, 1, 1]),  # the shears, which are measured but are no part of the model
     ]
 )
 _HEIGHT, _CENTRE, _WIDTHS, _UNKNOWNS = 4, 5, 8, 11
+
+
+class Model(NamedTuple):
+    """What is expected of a spot."""
+
+    widths: Floats
+    focus: float = 0.55
+    """Residuals are weighed by the spot's Gaussian to this power. Least squares (1) is best for a camera's noise,
+    and the centroid (0) for the spot's own photon noise. The default is within a fifth of the best for either."""
+    spread: float = 0.15
+    """How much spots differ in width, which steadies the faint ones."""
 
 
 class Fits(NamedTuple):
     heights: Floats
     centres: Floats
     widths: Floats
+    shears: Floats
+    """The correlation of z with y, z with x and y with x."""
     misfits: Floats
     """The root mean square of what the fit leaves unexplained in each window."""
+
+    def take(self, which: NDArray[Any]) -> "Fits":
+        return Fits(*(values[which] for values in self))
 
 
 class _Scratch(NamedTuple):
@@ -56,32 +71,53 @@ class _Scratch(NamedTuple):
     equations: Floats
 
 
-def fit_spots(image: Volume, voxels: Ints, heights: Floats, widths: Floats) -> Fits:
-    """Refine spots of about these ``heights`` and ``widths``, and subtract them from ``image``."""
-    reach = np.ceil(_WINDOW * widths - 0.3).astype(np.int64)
-    windows = as_ints(
-        np.stack((np.maximum(voxels - reach, 0), np.minimum(voxels + reach + 1, image.shape)), 2)
+def fit_spots(image: Volume, centres: Floats, heights: Floats, model: Model) -> Fits:
+    """Refine spots of about these ``centres`` and ``heights``, and subtract them from ``image``."""
+    n, usual = len(centres), np.maximum(model.widths, NARROWEST)
+    fits = Fits(
+        heights.copy(), as_floats(centres).copy(), np.tile(usual, (n, 1)), np.zeros((n, 3)), np.zeros(n)
     )
-    usual = np.maximum(widths, NARROWEST)
-    fits = Fits(heights.copy(), as_floats(voxels), np.tile(usual, (len(voxels), 1)), np.zeros(len(voxels)))
-    curves = np.zeros((3, 5, 2 * reach.max() + 1))
-    scratch = _Scratch(curves, curves.copy(), np.zeros((3, 5, 5)), np.zeros((_UNKNOWNS, _UNKNOWNS + 1)))
-    steps = np.full(len(voxels), np.inf)
-    in_memory_order = np.argsort(np.ravel_multi_index(tuple(voxels.T), image.shape))
+    windows, scratch = _workspace(image, centres, model.widths)
+    settings = Model(usual, float(model.focus), float(model.spread))
+    forest = Forest.of(centres / usual)
+    near = forest.within(centres / usual, _NEIGHBOURLY)
+    near = near.take(near.squared > 0)
+    others = forest.rows[near.targets]
+    sway = 10 * np.exp(-near.squared / 6) * heights[others] / heights[near.sources]
+    in_memory_order = moving = np.lexsort(windows[:, ::-1, 0].T)
     for sweep in range(-1, _SWEEPS):
-        # All take the first steps, since a neighbour that moves can unsettle a spot.
-        moving = in_memory_order[steps[in_memory_order] > (_SETTLED if sweep > 2 else -1)]
-        for part in slices(len(moving), max(1, _VOXELS_A_CALL // int(np.prod(2 * reach + 1)))):
+        steps = np.zeros(n)
+        for part in slices(len(moving), max(1, _VOXELS_A_CALL // scratch.curves.shape[2] ** 3)):
             checkpoint()
-            _sweep(image, windows, usual, fits, steps, moving[part], sweep < 0, scratch)
+            _sweep(image, windows, settings, fits, steps, moving[part], sweep < 0, scratch)
+        if sweep >= 0:
+            unrest = steps + np.bincount(near.sources, sway * steps[others], n)
+            if len(moving := in_memory_order[unrest[in_memory_order] > _SETTLED]) == 0:
+                break
     return fits
+
+
+def put_back(residual: Volume, starts: Floats, fits: Fits, widths: Floats) -> None:
+    """Undo the subtraction of spots that were fitted from ``starts``."""
+    windows, scratch = _workspace(residual, starts, widths)
+    negated, spots = fits._replace(heights=-fits.heights), np.arange(len(starts))
+    _sweep(residual, windows, Model(widths), negated, np.zeros(0), spots, True, scratch)
+
+
+def _workspace(image: Volume, centres: Floats, widths: Floats) -> tuple[Ints, _Scratch]:
+    reach = np.ceil(_WINDOW * widths - 0.3).astype(np.int64)
+    voxels = np.rint(centres).clip(0, np.array(image.shape) - 1)
+    windows = np.stack((np.maximum(voxels - reach, 0), np.minimum(voxels + reach + 1, image.shape)), 2)
+    curves = np.zeros((3, 5, 2 * reach.max() + 1))
+    equations = np.zeros((len(_CURVES), _UNKNOWNS + 1))
+    return as_ints(windows), _Scratch(curves, curves.copy(), np.zeros((3, 5, 5)), equations)
 
 
 @kernel
 def _sweep(
     residual: Volume,
     windows: Ints,
-    usual: Floats,
+    model: Model,
     fits: Fits,
     steps: Floats,
     spots: Ints,
@@ -93,22 +129,23 @@ def _sweep(
         window, centre, widths = windows[spot], fits.centres[spot], fits.widths[spot]
         before = 0.0 if fresh else fits.heights[spot]
         if not fresh:
-            _draw_curves(window, centre, widths, scratch)
+            _draw_curves(window, centre, widths, model.focus, scratch)
             fits.misfits[spot] = _set_equations(residual, window, scratch)
-            _steady(window, widths, usual, (fits.misfits[spot] / before) ** 2, before, scratch.equations)
+            _read_shears(before, scratch, fits.shears[spot])
+            _steady(window, widths, model, (fits.misfits[spot] / before) ** 2, before, scratch.equations)
             _solve(scratch.equations)
-            steps[spot] = _move(fits, spot, window, usual, scratch.equations)
+            steps[spot] = _move(fits, spot, window, model.widths, scratch.equations)
         _redraw(residual, window, before, fits.heights[spot], centre, widths, scratch)
 
 
 @lean_kernel
-def _draw_curves(window: Ints, centre: Floats, widths: Floats, scratch: _Scratch) -> None:
+def _draw_curves(window: Ints, centre: Floats, widths: Floats, focus: float, scratch: _Scratch) -> None:
     curves, weights = scratch.curves, scratch.weights
     for axis in range(3):
         length = window[axis, 1] - window[axis, 0]
         for i in range(length):
             u = (window[axis, 0] + i - centre[axis]) / widths[axis]
-            for table, bell in ((curves, np.exp(-0.5 * u * u)), (weights, np.exp(-0.5 * _FOCUS * u * u))):
+            for table, bell in ((curves, np.exp(-0.5 * u * u)), (weights, np.exp(-0.5 * focus * u * u))):
                 table[axis, 0, i], table[axis, 1, i], table[axis, 2, i] = bell, bell * u, bell * u * u
                 table[axis, 3, i], table[axis, 4, i] = 1.0, u
         for one in range(5):
@@ -123,8 +160,9 @@ def _draw_curves(window: Ints, centre: Floats, widths: Floats, scratch: _Scratch
 def _set_equations(residual: Volume, window: Ints, scratch: _Scratch) -> float:
     """Fill the equations, with the right-hand side last, and return the residual's spread about a slope."""
     equations, overlaps, weights = scratch.equations, scratch.overlaps, scratch.weights
-    for row in range(_UNKNOWNS):
+    for row in range(len(_CURVES)):
         equations[row, _UNKNOWNS] = 0.0
+    for row in range(_UNKNOWNS):
         for column in range(_UNKNOWNS):
             product = 1.0
             for axis in range(3):
@@ -133,9 +171,11 @@ def _set_equations(residual: Volume, window: Ints, scratch: _Scratch) -> float:
     squares = 0.0
     level = np.float64(residual[window[0, 0], window[1, 0], window[2, 0]])
     for k in range(window[0, 1] - window[0, 0]):
+        # The plane's sums, named by their curves along y and x.
+        p00 = p01 = p02 = p10 = p11 = p20 = p33 = p34 = p43 = 0.0
         for j in range(window[1, 1] - window[1, 0]):
             line = residual[window[0, 0] + k, window[1, 0] + j, window[2, 0] : window[2, 1]]
-            s0 = s1 = s2 = s3 = s4 = 0.0
+            s0 = s1 = s2 = s3 = s4 = squared = 0.0
             for i in range(len(line)):
                 value = line[i] - level
                 s0 += value * weights[2, 0, i]
@@ -143,11 +183,15 @@ def _set_equations(residual: Volume, window: Ints, scratch: _Scratch) -> float:
                 s2 += value * weights[2, 2, i]
                 s3 += value
                 s4 += value * weights[2, 4, i]
-                squares += value * value
-            sums = s0, s1, s2, s3, s4
-            for row in range(_UNKNOWNS):
-                across = weights[0, _CURVES[row, 0], k] * weights[1, _CURVES[row, 1], j]
-                equations[row, _UNKNOWNS] += across * sums[_CURVES[row, 2]]
+                squared += value * value
+            squares += squared
+            w0, w1, w2, w4 = weights[1, 0, j], weights[1, 1, j], weights[1, 2, j], weights[1, 4, j]
+            p00, p01, p02 = p00 + w0 * s0, p01 + w0 * s1, p02 + w0 * s2
+            p10, p11, p20 = p10 + w1 * s0, p11 + w1 * s1, p20 + w2 * s0
+            p33, p34, p43 = p33 + s3, p34 + s4, p43 + w4 * s3
+        sums = p33, p33, p43, p34, p00, p00, p10, p01, p00, p20, p02, p10, p01, p11  # in the order of _CURVES
+        for row in range(len(_CURVES)):
+            equations[row, _UNKNOWNS] += weights[0, _CURVES[row, 0], k] * sums[row]
     count, total = equations[0, 0], equations[0, _UNKNOWNS]
     squares -= total * total / count
     for row in range(1, _HEIGHT):
@@ -158,14 +202,24 @@ def _set_equations(residual: Volume, window: Ints, scratch: _Scratch) -> float:
 
 
 @lean_kernel
+def _read_shears(height: float, scratch: _Scratch, shears: Floats) -> None:
+    """By symmetry, a shear has no part in any other equation."""
+    for row in range(_UNKNOWNS, len(_CURVES)):
+        norm = height
+        for axis in range(3):
+            norm *= scratch.overlaps[axis, _CURVES[row, axis], _CURVES[row, axis]]
+        shears[row - _UNKNOWNS] = scratch.equations[row, _UNKNOWNS] / norm if norm > 0 else 0.0
+
+
+@lean_kernel
 def _steady(
-    window: Ints, widths: Floats, usual: Floats, doubt: float, height: float, equations: Floats
+    window: Ints, widths: Floats, model: Model, doubt: float, height: float, equations: Floats
 ) -> None:
     """Pull the widths towards the usual ones, and hold what a short or cut window cannot tell."""
-    scale = equations[_HEIGHT, _HEIGHT]
+    scale, usual = equations[_HEIGHT, _HEIGHT], model.widths
     for axis in range(3):
         length = window[axis, 1] - window[axis, 0]
-        pull = (doubt / _WIDTH_SPREAD**2 + 1e-3 * scale) * (1 if length > 5 * usual[axis] else 100)
+        pull = (doubt / model.spread**2 + 1e-3 * scale) * (1 if length > 5 * usual[axis] else 100)
         equations[_WIDTHS + axis, _WIDTHS + axis] += pull
         equations[_WIDTHS + axis, _UNKNOWNS] += pull * height * np.log(usual[axis] / widths[axis])
         equations[_CENTRE + axis, _CENTRE + axis] += 1e-3 * scale + 4 * doubt

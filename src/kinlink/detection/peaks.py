@@ -1,6 +1,7 @@
 """The local maxima of a filtered image that look like spots."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kinlink.core.arrays import Floats, Ints
 from kinlink.core.kernel import kernel, lean_kernel
@@ -23,23 +24,58 @@ def find_peaks(response: Volume, floors: Floats, widths: Floats) -> tuple[Ints, 
     return np.column_stack(np.unravel_index(places[order], response.shape)), heights[order]
 
 
+def vertices(response: Volume, voxels: Ints) -> Floats:
+    """Return the top of the parabola through each peak and its two neighbours, along each axis."""
+    steps = np.eye(3, dtype=np.int64)[:, None]
+    before, after = (
+        response.ravel()[np.ravel_multi_index(tuple((voxels + step).T), response.shape, mode="clip")]
+        for step in (-steps, steps)
+    )
+    bend = 2 * response[tuple(voxels.T)][:, None] - before - after
+    return np.asarray(voxels + (after - before) / (2 * np.where(bend > 0, bend, np.inf)))
+
+
 @kernel
 def _peaks(response: Volume, floors: Volume, lines: Ints, z0: int, z1: int, y0: int, y1: int) -> Ints:
     depth, height, width = response.shape
     blocks = floors.shape[2]
     places = np.empty((z1 - z0) * ((y1 - y0 + 1) // 2) * ((width + 1) // 2), np.int64)  # maxima never touch
+    floor, likely = np.empty(width, np.float32), np.ones(width, np.uint8)
     count = 0
     for z in range(z0, z1):
+        layer, filled = floors[z * floors.shape[0] // depth], -1
         for y in range(y0, y1):
-            row_floors = floors[z * floors.shape[0] // depth, y * floors.shape[1] // height]
-            for block in range(blocks):
-                start, floor = block * width // blocks, row_floors[block]
-                part = response[z, y, start : (block + 1) * width // blocks]
-                for offset in range(len(part)):
-                    if part[offset] > floor and _is_peak(response, lines, z, y, start + offset):
-                        places[count] = (z * height + y) * width + start + offset
+            if y * len(layer) // height != filled:
+                filled = y * len(layer) // height
+                for block in range(blocks):
+                    floor[block * width // blocks : (block + 1) * width // blocks] = layer[filled, block]
+            if _mark_likely(response, floor, z, y, likely):
+                for x in range(width):
+                    if likely[x] and _is_peak(response, lines, z, y, x):
+                        places[count] = (z * height + y) * width + x
                         count += 1
     return places[:count]
+
+
+@lean_kernel
+def _mark_likely(response: Volume, floor: Volume, z: int, y: int, likely: NDArray[np.uint8]) -> bool:
+    """Mark the voxels of a row that top the floor and four neighbours, without a branch, and tell if any do."""
+    depth, height, _ = response.shape
+    row, up, down = response[z, y], response[z, max(y - 1, 0)], response[z, min(y + 1, height - 1)]
+    front, back = response[max(z - 1, 0), y], response[min(z + 1, depth - 1), y]
+    some = False
+    for x in range(len(row)):
+        value = row[x]
+        high = (
+            (value > floor[x])
+            & (value >= up[x])
+            & (value >= down[x])
+            & (value >= front[x])
+            & (value >= back[x])
+        )
+        likely[x] = high
+        some |= high
+    return some
 
 
 @lean_kernel

@@ -8,9 +8,11 @@ from numpy.typing import NDArray
 
 from kinlink.core.arrays import Bools, Floats, Ints
 from kinlink.core.search import Forest
-from kinlink.detection.filters import BandPass, Volume, cleaned, noise_at, pixel_noise
-from kinlink.detection.fitting import Fits, fit_spots
-from kinlink.detection.peaks import find_peaks
+from kinlink.detection.band_pass import BandPass
+from kinlink.detection.filters import Volume, cleaned, noise_at, pixel_noise
+from kinlink.detection.fitting import Fits, Model, fit_spots
+from kinlink.detection.pairs import split_pairs
+from kinlink.detection.peaks import find_peaks, vertices
 
 Found = dict[str, NDArray[Any]]
 """The points of a frame: (``z``,) ``y``, ``x`` and what was measured, as columns."""
@@ -32,12 +34,14 @@ class SpotFinder:
     """How much stronger the noise is at the size of a spot than the noise of single pixels suggests."""
     least_noise: float = 0.0
     """A floor under the filtered noise, without which a clean image would show every ripple as a spot."""
+    focus: float = 0.55
+    """See :class:`Model`."""
 
     def __call__(self, frame: NDArray[Any]) -> Found:
         image = cleaned(frame)
         if self.dark:
             np.negative(image, out=image)
-        fits, quality = self.measure(image)
+        fits, quality = self._measure(image)
         axes = slice(3 - frame.ndim, 3)
         centres = fits.centres.clip(-0.5, np.array(image.shape) - 0.5)
         volumes = fits.widths[:, axes].prod(axis=1)
@@ -49,20 +53,28 @@ class SpotFinder:
         order = np.lexsort(centres.T[::-1])
         return {name: values[order] for name, values in found.items()}
 
-    def measure(self, image: Volume) -> tuple[Fits, Floats]:
-        """Return the bright spots of a cleaned image and their quality, and subtract them from it."""
+    def _measure(self, image: Volume) -> tuple[Fits, Floats]:
+        """Return the bright spots of a cleaned image and their quality. The image is spoilt."""
         band = BandPass(np.array(self.widths))
         blocks = pixel_noise(image) * self.grain
         floors = self.threshold * np.maximum(blocks * band.noise_gain(image.shape), self.least_noise)
-        voxels, peaks = find_peaks(band.apply(image), floors, band.widths)
-        heights = peaks / band.spot_gain
-        fits = fit_spots(image, voxels, heights, band.widths)
+        response = band.apply(image)
+        voxels, peaks = find_peaks(response, floors, band.widths)
+        starts, heights = vertices(response, voxels), peaks / band.spot_gain
+        model = Model(band.widths, self.focus)
+        fits = fit_spots(image, starts, heights, model)
         # The misfit stands in for the noise where that is higher than its block's, as on a bright patch.
         noise = np.maximum(noise_at(blocks, voxels, image.shape), 0.9 * fits.misfits)
         quality = peaks / np.maximum(noise * band.noise_gain(image.shape, voxels), self.least_noise)
         kept = (quality >= self.threshold) & _fitted_well(fits, voxels, heights, image.shape)
         kept[kept] = _stands_alone(fits.centres[kept] / np.maximum(band.widths, 1), peaks[kept])
-        return Fits(*(values[kept] for values in fits)), quality[kept]
+        fits, quality = fits.take(kept), quality[kept]
+        pairs, halves = split_pairs(image, starts[kept], fits, quality, model)
+        single = np.delete(np.arange(len(quality)), pairs)
+        shared = (quality[pairs] / fits.heights[pairs]).repeat(2) * halves.heights
+        fits = Fits(*map(np.concatenate, zip(fits.take(single), halves, strict=True)))
+        quality = np.concatenate((quality[single], shared))
+        return fits.take(quality >= self.threshold), quality[quality >= self.threshold]
 
 
 def _fitted_well(fits: Fits, voxels: Ints, heights: Floats, shape: tuple[int, ...]) -> Bools:
