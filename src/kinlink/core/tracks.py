@@ -132,11 +132,11 @@ class Tracks:
         }
         return [", ".join(f"{count:,} {name}" for name, count in counts.items() if count or name == "links")]
 
-    def save(self, path: str | PathLike[str], format: str | None = None) -> None:
+    def save(self, path: str | PathLike[str], format: str | None = None, **options: Any) -> None:
         """Write the tracks, whole or not at all, in the format that the ending or ``format`` names."""
         from kinlink.formats.files import save  # a convenience, and the only way out of the core
 
-        save(self, path, format)
+        save(self, path, format, **options)
 
 
 @kernel

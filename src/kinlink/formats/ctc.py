@@ -4,7 +4,8 @@ import json
 import math
 import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +20,21 @@ from kinlink.core.method import Rule, is_finite
 from kinlink.core.parallel import parallel_map
 from kinlink.core.points import Points
 from kinlink.core.tracks import Tracks
-from kinlink.formats.exchange import plain_points, plain_table, reading_as, record_of, refuse_branches
+from kinlink.formats.exchange import (
+    as_recorded,
+    plain_points,
+    plain_table,
+    reading_as,
+    record_of,
+    refuse_branches,
+    refuse_several_movies,
+    refuse_table_options,
+)
 from kinlink.formats.files import FORMATS
-from kinlink.formats.markers import centres, paint
+from kinlink.formats.images import open_movie
+from kinlink.formats.label_runs import Runs
+from kinlink.formats.markers import paint
+from kinlink.formats.masks import MaskPoints
 from kinlink.formats.runs import edges_of_runs, links_between_runs
 
 MAX_FRAMES = 100_000
@@ -29,13 +42,23 @@ MAX_PIXELS = 1 << 31
 
 _LATEST_START = 1000  # a movie that starts later than this is not counted from the first of its images
 _RADIUS = Rule("a number of pixels from 0 to 50", lambda value: is_finite(value) and 0 <= value <= 50)
+_TIFF: Any = {
+    "photometric": "minisblack",
+    "compression": "zlib",
+    "compressionargs": {"level": 1},
+    "maxworkers": 1,
+}
 _EXACT = "kinlink.parquet"
 """What masks cannot hold: exact positions, other columns and settings. It counts while the masks are unedited."""
 
 
 def save(tracks: Tracks, path: Path, *, shape: Sequence[int] | None = None, radius: float = 0) -> None:
-    """Paint a marker of ``radius`` pixels for each point, in images of ``shape`` or just large enough."""
+    """Write the masks in which the points were measured, or else paint a marker of ``radius`` pixels for each.
+
+    Painted images have ``shape``, or are just large enough.
+    """
     refuse_branches("The Cell Tracking Challenge's format", [("merge", tracks.merges)])
+    refuse_several_movies("The Cell Tracking Challenge's format", tracks.points)
     _RADIUS.check("radius", radius)
     if path.suffix == ".txt":
         raise OutputRefused("The Cell Tracking Challenge's results are a folder. Give a name such as 01_RES.")
@@ -43,29 +66,27 @@ def save(tracks: Tracks, path: Path, *, shape: Sequence[int] | None = None, radi
         raise OutputRefused(
             "The Cell Tracking Challenge's format cannot hold a movie without points. Use GEFF."
         )
-    frames, labels = _frames(tracks.points), _labels(tracks)
-    positions, size = _canvas(tracks.points, shape, radius)
-    order, starts = group_by(frames, int(frames.max()) + 1)
-    digits = max(3, len(str(len(starts) - 1)))
-    dtype = np.uint16 if labels.max() < 1 << 16 else np.uint32
+    points, labels, table = tracks.points, _labels(tracks), plain_table(tracks.points)
+    if isinstance(points, MaskPoints) and shape is None and radius == 0:
+        frames, n_frames, mask_of = points.frames, points.n_frames, points.painter(labels)
+    else:
+        frames = _frames(points)
+        n_frames, mask_of = int(frames.max()) + 1, _painter(points, frames, labels, shape, radius)
+    digits = max(3, len(str(n_frames)))
 
     def write(frame: int) -> None:
-        mask, rows = np.zeros(size, dtype), order[starts[frame] : starts[frame + 1]]
-        paint(mask, positions[rows], labels[rows], radius)
-        packing: Any = {"compression": "zlib", "compressionargs": {"level": 1}, "maxworkers": 1}
-        tifffile.imwrite(path / f"mask{frame:0{digits}}.tif", mask, photometric="minisblack", **packing)
+        tifffile.imwrite(path / f"mask{frame:0{digits}}.tif", mask_of(frame), **_TIFF)
 
     path.mkdir()
-    parallel_map(write, range(len(starts) - 1), "Writing masks")
+    parallel_map(write, range(n_frames), "Writing masks")
     _listing(labels, frames, tracks.edges).write_csv(
         path / "res_track.txt", separator=" ", include_header=False
     )
     links = {"<parent>": tracks.parents}
     if tracks.confidence is not None:
         links["<confidence>"] = np.ma.filled(tracks.per_row(tracks.confidence), np.nan)
-    record = record_of(tracks) | {"checksum": _checksum(path / "res_track.txt")}
-    table = plain_table(tracks.points).hstack(pl.DataFrame(links))
-    table.write_parquet(path / _EXACT, metadata={"kinlink": json.dumps(record)})
+    record = record_of(tracks, table) | {"checksum": _checksum(path / "res_track.txt")}
+    table.hstack(pl.DataFrame(links)).write_parquet(path / _EXACT, metadata={"kinlink": json.dumps(record)})
 
 
 def _frames(points: Points) -> Ints:
@@ -84,6 +105,21 @@ def _labels(tracks: Tracks) -> Ints:
     frames = tracks.points.frames
     unbroken = (frames[later] - frames[earlier] == 1) & (tracks.n_successors[earlier] == 1)
     return Tracks(tracks.points, tracks.edges[unbroken]).track_ids + 1
+
+
+def _painter(
+    points: Points, frames: Ints, labels: Ints, shape: Sequence[int] | None, radius: float
+) -> Callable[[int], NDArray[Any]]:
+    positions, size = _canvas(points, shape, radius)
+    order, starts = group_by(frames, int(frames.max()) + 1)
+    dtype = np.uint16 if labels.max() < 1 << 16 else np.uint32
+
+    def mask_of(frame: int) -> NDArray[Any]:
+        mask, rows = np.zeros(size, dtype), order[starts[frame] : starts[frame + 1]]
+        paint(mask, positions[rows], labels[rows], radius)
+        return mask
+
+    return mask_of
 
 
 def _canvas(points: Points, shape: Sequence[int] | None, radius: float) -> tuple[Floats, tuple[int, ...]]:
@@ -128,6 +164,7 @@ def _checksum(listing: Path) -> int:
 
 
 def read_points(path: Path, **reading: Any) -> Points:
+    refuse_table_options(reading, path)
     return load(path).points
 
 
@@ -150,7 +187,7 @@ def _as_saved(path: Path, record: dict[str, Any]) -> Tracks:
     children = np.flatnonzero(parents >= 0)
     own = table.drop("<parent>", "<confidence>", strict=False)
     return Tracks(
-        plain_points(own, unit=record["unit"], sources=(path.parent,)).with_spacing(record["spacing"]),
+        as_recorded(plain_points(own, sources=(path.parent,)), record),
         np.column_stack((parents[children], children)),
         as_floats(table["<confidence>"].to_numpy()[children]) if "<confidence>" in table.columns else None,
         record["settings"],
@@ -173,6 +210,12 @@ def _from_masks(listing: Path) -> Tracks:
             f"Label {min(odd)[0]} is not in the masks of just those frames that {listing} gives it. "
             "Check that no mask is missing."
         )
+    if [frame for frame, _ in masks] == list(range(len(list(listing.parent.glob("*.tif*"))))) and len(
+        masks
+    ) > 1:
+        # Whatever is tracked from these points is then saved with their outlines.
+        movie = open_movie(listing.parent, axes="T" + "".join(points.axes).upper(), labels=True)
+        points = MaskPoints(**{each.name: getattr(points, each.name) for each in fields(points)}, masks=movie)
     return Tracks(points, edges_of_runs(labels, points.frames, listed[listed[:, 3] > 0][:, [3, 0]]))
 
 
@@ -183,6 +226,6 @@ def _measure(frame: int, path: Path) -> pl.DataFrame:
                 f"{path.name} has shape {shape}, not 2 or 3 axes and at most {MAX_PIXELS:,} pixels"
             )
         mask: NDArray[Any] = file.asarray()
-    labels, positions, sizes = centres(mask)
+    labels, positions, sizes = Runs.of(mask).measure()
     axes = dict(zip("zyx"[-mask.ndim :], positions.T, strict=True))
     return pl.DataFrame({"frame": np.full(len(labels), frame)} | axes | {"label": labels, "area": sizes})

@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +14,13 @@ from numpy.typing import NDArray
 
 from kinlink import __version__
 from kinlink.core.arrays import Bools, Floats, Ints, as_floats, as_ints
-from kinlink.core.errors import InvalidInput, KinlinkError, OutputRefused
+from kinlink.core.errors import InvalidInput, InvalidOption, KinlinkError, OutputRefused
 from kinlink.core.points import Points
 from kinlink.core.tables import read_numbers, with_columns, wrap
 from kinlink.core.times import number_frames
 from kinlink.core.tracks import Tracks
+from kinlink.formats.groups import rows_of_groups
+from kinlink.formats.reading import spelled
 
 DERIVED = ("track_id", "lineage_id")
 
@@ -63,7 +66,8 @@ def _plain_column(column: Any) -> pl.Series:
 
 
 def same_numbers(one: pl.Series, other: pl.Series) -> bool:
-    return one.dtype.is_numeric() and np.array_equal(one.to_numpy(), other.to_numpy())
+    alike = one.dtype.is_numeric() and one.head(1).to_list() == other.head(1).to_list()
+    return alike and np.array_equal(one.to_numpy(), other.to_numpy())
 
 
 def free_name(name: str, taken: set[str]) -> str:
@@ -128,10 +132,24 @@ def forward_tracks(points: Points, edges: Ints, confidence: Floats | None, setti
     return Tracks(points, edges, confidence, dict(settings or {}))
 
 
-def record_of(tracks: Tracks) -> dict[str, Any]:
-    """Return the version, the method with its settings, and the units, in the types that strict JSON has."""
-    known = {"settings": tracks.settings, "spacing": tracks.points.spacing, "unit": tracks.points.unit}
+def record_of(tracks: Tracks, table: pl.DataFrame | None = None) -> dict[str, Any]:
+    """Return the version, the method with its settings, and the units, in the types that strict JSON has.
+
+    ``clock`` is the column of the saved ``table`` that holds the times.
+    """
+    points = tracks.points
+    known = {"settings": tracks.settings, "spacing": points.spacing, "unit": points.unit}
+    if table is not None and points.times is not None:
+        times = pl.Series(points.times)
+        known["clock"] = next((each.name for each in table.iter_columns() if same_numbers(each, times)), None)
     return {"version": __version__} | {name: _plain_value(value) for name, value in known.items()}
+
+
+def as_recorded(points: Points, record: Mapping[str, Any]) -> Points:
+    """Give back to the points of a file of our own what :func:`record_of` noted."""
+    if (clock := record.get("clock")) in points.table.columns:
+        points = replace(points, times=points.column(clock))
+    return replace(points, unit=record.get("unit", points.unit)).with_spacing(record.get("spacing"))
 
 
 def _plain_value(value: Any) -> Any:
@@ -154,10 +172,28 @@ def refuse_branches(kind: str, lost: Iterable[tuple[str, Ints]]) -> None:
         )
 
 
+def refuse_several_movies(kind: str, points: Points) -> None:
+    if points.group_by and len(points) and len(rows_of_groups(points.table, points.group_by)) > 1:
+        raise OutputRefused(
+            f"{kind} holds one movie, and would lose {', '.join(points.group_by)}. Save each movie by itself, "
+            "or use CSV or Parquet."
+        )
+
+
+def refuse_table_options(reading: Mapping[str, Any], path: Path) -> None:
+    for name, value in reading.items():
+        if value is not None and name not in ("spacing", "group_by", "single_frame"):
+            raise InvalidOption(
+                f"{spelled(name)} is for tables, and {path} names its own axes. Leave it out."
+            )
+
+
 @contextmanager
 def reading_as(kind: str, path: Path, *errors: type[Exception]) -> Iterator[None]:
     """Turn whatever a damaged file makes a library raise into one line."""
     try:
+        if path.is_file() and path.stat().st_size == 0:
+            raise InvalidInput(f"{path} is empty. Export it again.")
         yield
     except KinlinkError:
         raise

@@ -24,6 +24,8 @@ class Format:
     endings: tuple[str, ...]
     signs: tuple[str, ...] = ()
     """Files by which a folder in this format is known, whatever its name."""
+    holds_links: bool = False
+    """Whether the format is made for tracks, and is no plain table."""
 
 
 FORMATS = {
@@ -31,15 +33,16 @@ FORMATS = {
         "kinlink.formats.ctc",
         ("_res", ".ctc", "res_track.txt", "man_track.txt"),
         ("res_track.txt", "man_track.txt", "TRA/man_track.txt"),
+        holds_links=True,
     ),
     "csv": Format("kinlink.formats.text", (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".txt.gz")),
     "excel": Format("kinlink.formats.excel", (".xlsx", ".xls")),
     "numpy": Format("kinlink.formats.npy", (".npy",)),
     "matlab": Format("kinlink.formats.matlab", (".mat",)),
     "parquet": Format("kinlink.formats.parquet", (".parquet",)),
-    "trackmate": Format("kinlink.formats.trackmate", (".xml", ".xml.gz")),
-    "isbi": Format("kinlink.formats.isbi", ()),
-    "geff": Format("kinlink.formats.geff", (".geff", ".zarr"), ("nodes/ids",)),
+    "trackmate": Format("kinlink.formats.trackmate", (".xml", ".xml.gz"), holds_links=True),
+    "isbi": Format("kinlink.formats.isbi", (), holds_links=True),
+    "geff": Format("kinlink.formats.geff", (".geff", ".zarr"), ("nodes/ids",), holds_links=True),
 }
 
 

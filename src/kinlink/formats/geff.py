@@ -15,16 +15,19 @@ from kinlink.core.extras import needs_extra
 from kinlink.core.points import Points
 from kinlink.core.tracks import Tracks
 from kinlink.formats.exchange import (
+    as_recorded,
     forward_tracks,
     free_name,
     plain_points,
     reading_as,
     record_of,
+    refuse_table_options,
     rows_with_ids,
     series_of,
     with_derived,
     without_derived,
 )
+from kinlink.formats.safe_write import files_written
 
 with needs_extra("geff"):
     from geff import GeffReader
@@ -53,7 +56,9 @@ def save(tracks: Tracks, path: Path) -> None:
         node_props_metadata={},
         edge_props_metadata={},
         track_node_props={"tracklet": "track_id", "lineage": "lineage_id"},
-        extra={"kinlink": record_of(tracks) | {"columns": [[name, keys[name]] for name in table.columns]}},
+        extra={
+            "kinlink": record_of(tracks, table) | {"columns": [[name, keys[name]] for name in table.columns]}
+        },
     )
     nodes = {keys[column.name]: _property(column) for column in table.iter_columns()}
     links = {} if tracks.confidence is None else {"confidence": _property(pl.Series(tracks.confidence))}
@@ -83,6 +88,7 @@ def _property(column: pl.Series) -> Any:
 
 
 def read_points(path: Path, **reading: Any) -> Points:
+    refuse_table_options(reading, path)
     return load(path).points
 
 
@@ -107,7 +113,7 @@ def load(path: Path) -> Tracks:
         skipped = sorted(graph["node_props"].keys() - properties.keys())
         points = plain_points(
             table,
-            unit=record.get("unit") or next((axis.scaled_unit or axis.unit for axis in space), None),
+            unit=next((axis.scaled_unit or axis.unit for axis in space), None),
             notes=(f"left out properties of several values: {', '.join(skipped)}",) if skipped else (),
         )
         if any(axis.scale for axis in space):
@@ -116,7 +122,7 @@ def load(path: Path) -> Tracks:
         if each := graph["edge_props"].get("confidence"):
             confidence = as_floats(series_of("", *_cells(each)).to_numpy())
         edges = rows_with_ids(ids, graph["edge_ids"].reshape(-1, 2))
-        return forward_tracks(points, edges, confidence, record.get("settings"))
+        return forward_tracks(as_recorded(points, record), edges, confidence, record.get("settings"))
 
 
 def _is_column(each: Any) -> bool:
@@ -150,6 +156,10 @@ def _read(path: Path) -> Any:
     """Look at what every array declares before any of them is decoded."""
     if not path.is_dir():
         raise ValueError("it is no folder")
+    # zarr reads a chunk that is gone as zeros.
+    for name in files_written(path):
+        if not (path / name).exists() and (path / name).parent.exists():
+            raise InvalidInput(f"{path} lacks a part, {name}. Copy the whole folder again.")
     reader = GeffReader(path.resolve())
     reader.read_node_props()
     reader.read_edge_props({"confidence"}.intersection(reader.edge_prop_names))

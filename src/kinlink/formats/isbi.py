@@ -10,7 +10,14 @@ import polars as pl
 from kinlink.core.errors import InvalidInput
 from kinlink.core.points import Points
 from kinlink.core.tracks import Tracks
-from kinlink.formats.exchange import plain_points, record_of, refuse_branches
+from kinlink.formats.exchange import (
+    as_recorded,
+    plain_points,
+    record_of,
+    refuse_branches,
+    refuse_several_movies,
+    refuse_table_options,
+)
 from kinlink.formats.runs import edges_of_runs
 from kinlink.formats.xml_read import PLACE, Wanted, read_document, reading_xml
 from kinlink.formats.xml_write import attributes, write_tags, xml_file
@@ -19,6 +26,7 @@ ROOTS = ("root", "TrackContestISBI2012", "Tracks")
 
 
 def read_points(path: Path, **reading: Any) -> Points:
+    refuse_table_options(reading, path)
     return load(path).points
 
 
@@ -34,14 +42,15 @@ def load(path: Path) -> Tracks:
         axes = "zyx" if "z" in found.columns and (found["z"] != 0).any() else "yx"
         points = plain_points(found.select(pl.col("t").alias("frame"), *axes), unit=root.get("spaceUnits"))
         particles = np.searchsorted(tables["particle"][PLACE].to_numpy(), found[PLACE].to_numpy())
-        settings = json.loads(contest.get("kinlink", "{}")).get("settings", {})
-        return Tracks(points, edges_of_runs(particles, points.frames), settings=dict(settings))
+        record = json.loads(contest.get("kinlink", "{}"))
+        edges = edges_of_runs(particles, points.frames)
+        return Tracks(as_recorded(points, record), edges, settings=dict(record.get("settings", {})))
 
 
 def save(tracks: Tracks, path: Path) -> None:
     """Write each track as a particle, in the input's own units. There is no room for other columns."""
     refuse_branches("ISBI 2012 XML", [("division", tracks.divisions), ("merge", tracks.merges)])
-    points = tracks.points
+    refuse_several_movies("ISBI 2012 XML", points := tracks.points)
     order = np.lexsort((points.frames, tracks.track_ids))
     axes = dict(zip("xyz", points.positions[order].T[::-1], strict=False))
     rows = pl.DataFrame({"t": points.frames[order]} | axes | {"z": axes.get("z", np.zeros(len(order)))})

@@ -1,4 +1,4 @@
-"""Label images of points: a marker painted for each, and the centres of the labels in an image."""
+"""Label images of points: a marker painted for each."""
 
 from typing import Any
 
@@ -50,11 +50,3 @@ def _claim(mask: NDArray[Any], pixels: Ints, labels: Ints) -> NDArray[np.bool_]:
     winners = inside[firsts[free]]
     mask.flat[places[free]] = labels[winners]
     return np.bincount(winners, minlength=len(labels)) > 0
-
-
-def centres(mask: NDArray[Any]) -> tuple[Ints, Floats, Ints]:
-    """Return the labels of an image, their centroids and their numbers of pixels."""
-    places = np.flatnonzero(mask != 0)
-    labels, ranks, sizes = np.unique(mask.ravel()[places], return_inverse=True, return_counts=True)
-    sums = [np.bincount(ranks, along, len(labels)) for along in np.unravel_index(places, mask.shape)]
-    return labels.astype(np.int64), np.column_stack(sums) / sizes[:, None], sizes

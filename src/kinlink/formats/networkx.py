@@ -9,6 +9,7 @@ from kinlink.core.errors import MissingColumn
 from kinlink.core.extras import needs_extra
 from kinlink.core.tracks import Tracks
 from kinlink.formats.exchange import (
+    as_recorded,
     forward_tracks,
     plain_points,
     record_of,
@@ -26,8 +27,9 @@ def to_networkx(tracks: Tracks) -> "networkx.DiGraph[int]":
     with needs_extra("networkx"):
         import networkx
 
-    graph: networkx.DiGraph[int] = networkx.DiGraph(kinlink=record_of(tracks))
-    graph.add_nodes_from(enumerate(with_derived(tracks).iter_rows(named=True)))
+    table = with_derived(tracks)
+    graph: networkx.DiGraph[int] = networkx.DiGraph(kinlink=record_of(tracks, table))
+    graph.add_nodes_from(enumerate(table.iter_rows(named=True)))
     links = tracks.edges.T.tolist()
     if tracks.confidence is None:
         graph.add_edges_from(zip(*links, strict=True))
@@ -52,13 +54,13 @@ def from_networkx(graph: "networkx.Graph[Any]") -> Tracks:
         cells.setdefault("node", list(graph))
     table = pl.DataFrame([series_of(str(name), np.fromiter(each, object)) for name, each in cells.items()])
     record = graph.graph.get("kinlink", {})
-    points = plain_points(without_derived(table.rename({time: "frame"})), unit=record.get("unit"))
+    points = plain_points(without_derived(table.rename({time: "frame"})))
     # Going by each node's predecessors keeps the main link of a merge first.
     links = list(getattr(graph, "in_edges", graph.edges)(data="confidence", default=np.nan))
     edges = np.array([(rows[source], rows[target]) for source, target, _ in links], np.int64).reshape(-1, 2)
     confidence = np.array([value for _, _, value in links], np.float64)
     return forward_tracks(
-        points.with_spacing(record.get("spacing")),
+        as_recorded(points, record),
         edges,
         None if np.isnan(confidence).all() else confidence,
         record.get("settings"),

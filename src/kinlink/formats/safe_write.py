@@ -63,6 +63,13 @@ def replacing(path: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
         ) from error
 
 
+def files_written(folder: Path) -> set[str]:
+    """Return the names of the files that kinlink put in a folder: none, if it did not write it."""
+    if not (folder / MANIFEST).is_file():
+        return set()
+    return {MANIFEST, *os.fsdecode((folder / MANIFEST).read_bytes()).split("\n")}
+
+
 def _is_within(inner: Path, outer: Path) -> bool:
     """Compare files and not names, for the sake of hard links and of disks that ignore letter case."""
     return outer.exists() and any(each.exists() and each.samefile(outer) for each in (inner, *inner.parents))
@@ -74,9 +81,8 @@ def _files(folder: Path) -> Iterator[str]:
 
 
 def _strangers(folder: Path) -> Iterator[str]:
-    if not (folder / MANIFEST).is_file():
+    if not (ours := files_written(folder)):
         return (entry.name for entry in folder.iterdir())
-    ours = {MANIFEST, *os.fsdecode((folder / MANIFEST).read_bytes()).split("\n")}
     return (name for name in _files(folder) if name not in ours and not name.endswith(_LEFT_BY_FILE_BROWSERS))
 
 

@@ -15,7 +15,7 @@ from kinlink.core.errors import InvalidInput
 from kinlink.core.points import Points
 from kinlink.core.tracks import Tracks
 from kinlink.formats import isbi
-from kinlink.formats.exchange import forward_tracks, plain_points, rows_with_ids
+from kinlink.formats.exchange import forward_tracks, plain_points, refuse_table_options, rows_with_ids
 from kinlink.formats.trackmate_save import save as save
 from kinlink.formats.trackmate_settings import lap_options
 from kinlink.formats.xml_read import PLACE, Document, Wanted, read_document, reading_xml, root_tag
@@ -29,10 +29,12 @@ _SPOTS = _SKIPPED | {
     "Row": Wanted("ID", "c\\d+"),
 }
 _LINKS = {"Edge": Wanted("SPOT_(SOURCE|TARGET)_ID|CONFIDENCE")}
+_TYPES = {"text": pl.String, "float": pl.Float64, "integer": pl.Int64, "unsigned": pl.UInt64}
 
 
 def read_points(path: Path, **reading: Any) -> Points:
     """Return the visible spots."""
+    refuse_table_options(reading, path)
     with reading_xml(_KIND, path):
         if _is_isbi(path):
             return isbi.read_points(path)
@@ -54,6 +56,9 @@ def load(path: Path) -> Tracks:
             points = replace(
                 points, notes=(*points.notes, f"left out {(~shown).sum():,} links of hidden spots")
             )
+        if (n_hidden := len(document.tables["Track"]) - len(document.tables["TrackID"])) > 0:
+            note = f"kept {n_hidden:,} tracks that TrackMate's track filters hide"
+            points = replace(points, notes=(*points.notes, note))
         confidence = (
             as_floats(links["CONFIDENCE"].to_numpy())[shown] if "CONFIDENCE" in links.columns else None
         )
@@ -108,6 +113,8 @@ def _spots(document: Document) -> tuple[Points, Ints, Bools]:
             pl.Series(key, [], pl.Float64) for key in ("ID", "POSITION_X", "POSITION_Y")
         )
     holders = np.searchsorted(tables["SpotsInFrame"][PLACE].to_numpy(), spots[PLACE].to_numpy()) - 1
+    if (holders < 0).any():
+        raise KeyError("SpotsInFrame")
     spots = spots.drop(PLACE).with_columns(FRAME=recorded[holders], ID=_whole(spots, "ID"))
     spots = spots.sort("ID") if record else spots
     ids, visible = spots["ID"].to_numpy(), np.ones(len(spots), bool)
@@ -123,7 +130,7 @@ def _spots(document: Document) -> tuple[Points, Ints, Bools]:
         if visible.all()
         else (f"left out {(~visible).sum():,} spots that TrackMate's filters hide",),
     )
-    return points, ids, visible
+    return points.with_spacing(record.get("spacing")), ids, visible
 
 
 def _has_clock(spots: pl.DataFrame) -> bool:
@@ -155,6 +162,5 @@ def _as_saved(spots: pl.DataFrame, rows: pl.DataFrame, record: dict[str, Any]) -
     for name, key, kind in record["columns"]:
         column = spots.get_column(key, default=pl.repeat(None, len(spots), dtype=pl.String, eager=True))
         column = column.fill_nan(None) if column.dtype.is_float() else column
-        types = {"text": pl.String, "float": pl.Float64, "integer": pl.Int64, "unsigned": pl.UInt64}
-        columns.append((column == "true" if kind == "truth" else column.cast(types[kind])).alias(name))
+        columns.append((column == "true" if kind == "truth" else column.cast(_TYPES[kind])).alias(name))
     return pl.DataFrame(columns)

@@ -56,7 +56,7 @@ def save(tracks: Tracks, path: Path) -> None:
         write_tags(file, "TrackID", lineages.select("TRACK_ID").unique(maintain_order=True), depth=3)
         file.write(b"    </FilteredTracks>\n  </Model>\n")
         _write_element(file, _settings(points, path, tracker_element(record["settings"], features)), 1)
-        file.write(b'  <GUIState state="ConfigureViews" />\n')
+        file.write(b'  <GUIState state="ConfigureViews" />\n  <DisplaySettings />\n')
         file.write(f"  <Kinlink{attributes({'record': json.dumps(record)})}>\n".encode())
         if others.width > 1:
             write_tags(file, "Row", others)
@@ -66,7 +66,10 @@ def save(tracks: Tracks, path: Path) -> None:
 def _sort_columns(table: pl.DataFrame, points: Points) -> tuple[pl.DataFrame, pl.DataFrame, list[list[str]]]:
     """Return the attributes of spots, those of the other columns, and each column's name, attribute and type."""
     spots, others = _required_features(points), {"ID": pl.Series(np.arange(len(points)))}
-    keys = {"frame": "FRAME"} | {axis: f"POSITION_{axis.upper()}" for axis in points.axes}
+    # With a spacing, the input's own positions are features like any other, so that they come back exactly.
+    keys = {"frame": "FRAME"} | {
+        axis: f"POSITION_{axis.upper()}" for axis in points.axes if not points.spacing
+    }
     taken = {*spots, "name", "ROI_N_POINTS", "xmlns"} - set(_OUTRANKED_BY_COLUMNS)
     for column in table.drop(keys).iter_columns():
         name = column.name
@@ -169,6 +172,8 @@ def _settings(points: Points, path: Path, tracker: Element) -> Element:
     SubElement(settings, "SpotFilterCollection")
     settings.append(tracker)
     SubElement(settings, "TrackFilterCollection")
+    analyzers = SubElement(settings, "AnalyzerCollection")
+    analyzers.extend(Element(f"{owner}Analyzers") for owner in ("Spot", "Edge", "Track"))
     return settings
 
 

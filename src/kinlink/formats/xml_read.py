@@ -1,10 +1,11 @@
 """Reads XML as a stream: the tags that come in millions into tables, and the few others into a tree."""
 
+import codecs
 import gzip
 import re
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import NamedTuple
@@ -33,6 +34,7 @@ PLACE = "<place>"
 """The column that gives each tag's place among all the lifted tags, from which its parent follows."""
 
 _BLOCK_BYTES = 1 << 22
+_DECLARATION_BYTES = 200
 _ATTRIBUTE_NAME = re.compile(rb"[^\s=]+")
 
 
@@ -55,7 +57,7 @@ def reading_xml(kind: str, path: Path) -> AbstractContextManager[None]:
 def root_tag(path: Path) -> str:
     """Return the name of the outermost element, reading no more than the file's start."""
     outline = _Outline({})
-    for text in _blocks(path, 1 << 10):
+    for text in _blocks(path, 1 << 8):
         outline.parser.Parse(text.decode(), False)
         if outline.root is not None:
             return outline.root.tag
@@ -88,17 +90,29 @@ def _blocks(path: Path, size: int) -> Iterator[bytes]:
     _limit(path.stat().st_size, MAX_BYTES, "bytes")
     with path.open("rb") as file:
         stream = gzip.GzipFile(fileobj=file) if path.suffix.lower() == ".gz" else file
-        text = b""
+        text, recode = b"", _to_utf8(stream.peek(_DECLARATION_BYTES)[:_DECLARATION_BYTES])
         while more := stream.read(max(size, len(text))):
             checkpoint()
             _limit(stream.tell(), MAX_BYTES, "bytes")
             _limit((stream.tell() - _BLOCK_BYTES) / file.tell(), MAX_PACKING, "bytes for each packed byte")
-            text += more
+            text += recode(more)
             if (cut := text.rfind(b"<")) > 0:
                 yield text[:cut]
                 text = text[cut:]
             _limit(len(text), MAX_TAG_BYTES, "bytes from one tag to the next")
         yield text
+
+
+def _to_utf8(start: bytes) -> Callable[[bytes], bytes]:
+    """Follow the encoding that the XML declares, as the standard demands."""
+    declared = re.match(rb"<\?xml[^>]*\sencoding\s*=\s*.([\w.-]+)", start)
+    name = declared[1].decode() if declared else "utf-8"
+    name = "utf-16" if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else name
+    if name.lower() == "utf-8":
+        return bytes
+    "".encode(name)  # refuses the codecs that are not for text
+    decoder = codecs.getincrementaldecoder(name)()
+    return lambda more: decoder.decode(more).encode()
 
 
 class _Outline:
@@ -153,7 +167,8 @@ class _Tables:
 
     def _add_attributes(self, text: bytes, found: Scan, rows: Ints) -> None:
         owners, hashes, starts = found.attributes
-        values, tags = pl.read_lines(found.values).to_series().rechunk(), list(self.wanted)
+        # The empty first line keeps polars from taking the start of a value for the mark of a packed file.
+        values, tags = pl.read_lines(b"\n" + found.values).to_series().rechunk()[1:], list(self.wanted)
         groups = pl.DataFrame({"name": hashes}).with_row_index().group_by("name", maintain_order=True).all()
         _limit(len(groups), MAX_ATTRIBUTE_NAMES, "names of attributes")
         for members in groups["index"]:
@@ -205,5 +220,5 @@ def _unescaped(values: pl.Series) -> pl.Series:
     rows = values.str.contains("&", literal=True).arg_true()
     if len(rows) == 0:
         return values
-    parsed = fromstring("<all>" + "".join(f"<v>{value}</v>" for value in values.gather(rows)) + "</all>")
-    return values.scatter(rows, [each.text for each in parsed])
+    tags = '<a v="' + values.gather(rows).str.replace_all('"', "&quot;", literal=True) + '"/>'
+    return values.scatter(rows, [each.get("v") for each in fromstring(f"<all>{''.join(tags)}</all>")])

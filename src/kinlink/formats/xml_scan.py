@@ -15,7 +15,7 @@ Bytes = NDArray[np.uint8]
 
 _LESS, _GREATER, _SLASH, _EQUALS, _QUOTE, _APOSTROPHE = b"<>/=\"'"
 _BANG, _DASH, _QUESTION, _OPENING, _CLOSING = b"!-?[]"
-_SPACE, _NEWLINE = b" \n"
+_SPACE, _NEWLINE, _RETURN = b" \n\r"
 _HASH_FACTOR = np.uint64(1_099_511_628_211)  # FNV's; unsigned, since only that may overflow
 
 
@@ -112,12 +112,12 @@ def _lift(
 ) -> tuple[int, int, int]:
     """Note one tag's attributes. Return where its ``>`` or ``/>`` is, or -1, and the new count and size."""
     while True:
-        start = _skip_space(text, at)
+        unspaced, start = at, _skip_space(text, at)
         if text[start] == _GREATER or (text[start] == _SLASH and text[start + 1] == _GREATER):
             return start, count, size
         at, name = _name(text, start, tag)
         equals = _skip_space(text, at)
-        if at == start or text[equals] != _EQUALS:
+        if not unspaced < start < at or text[equals] != _EQUALS:
             return -1, count, size
         at = _skip_space(text, equals + 1)
         quote = text[at]
@@ -128,8 +128,10 @@ def _lift(
             byte = text[np.uint64(at)]
             if byte == _LESS:
                 return -1, count, size
-            values[np.uint64(size)] = max(byte, _SPACE)  # as in XML, tabs and line ends become spaces
-            size += 1
+            # As in XML, a tab or a line end, which may be two bytes, becomes one space.
+            values[np.uint64(size)] = max(byte, _SPACE)
+            if byte != _RETURN or text[at + 1] != _NEWLINE:
+                size += 1
             at += 1
         values[size], attributes[1, count], attributes[2, count] = _NEWLINE, name, start
         at, count, size = at + 1, count + 1, size + 1
