@@ -48,6 +48,7 @@ from .matching.match import match as match
 from .matching.relaxation import Relaxation as Relaxation
 from .matching.series import Series as Series
 from .tracking.assignment import Assignment as Assignment
+from .tracking.auto.method import Auto as Auto
 from .tracking.flow import Flow as Flow
 from .tracking.lap import Lap as Lap
 from .tracking.tracker import track as track

@@ -5,11 +5,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from kinlink.core.errors import InvalidGate, InvalidNeighbours, InvalidOption
 
 if TYPE_CHECKING:
+    from kinlink.core.arrays import Ints
     from kinlink.core.points import Points
     from kinlink.core.tracks import Tracks
 
@@ -91,6 +92,10 @@ class Method(Options, ABC):
     def settings(self) -> dict[str, Any]:
         """Return the method's name and options, as results record them."""
         return {"method": self.name} | {each.name: getattr(self, each.name) for each in fields(self)}
+
+    def for_rows(self, rows: "Ints") -> Self:
+        """Return the method for one movie of a table, given its rising rows. Only options that name rows change."""
+        return self
 
     @abstractmethod
     def track(self, points: "Points") -> "Tracks":

@@ -1,9 +1,10 @@
 """The result of tracking: points, the links between them, and the ids that follow from the links."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,6 +41,13 @@ class Tracks:
                 f"The link from row {self.edges[bad, 0]} to row {self.edges[bad, 1]} does not go forward in "
                 f"time between two of the {len(self.points)} points. Remove it."
             )
+
+    @classmethod
+    def of_movies(cls, points: Points, movies: Sequence[tuple[Ints, Self]], settings: dict[str, Any]) -> "Tracks":
+        """Join the results of a table's movies, each given with its rows of ``points``."""
+        edges = np.concatenate([rows[part.edges] for rows, part in movies])
+        confidence = [part.confidence for _, part in movies if part.confidence is not None]
+        return Tracks(points, edges, np.concatenate(confidence) if confidence else None, settings)
 
     def __repr__(self) -> str:
         return f"<Tracks: {len(self.points):,} points, {len(self.edges):,} links, {len(self.divisions):,} divisions>"

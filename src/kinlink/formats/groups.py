@@ -37,20 +37,21 @@ def group_columns(names: Sequence[str], reading: Reading) -> tuple[str, ...] | N
 
 
 def find_movies(table: Table, times: NDArray[Any], time_column: str | None) -> tuple[tuple[str, ...], bool]:
-    """Return the columns that seem to tell movies apart, and whether their names leave no doubt."""
+    """Return the columns that seem to tell movies apart, and whether that is beyond doubt."""
     frame = with_named_index(wrap(table))
     names = matching(frame.columns, _MAYBE_MOVIES) if len(times) else []
     sure = matching(names, _SURELY_MOVIES)
     # CellProfiler's image numbers run on from one movie to the next.
     runs_on = key_of(time_column or "") == "imagenumber"
-    found: list[str] = []
+    found: dict[str, bool] = {}
     movies = np.zeros(len(times) if names else 0, np.int64)
     for name in sorted(names, key=lambda name: name not in sure):
-        parts = _refined(movies, _ranks(frame, name))
-        if parts.max() > movies.max() and (name in sure or _are_movies(parts, times, in_turn=runs_on)):
-            found.append(name)
-            movies = parts
-    return tuple(found), set(found) <= set(sure)
+        if (parts := _refined(movies, _ranks(frame, name))).max() == movies.max():
+            continue
+        lasting, side_by_side = _timing(parts, movies, times)
+        if name in sure or (lasting and (side_by_side or runs_on)):
+            found[name], movies = lasting and name in sure, parts
+    return tuple(found), all(found.values())
 
 
 def rows_of_groups(table: Table, columns: Sequence[str]) -> list[Ints]:
@@ -81,7 +82,7 @@ def track_each_movie(points: Points, method: Method) -> Tracks:
 
     def track(rows: Ints) -> Tracks:
         try:
-            return method.track(replace(points.take(rows), group_by=()))
+            return method.for_rows(rows).track(replace(points.take(rows), group_by=()))
         except KinlinkError as error:
             first = with_named_index(wrap(points.table))[int(rows[0]) : int(rows[0]) + 1]
             error.args = (f"In {', '.join(f'{name} {first[name][0]}' for name in columns)}: {error}",)
@@ -91,13 +92,8 @@ def track_each_movie(points: Points, method: Method) -> Tracks:
     parts = (
         parallel_map(track, movies, "Movies") if len(movies) >= 2 * worker_count() else [*map(track, movies)]
     )
-    confidence = [part.confidence for part in parts if part.confidence is not None]
-    return Tracks(
-        replace(points, group_by=columns),
-        np.concatenate([rows[part.edges] for rows, part in zip(movies, parts, strict=True)]),
-        np.concatenate(confidence) if len(confidence) == len(parts) else None,
-        method.settings() | {"group_by": list(columns)},
-    )
+    settings = method.settings() | {"group_by": list(columns)}
+    return parts[0].of_movies(replace(points, group_by=columns), [*zip(movies, parts, strict=True)], settings)
 
 
 def _settled_groups(points: Points) -> tuple[str, ...]:
@@ -112,13 +108,15 @@ def _settled_groups(points: Points) -> tuple[str, ...]:
     return found
 
 
-def _are_movies(parts: Ints, times: NDArray[Any], in_turn: bool) -> bool:
-    """Return whether most parts last for several frames and, unless they may come in turn, run side by side."""
+def _timing(parts: Ints, wholes: Ints, times: NDArray[Any]) -> tuple[bool, bool]:
+    """Return whether most parts last for several frames, and whether two of one whole overlap in time."""
     order, bounds = sort_into_runs(parts)
     first, last = (each.reduceat(times[order], bounds[:-1]) for each in (np.minimum, np.maximum))
-    return bool(
-        np.mean(last > first) >= 0.5 and (in_turn or (np.sort(first)[1:] <= np.sort(last)[:-1]).any())
-    )
+    whole = wholes[order[bounds[:-1]]]
+    turns = np.lexsort((first, whole))
+    one, following = turns[:-1], turns[1:]
+    overlap = (whole[one] == whole[following]) & (first[following] <= last[one])
+    return bool(np.mean(last > first) >= 0.5), bool(overlap.any())
 
 
 def _refined(groups: Ints, ranks: Ints) -> Ints:

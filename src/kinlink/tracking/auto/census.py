@@ -1,0 +1,161 @@
+"""What the present beliefs say of the movie as a whole: how often things happen, and what they look like."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kinlink.core.search import Forest
+from kinlink.tracking.auto.beliefs import Beliefs
+from kinlink.tracking.auto.motion import Motion
+from kinlink.tracking.auto.trails import Trail
+from kinlink.tracking.auto.vectors import Array, Features, cosine, length, log, mean, pick, totals
+
+
+class Habit(NamedTuple):
+    """The centre and the spread of a quantity among believed events."""
+
+    centre: float
+    spread: float
+
+    @classmethod
+    def of(cls, values: Array, weights: Array, centre: float, spread: float) -> "Habit":
+        """Lean on the given centre and spread while events are few, and discount outliers."""
+        found = cls(mean(values, weights, centre), spread)
+        for _ in range(3):
+            offsets = np.abs(values - found.centre)
+            found = cls(
+                mean(values, weights / (1 + (offsets / (2 * found.spread)) ** 2), centre),
+                mean(np.minimum(offsets, 3 * found.spread), weights, spread, 2) + spread / 20,
+            )
+        return found
+
+    def surprise(self, values: Array) -> Array:
+        """Return a signed distance from the centre that grows slowly in the tails."""
+        return np.arcsinh((values - self.centre) / self.spread)
+
+
+class Census:
+    """Everything that one round knows."""
+
+    def __init__(self, motion: Motion, beliefs: Beliefs, past: Trail, future: Trail, *, first: bool) -> None:
+        self.scene = scene = motion.scene
+        self.motion, self.beliefs, self.past, self.future = motion, beliefs, past, future
+        self.has_before = (scene.trees > 0).astype(np.float32)
+        self.has_after = (scene.trees < scene.n_trees - 1).astype(np.float32)
+
+        direct = beliefs.probabilities * (scene.trees[beliefs.targets] == scene.trees[beliefs.sources] + 1)
+        self.direct_out, self.direct_in = (totals(end, direct, scene.n) for end in beliefs[:2])
+        """The expected number of links to the very next frame with points, and from the one just before."""
+
+        shares = np.stack((future.linked, future.sure, future.divides, past.linked))
+        self.in_frame = totals(scene.trees, shares, scene.n_trees) / scene.counts.astype(np.float32)
+        self.in_neighbourhood = scene.around(shares, 8) / (scene.counts[scene.trees] - 1).clip(1, 8)
+        """Both hold the share of points that lead on, do so surely, divide, and have a parent."""
+
+        self.cycle = self._cycle()
+        self.mother_span = past.at_division(pick(past.span + 1, past.other))
+        self.mother_was_born = past.at_division(pick(past.reaches_division, past.other))
+        self.birth_axis = past.at_division(past.velocity)
+        self.sisters = self._sisters()
+        self.look_changes = {kind: self._look_change(look.logs) for kind, look in scene.looks.items()}
+        self.rates = self._rates()
+        self.features = self._features() | self._signs_of_gaps() | {"first round": float(first)}
+
+    def _cycle(self) -> Habit:
+        whole = self.past.reaches_division * self.future.divides
+        return Habit.of(np.log(self.past.span + 1), whole, np.log(30), 0.7)
+
+    def _sisters(self) -> dict[str, Habit]:
+        scene, beliefs = self.scene, self.beliefs
+        likely = np.flatnonzero(beliefs.divisions > 0.05)
+        weights, pairs = beliefs.divisions[likely] ** 2, beliefs.pairs[:, likely]
+        mothers, (one, other) = beliefs.sources[pairs[0]], beliefs.targets[pairs]
+        apart = length(scene.steps(one, other))
+        middle = (
+            sum(self.motion.residuals(mothers, each, scene.steps(mothers, each)) for each in (one, other)) / 2
+        )
+        habits = {
+            "apart": Habit.of(log(apart), weights, -0.5, 0.6),
+            "apart in spacings": Habit.of(log(apart / scene.spacing[mothers]), weights, -0.5, 0.6),
+            "off centre": Habit.of(log(length(middle) / (apart + 0.01)), weights, -1.5, 0.6),
+        }
+        for kind, (_, logs) in scene.looks.items():
+            habits[f"{kind} kept"] = Habit.of(
+                np.logaddexp(logs[one], logs[other]) - logs[mothers], weights, 0.1, 0.3
+            )
+            habits[f"{kind} of mother"] = Habit.of(logs[mothers], weights, 0.3, 0.7)
+        return habits
+
+    def _look_change(self, logs: Array) -> Habit:
+        return Habit.of(
+            pick(logs, self.future.other) - logs, self.motion.weights * (1 - self.future.divides), 0, 0.15
+        )
+
+    def _rates(self) -> dict[str, float]:
+        """Return the chance of each event, for one point in one frame."""
+        past, future, inside = self.past, self.future, self.has_before * self.has_after
+        starts, ends = 1 - past.linked, 1 - future.linked
+        return {
+            "division": mean(future.divides, self.has_after, 0.01),
+            "sure division": mean(future.divides**4, self.has_after, 0.01),
+            "start": mean(starts * (future.extent / 3).clip(max=1), self.has_before, 0.01),
+            "end": mean(ends * (past.extent / 3).clip(max=1), self.has_after, 0.01),
+            "lone point": mean(starts * ends, inside, 0.01),
+            "gap": mean(past.sure * (past.frames > 1), self.has_before, 0.01),
+            "long gap": mean(past.sure * (past.frames > 2), self.has_before, 0.01),
+            "doubt": mean(past.sure * (1 - past.sure), self.has_before, 0.01),
+        }
+
+    def _signs_of_gaps(self) -> Features:
+        """Count the tracks that start where one would have led on, less those that start near its neighbours.
+
+        Believed gaps would only confirm themselves, whereas chance meetings cancel in this difference.
+        """
+        scene, motion = self.scene, self.motion
+        starts = np.flatnonzero((self.direct_in < 0.5) & (self.has_before > 0))
+        ends = np.flatnonzero((self.direct_out < 0.5) & (self.has_after > 0))
+        starting = Forest.of(scene.movie.positions[starts], scene.trees[starts])
+        features: Features = {}
+        for hops in (2, 3):
+            ends = ends[scene.trees[ends] + hops < scene.n_trees]
+            shifts = motion.expected(ends, np.full(len(ends), hops))
+            shifts += (hops - 1) * pick(self.past.heading, ends) / motion.evening
+            places = np.concatenate((ends, scene.neighbours[ends, 2], scene.neighbours[ends, 4]))
+            trees = np.where(places >= 0, np.tile(starting.tree_of(scene.trees[ends] + hops), 3), -1)
+            reach = np.minimum(1.8 * np.sqrt(hops) * motion.noise[ends], 0.6 * scene.spacing[ends])
+            radii = np.tile(reach, 3).astype(np.float64) * scene.unit
+            found, _ = starting.nearest(scene.shifted(places, np.tile(shifts, 3)), 1, radii, trees)
+            met, *controls = (found >= 0).reshape(3, -1).sum(axis=1)
+            excess = met - np.mean(controls)
+            features |= {
+                f"{hops} hops: excess": np.arcsinh(300 * excess / scene.n),
+                f"{hops} hops: significance": np.arcsinh(excess / np.sqrt(met + sum(controls) / 4 + 1)),
+                f"{hops} hops: share of ends": 3 * excess / (len(ends) + 2),
+            }
+        return features
+
+    def _features(self) -> Features:
+        scene, motion, past, future = self.scene, self.motion, self.past, self.future
+        steady = past.sure * future.sure * (1 - past.divides) * (1 - future.divides)
+        misfits = motion.misfits / motion.noise
+        changes = np.diff(scene.counts) / np.float32(scene.n - scene.counts[-1])
+        return {f"{event} rate": log(rate, 3e-4) for event, rate in self.rates.items()} | {
+            "dimensions": len(scene.axes),
+            "movie length": np.log(min(scene.n_trees, 30)),
+            "movie size": np.log(min(scene.n, 4000)),
+            "growth": log(changes.clip(min=0).sum(), 3e-4),
+            "shrinkage": log(-changes.clip(max=0).sum(), 3e-4),
+            "regularity": float(np.mean(scene.nearest / scene.spacing)),
+            "movie noise": np.log(motion.movie_noise),
+            "anisotropy": float(np.log(motion.evening.max())),
+            "persistence": mean(cosine(past.velocity, future.velocity), steady),
+            "variety": mean(np.abs(log(misfits, 0.1)), motion.weights, 0.5),
+            "tail": log(mean(misfits > 3, motion.weights, 0.01), 1e-3),
+            "habit": mean(log(misfits, 0.1) * log(past.pace / motion.noise, 0.1), steady),
+            "sharing": log(mean(length(motion.flow) / motion.noise, motion.weights), 0.1),
+            "cycle": self.cycle.centre,
+            "cycle spread": np.log(self.cycle.spread),
+            "sisters apart": self.sisters["apart in spacings"].centre,
+            "sisters apart spread": np.log(self.sisters["apart in spacings"].spread),
+            "sisters off centre": self.sisters["off centre"].centre,
+        }

@@ -1,0 +1,98 @@
+"""The options of ``Auto``, and its last step: from probabilities to one consistent set of links."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from kinlink.core.arrays import Ints
+from kinlink.core.errors import InvalidOption
+from kinlink.core.method import GATE, SWITCH, Method, Rule, option, whole_number
+from kinlink.core.points import Points
+from kinlink.core.solver import best_matching
+from kinlink.tracking.auto.decisions import describe
+from kinlink.tracking.auto.ends import explain_ends
+from kinlink.tracking.auto.limits import Limits
+from kinlink.tracking.auto.network import Model, load_model
+from kinlink.tracking.auto.odd_frames import find_odd_frames
+from kinlink.tracking.auto.result import AutoTracks
+from kinlink.tracking.auto.rounds import Outcome, settle
+from kinlink.tracking.auto.scene import Scene
+
+# Above one half a link is likelier right than wrong. A little less lets an even choice of two be made.
+_WORTH_LINKING = 0.42
+
+
+def _are_links(value: Any) -> bool:
+    try:
+        links = np.asarray(value)
+    except ValueError:
+        return False
+    return links.shape == (0,) or (links.shape[1:] == (2,) and (links.dtype.kind in "iu" or links.size == 0))
+
+
+def _parse_link(word: str) -> tuple[int, int]:
+    earlier, later = word.split(":")
+    return int(earlier), int(later)
+
+
+_LINKS = Rule("a list of pairs of rows (12:40 on the command line)", _are_links, _parse_link, many=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Auto(Method):
+    """Work out how the points move, divide and go missing, and give each link a probability.
+
+    No option is needed. Those that are given are hard limits.
+    """
+
+    name = "auto"
+
+    max_distance: float | None = option(None, GATE.or_none(), "No link is longer than this.")
+    max_gap: int | None = option(
+        None, whole_number(0).or_none(), "Most frames in a row that a track may miss."
+    )
+    divisions: bool | None = option(None, SWITCH.or_none(), "Whether objects may divide.")
+    forced: Sequence[tuple[int, int]] = option((), _LINKS, "Links to make, as pairs of input rows.")
+    forbidden: Sequence[tuple[int, int]] = option((), _LINKS, "Links not to make, as pairs of input rows.")
+
+    def track(self, points: Points, model: Model | None = None) -> AutoTracks:
+        """``model`` stands in for the shipped weights, to measure others."""
+        if len(points) == 0 or points.frames.min() == points.frames.max():
+            return AutoTracks.unlinked(points, self.settings())
+        scene = Scene(points)
+        limits = Limits.checked(
+            scene, self.max_distance, self.max_gap, self.divisions, self.forced, self.forbidden
+        )
+        outcome = settle(limits, model or load_model())
+        chosen = _choose(outcome)
+        sources, targets = outcome.beliefs.sources[chosen], outcome.beliefs.targets[chosen]
+        return AutoTracks(
+            points,
+            scene.movie.rows.take(np.column_stack((sources, targets))),
+            outcome.beliefs.probabilities[chosen].astype(np.float64).clip(max=1),
+            self.settings(),
+            decisions=describe(outcome, chosen),
+            oddities=find_odd_frames(scene, sources, targets),
+            track_ends=explain_ends(outcome, chosen),
+        )
+
+    def for_rows(self, rows: Ints) -> Self:
+        def inside(links: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
+            own = [link for link in links if np.isin(link, rows).any()]
+            if crossing := [link for link in own if not np.isin(link, rows).all()]:
+                raise InvalidOption(f"The link {tuple(crossing[0])} joins two movies. Drop it.")
+            return [(earlier, later) for earlier, later in np.searchsorted(rows, own).tolist()]
+
+        return replace(self, forced=inside(self.forced), forbidden=inside(self.forbidden))
+
+
+def _choose(outcome: Outcome) -> Ints:
+    """Return the links with the fewest expected mistakes. A second link from one point must be part of a division."""
+    beliefs = outcome.beliefs
+    bonus = 10.0 * outcome.limits.is_forced(beliefs.sources, beliefs.targets)
+    gains = np.stack((beliefs.probabilities, beliefs.daughters)) + bonus - _WORTH_LINKING
+    slots, links = np.nonzero(gains > 0)
+    taken = best_matching(2 * beliefs.sources[links] + slots, beliefs.targets[links], gains[slots, links])
+    return np.sort(links[taken])

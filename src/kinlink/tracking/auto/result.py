@@ -1,0 +1,113 @@
+"""What ``Auto`` returns: tracks that can say how they came about, and be solved again."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinlink.core.arrays import Ints, sort_into_runs
+from kinlink.core.points import Points
+from kinlink.core.tables import Table, new_table
+from kinlink.core.tracks import Tracks
+from kinlink.tracking.auto.ends import Ends
+
+_FRAMES_NAMED = 8
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class AutoTracks(Tracks):
+    decisions: dict[str, str]
+    """What was worked out from the movie, in words."""
+    oddities: dict[int, str]
+    """What is odd about each odd frame."""
+    track_ends: Ends
+
+    @classmethod
+    def unlinked(cls, points: Points, settings: dict[str, Any]) -> Self:
+        """Return the result for a movie of at most one frame."""
+        n = len(points)
+        ends = Ends(np.arange(n), np.full(n, "last frame"), np.full(n, -1), np.zeros(n))
+        return cls(
+            points,
+            np.empty((0, 2), np.int64),
+            np.empty(0),
+            settings,
+            decisions={},
+            oddities={},
+            track_ends=ends,
+        )
+
+    @classmethod
+    def of_movies(cls, points: Points, movies: Sequence[tuple[Ints, Self]], settings: dict[str, Any]) -> Self:
+        joined = Tracks.of_movies(points, movies, settings)
+        ends = zip(*(part.track_ends.renumbered(rows) for rows, part in movies), strict=True)
+        return cls(
+            points,
+            joined.edges,
+            joined.confidence,
+            settings,
+            decisions={"movies": f"{len(movies):,}, each worked out by itself"},
+            oddities=dict(sorted(oddity for _, part in movies for oddity in part.oddities.items())),
+            track_ends=Ends(*map(np.concatenate, ends)),
+        )
+
+    @property
+    def odd_frames(self) -> Ints:
+        return np.array(list(self.oddities), np.int64)
+
+    @cached_property
+    def ends(self) -> Table:
+        """One row for each point without a successor: why, and the best candidate that was turned down."""
+        order = np.argsort(self.track_ends.rows)
+        rows, reasons, candidates, probabilities = (values[order] for values in self.track_ends)
+        distances = np.linalg.norm(self.points.physical[candidates] - self.points.physical[rows], axis=1)
+        rejected = {"rejected_spot": candidates, "distance": distances, "probability": probabilities}
+        columns = {"spot_id": rows, "frame": self.points.frames[rows], "end_reason": reasons}
+        columns |= {name: np.ma.masked_array(values, candidates < 0) for name, values in rejected.items()}
+        return new_table(columns, like=self.points.source_table)
+
+    @cached_property
+    def frames(self) -> Table:
+        """One row for each frame with points: how many, the share with a predecessor, and what is odd, if anything."""
+        order, starts = sort_into_runs(self.points.frames)
+        frames, counts = self.points.frames[order[starts[:-1]]], np.diff(starts)
+        linked = np.diff(np.concatenate(([0], np.cumsum(self.parents[order] >= 0)))[starts])
+        odd = np.array([self.oddities.get(frame, "") for frame in frames.tolist()], str)
+        columns = {"frame": frames, "points": counts, "linked_share": linked / counts}
+        return new_table(columns | {"odd": np.ma.masked_array(odd, odd == "")}, like=self.points.source_table)
+
+    def columns(self) -> dict[str, NDArray[Any]]:
+        ends = self.track_ends
+        reasons, candidates = np.zeros(len(self.points), ends.reasons.dtype), np.full(len(self.points), -1)
+        reasons[ends.rows], candidates[ends.rows] = ends.reasons, ends.candidates
+        return super().columns() | {
+            "end_reason": np.ma.masked_array(reasons, self.n_successors > 0),
+            "rejected_spot": np.ma.masked_less(candidates, 0),
+        }
+
+    def summary(self) -> list[str]:
+        lines = [*super().summary(), *(f"{topic}: {finding}" for topic, finding in self.decisions.items())]
+        if self.confidence is not None and len(self.confidence):
+            n_unsure, n_wrong = np.count_nonzero(self.confidence < 0.9), (1 - self.confidence).sum()
+            lines.append(
+                f"confidence: {n_unsure:,} links below 0.9; about {n_wrong:,.0f} expected to be false"
+            )
+        if self.oddities:
+            named = [f"{frame} ({what})" for frame, what in self.oddities.items()]
+            more = [f"and {len(named) - _FRAMES_NAMED:,} more"] * (len(named) > _FRAMES_NAMED)
+            lines.append("odd frames: " + ", ".join(named[:_FRAMES_NAMED] + more))
+        return lines
+
+    def solve_again(
+        self, *, force: Sequence[tuple[int, int]] = (), forbid: Sequence[tuple[int, int]] = ()
+    ) -> "AutoTracks":
+        """Track the same points with these rulings, pairs of input rows, added to those made so far."""
+        from kinlink.tracking.auto.method import Auto  # which imports this module
+        from kinlink.tracking.tracker import track
+
+        options = {name: value for name, value in self.settings.items() if name not in ("method", "group_by")}
+        rulings = {"forced": [*options["forced"], *force], "forbidden": [*options["forbidden"], *forbid]}
+        return cast(AutoTracks, track(self.points, Auto(**options | rulings)))

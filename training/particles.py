@@ -1,0 +1,60 @@
+"""Particles that diffuse, run, switch between the two, or are carried. Lengths are in spacings."""
+
+import numpy as np
+
+from training.chance import Current, unit
+from training.lineage import Lineage
+
+
+def particles(chance, n_points, n_frames):
+    ndim = chance.choice([2, 2, 3])
+    side = n_points ** (1 / ndim)
+    spread = chance.maybe(0.95, 0.01, 0.2) * (1.4 if ndim == 3 else 1)
+    speed = chance.scale(0.04, 0.7)
+    running = chance.choice([0, 0, 0, 0.3, 0.5, 1, 1])
+    switching, turning = chance.maybe(0.6, 0.03, 0.4), chance.maybe(0.7, 0.01, 0.3)
+    wobble, variety = chance.scale(0.03, 1), chance.maybe(0.5, 0.1, 0.8)
+    turnover, tether = chance.maybe(0.7, 0.003, 0.15), chance.maybe(0.15, 0.1, 1)
+    freedom = chance.choice([5, 100, 100, 100])
+    current = Current(chance, ndim, side) if chance.happens(0.35) else None
+    clusters = chance.uniform(0, side, (chance.integers(2, 9), ndim)) if chance.happens(0.25) else None
+
+    def new(n):
+        positions = chance.uniform(0, side, (n, ndim))
+        if clusters is not None:
+            positions = chance.choice(clusters, n) + chance.normal(0, side / 6, (n, ndim))
+        return {
+            "position": positions,
+            "home": positions.copy(),
+            "heading": chance.directions(n, ndim),
+            "runs": chance.random(n) < running,
+            "vigour": chance.lognormal(0, variety, (n, 1)),
+            "area": chance.lognormal(0, 1, n),
+        }
+
+    state, origins, records = new(n_points), np.full(n_points, -1), []
+    if chance.happens(0.06):
+        across = int(np.ceil(side))
+        sites = np.indices((across,) * ndim).reshape(ndim, -1).T[:n_points]
+        state["position"] = sites + chance.normal(0, chance.maybe(0.5, 0.01, 0.15), sites.shape)
+        state["home"] = state["position"].copy()
+    if chance.happens(0.08):
+        state["heading"][:] = state["heading"][0]
+    for _ in range(n_frames):
+        records.append((state["position"], origins, {"area": state["area"]}))
+        origins = np.flatnonzero(chance.random(len(origins)) >= turnover)
+        state, n = {name: values[origins] for name, values in state.items()}, len(origins)
+        redrawn = chance.random(n) < switching
+        state["runs"] = np.where(redrawn, chance.random(n) < running, state["runs"])
+        state["heading"] = unit(state["heading"] + chance.normal(0, turning, (n, ndim)))
+        state["heading"][~state["runs"]] = chance.directions(n, ndim)[~state["runs"]]
+        kicks = spread * chance.kicks(n, ndim, freedom)
+        pull = tether * (state["home"] - state["position"])
+        runs = speed * state["heading"] * np.sqrt(state["vigour"]) + wobble * kicks
+        steps = np.where(state["runs"][:, None], runs, kicks * state["vigour"] + pull)
+        carried = current.step(state["position"]) if current else 0
+        state["position"], state["home"] = state["position"] + steps + carried, state["home"] + carried
+        born = new(chance.poisson(turnover * n_points))
+        state = {name: np.concatenate((values, born[name])) for name, values in state.items()}
+        origins = np.append(origins, np.full(len(born["area"]), -1))
+    return Lineage.of_frames(records)
