@@ -48,8 +48,8 @@ class CellMask:
         image = movie.read(0).reshape((1, *movie.shape)[-3:]) != 0
         if not image.any() or image.mean() > 0.5:
             raise InvalidInput(
-                f"The mask marks {image.mean():.0%} of the image. Give one that is zero in the gel and not zero "
-                "in the cell."
+                f"The mask marks {image.mean():.0%} of the image. Give one that is zero in the gel, and "
+                "not zero in the cell."
             )
         filled = [np.flatnonzero(image.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1))]
         box = np.array(image[tuple(slice(each[0], each[-1] + 1) for each in filled)], order="C")

@@ -47,7 +47,7 @@ class Deformation:
     displacements: Floats
     """(n, 2|3)"""
     gradients: Floats
-    """(n, 2|3, 2|3): the deformation gradient F. ``F[i, j]`` is how place i after varies with place j before."""
+    """(n, 2|3, 2|3): the deformation gradient. ``F[i, j]`` is how i after varies with j before."""
     sources: tuple[Path, ...]
     """The files that were read, which no output may replace."""
     shape: tuple[int, ...] | None = None
@@ -163,7 +163,7 @@ def deformation(
             "Give the result of kinlink.match, or series.matches(frame) for a frame of a series."
         )
     if matches.failed:
-        raise InvalidInput(f"No deformation can be measured, because matching failed: {matches.why_failed}.")
+        raise InvalidInput(f"No deformation can be measured. {matches.doubt}")
     _NEIGHBOURS.check("n_neighbours", n_neighbours)
     if mask is None and mask_spacing is not None:
         raise InvalidOption("mask_spacing is given without a mask. Give both, or neither.")

@@ -14,6 +14,8 @@ from kinlink.core.errors import InvalidInput
 from kinlink.core.points import Points
 from kinlink.core.tables import Table, new_table
 
+_USUALLY_CONVINCING = 0.75
+
 
 @dataclass(eq=False, repr=False)
 class Matches:
@@ -37,6 +39,8 @@ class Matches:
     """Whether some part of the sample is at rest once the drift is gone; ``None`` if nobody looked."""
     failed: bool = False
     """Whether so few beads were paired convincingly that the frames seem unrelated."""
+    convincing_share: float = 1.0
+    """The share of the pairs that move like their neighbours, for methods that do not ensure it."""
     channels: NDArray[Any] | None = None
     """(k,): the fluorescence channel of each pair, if several were matched."""
     rotation_removed: bool = False
@@ -75,12 +79,21 @@ class Matches:
         return len(self) / max(1, min(len(self.before), len(self.after)))
 
     @property
-    def why_failed(self) -> str:
-        """What may lie behind :attr:`failed`, and what to try."""
-        cause = "hardly any beads move like their neighbours, so the frames seem unrelated"
-        if self.settings.get("correct_drift", True):
-            return f"{cause}. Check that they show the same place, with the same axes and spacing"
-        return f"{cause}. If the stage moved, turn correct_drift on"
+    def doubt(self) -> str | None:
+        """Why the pairs should not be trusted, and what to try; ``None`` if there is no reason."""
+        if self.failed:
+            cause = (
+                "Matching failed: hardly any beads move like their neighbours, so the frames seem unrelated."
+            )
+            if self.settings.get("correct_drift", True):
+                return f"{cause} Check that they show the same place, with the same axes and spacing."
+            return f"{cause} If the stage moved, turn correct_drift on."
+        if self.convincing_share < _USUALLY_CONVINCING:
+            return (
+                f"Only {self.convincing_share:.0%} of the pairs move like their neighbours, so many may be "
+                "false. The field method copes with more noise and larger displacements."
+            )
+        return None
 
     @cached_property
     def positions(self) -> Floats:
@@ -137,10 +150,9 @@ class Matches:
             f"{len(self):,} pairs of {len(self.before):,} and {len(self.after):,} beads "
             f"({self.matched_share:.1%} of the smaller frame)",
             *self.notes,
+            *filter(None, [self.doubt]),
         ]
-        if self.failed:
-            return [*lines, f"matching failed: {self.why_failed}"]
-        if not len(self):
+        if self.failed or not len(self):
             return lines
         if self.channels is not None:
             counts = zip(*np.unique(self.channels, return_counts=True), strict=True)

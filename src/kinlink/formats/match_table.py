@@ -34,7 +34,8 @@ def save_matches(matches: Matches, path: FilePath, format: str | None = None) ->
     fields = {"displacement": matches.displacements, "confidence": matches.confidence}
     if matches.channels is not None:
         named = matches.channels.dtype.kind == "U"
-        fields["channel"] = np.unique(matches.channels, return_inverse=True)[1] if named else matches.channels
+        numbers = np.unique(matches.channels, return_inverse=True)[1] if named else matches.channels
+        fields["channel"] = numbers.astype(float)
     write_vtk = partial(vtk.write_points, matches.positions, fields)
     save_measured(matches, matches.columns, write_vtk, path, format, matches.sources)
 

@@ -1,6 +1,6 @@
 """VTK's legacy binary format, which ParaView and most force solvers read.
 
-VTK counts axes as x, y, z and always has three, so vectors and tensors are turned round and padded with zeros.
+VTK always has three axes, as x, y, z, so vectors and tensors are turned round and padded with zeros.
 """
 
 from collections.abc import Mapping, Sequence

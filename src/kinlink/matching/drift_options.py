@@ -8,6 +8,7 @@ import numpy as np
 from kinlink.core.arrays import Bools, Floats
 from kinlink.core.errors import InvalidInput, InvalidOption
 from kinlink.core.method import SWITCH, Options, Rule, is_finite, option
+from kinlink.matching.drift import far_field_drift, find_drift
 
 _HINTS = ("drift_guess", "quiet_region", "marker")
 
@@ -61,14 +62,10 @@ class DriftOptions(Options):
 
     def search_drift(self, before: Floats, after: Floats) -> Floats:
         """Return a first estimate from the beads alone: those of the quiet region, if there is one."""
-        from kinlink.matching.drift import find_drift
-
         return find_drift(before[self._quiet(before)] if self.quiet_region else before, after)
 
     def refine_drift(self, positions: Floats, steps: Floats, told: Floats | None) -> tuple[Floats, bool]:
         """Return the drift that pairs show, and whether it is that of a part at rest."""
-        from kinlink.matching.drift import far_field_drift
-
         if self.quiet_region:
             return np.median(steps[self._quiet(positions)], axis=0), True
         drift, at_rest = far_field_drift(positions, steps)
@@ -77,7 +74,7 @@ class DriftOptions(Options):
 
     def _quiet(self, positions: Floats) -> Bools:
         low, high = np.sort(np.reshape(self.quiet_region, (2, -1)), axis=0)
-        inside: Bools = np.all((positions >= low) & (positions <= high), axis=1)  # type: ignore[assignment]
+        inside: Bools = np.all((positions >= low) & (positions <= high), axis=1)
         if not inside.any():
             raise InvalidInput(
                 f"quiet_region, from {low.tolist()} to {high.tolist()}, holds no bead that can be paired. "

@@ -30,7 +30,7 @@ class Beads:
         """Describe more than ``n_features`` distinct positions."""
         forest = Forest.of(positions)
         neighbours = as_ints(forest.nearest(forest.positions, n_features + 1)[0][:, 1:])
-        return cls(forest, neighbours, forest.positions[neighbours] - forest.positions[:, None])
+        return cls(forest, neighbours, _offsets(forest.positions, neighbours))
 
     def __len__(self) -> int:
         return len(self.forest)
@@ -40,37 +40,44 @@ class Beads:
         return self.forest.positions
 
 
+@kernel
+def _offsets(positions: Floats, neighbours: Ints) -> Floats:
+    vectors = np.empty((len(neighbours), neighbours.shape[1], 3))
+    for p in range(len(neighbours)):
+        for u in range(neighbours.shape[1]):
+            for axis in range(3):
+                vectors[p, u, axis] = positions[neighbours[p, u], axis] - positions[p, axis]
+    return vectors
+
+
 @lean_kernel
-def _cost(z: float, y: float, x: float, other_z: float, other_y: float, other_x: float) -> float:
-    """Equation 6: how unlike two vectors are, in length and in direction."""
+def _likeness(z: float, y: float, x: float, other_z: float, other_y: float, other_x: float) -> float:
+    """One over the cost of equation 6: how alike two vectors are, in length and in direction."""
     dot = z * other_z + y * other_y + x * other_x
-    if dot <= 0:
-        return np.inf
     one, other = z * z + y * y + x * x, other_z * other_z + other_y * other_y + other_x * other_x
-    both = np.sqrt(one) * np.sqrt(other)
-    cost: float = ((one + other) / both - 2) * (both / dot - 1)
-    return max(cost, _LEAST_COST)
+    both: float = np.sqrt(one * other)
+    return both * max(dot, 0.0) / max((one + other - 2 * both) * (both - dot), _LEAST_COST * both * both)
 
 
 @kernel
-def local_support(own: Floats, theirs: Floats, candidates: Ints, rigidity: float) -> Floats:
+def local_support(own: Floats, theirs: Floats, beads: Ints, candidates: Ints, rigidity: float) -> Floats:
     """Return the double sum of equation 4 over P(p, q), which by equations 5 and 7 never changes.
 
-    Bead ``p`` has the vectors ``own[p]``, and each ``q`` in ``candidates[p]`` has ``theirs[q]``.
+    Each ``p`` in ``beads`` has the vectors ``own[p]``, and each ``q`` in its row of ``candidates`` has
+    ``theirs[q]``.
     """
     support = np.zeros(candidates.shape)
-    for p in range(len(candidates)):
+    for row in range(len(beads)):
         for place in range(candidates.shape[1]):
-            q = candidates[p, place]
+            p, q = np.uint64(beads[row]), np.uint64(candidates[row, place])
             for u in range(own.shape[1]):
                 z, y, x = own[p, u, 0], own[p, u, 1], own[p, u, 2]
                 rigid = total = 0.0
                 for v in range(theirs.shape[1]):
-                    cost = _cost(z, y, x, theirs[q, v, 0], theirs[q, v, 1], theirs[q, v, 2])
-                    total += 1 / cost
-                    rigid += (cost < rigidity) / cost
-                if rigid > 0:
-                    support[p, place] += rigid / total
+                    likeness = _likeness(z, y, x, theirs[q, v, 0], theirs[q, v, 1], theirs[q, v, 2])
+                    total += likeness
+                    rigid += likeness * (likeness * rigidity > 1)
+                support[row, place] += rigid / max(total, _LEAST_COST)
     return support
 
 
@@ -98,10 +105,10 @@ def mark_rigid(
                 q, bits = targets[link], 0
                 for bit in range(starts[near + 1] - starts[near]):
                     r = targets[starts[near] + bit]
-                    cost = _cost(
+                    likeness = _likeness(
                         z, y, x, ends[r, 0] - ends[q, 0], ends[r, 1] - ends[q, 1], ends[r, 2] - ends[q, 2]
                     )
-                    bits |= (cost < rigidity) << bit
+                    bits |= (likeness * rigidity > 1) << bit
                 marks[link, u] = bits
 
 

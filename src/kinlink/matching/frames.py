@@ -32,7 +32,9 @@ class Frame:
         names, groups = ([None], None) if labels is None else np.unique(labels, return_inverse=True)
         forest = Forest.of(positions, groups)
         trees = forest.per_point(np.arange(len(forest.groups)))
-        distinct = forest.nearest(forest.positions, 1, 0.0, trees)[0][:, 0] == np.arange(len(forest))
+        distinct = np.ones(len(forest), np.bool_)
+        if not np.diff(np.sort(positions[:, -1])).all():  # duplicates share an x, which is quick to rule out
+            distinct = forest.nearest(forest.positions, 1, 0.0, trees)[0][:, 0] == np.arange(len(forest))
         rows = {name: forest.rows[distinct & (trees == tree)] for tree, name in enumerate(names)}
         return cls(points, positions, labels, rows)
 
@@ -43,7 +45,7 @@ class Frame:
     @property
     def distinct(self) -> Floats:
         """The positions of the distinct beads of all channels."""
-        return self.positions[np.concatenate(list(self.rows.values()))]
+        return self.positions.take(np.concatenate(list(self.rows.values())), axis=0)
 
     @cached_property
     def spacing(self) -> float:

@@ -9,7 +9,7 @@ import numpy as np
 
 from kinlink.core.errors import InvalidInput, InvalidOption, KinlinkWarning
 from kinlink.core.matches import Matches
-from kinlink.core.parallel import Progress, parallel_map, running
+from kinlink.core.parallel import Progress, running
 from kinlink.core.points import Points, Spacing
 from kinlink.core.tables import new_table
 from kinlink.formats.sources import Source, read_points
@@ -45,6 +45,8 @@ def match(
         raise InvalidOption(
             f"method is {method!r}. Give a matcher with its brackets, such as kinlink.Fvrm()."
         )
+    if method.reference_frame is not None:
+        raise InvalidOption("reference_frame is for a series. Of two frames, give the reference first.")
     if isinstance(before, Mapping) != isinstance(after, Mapping):
         raise InvalidInput("Only one frame is a dict of channels. Give both in the same way.")
     if isinstance(before, Mapping):
@@ -53,12 +55,10 @@ def match(
         both = [_read_frame(source, spacing=spacing, **reading) for source in (before, after)]
         _check_alike(both)
         method.check_hints(both[0].axes, 2)
-        earlier, later = parallel_map(
-            lambda each: Frame.of(each, read_channels(each, method.channel_column)), both
-        )
+        earlier, later = (Frame.of(each, read_channels(each, method.channel_column)) for each in both)
         matches = method.compare(earlier, later, method.told_drift(len(both[0].axes), 0, 1))
-    if matches.failed:
-        warnings.warn(f"Matching failed: {matches.why_failed}.", KinlinkWarning, stacklevel=2)
+    if matches.doubt:
+        warnings.warn(matches.doubt, KinlinkWarning, stacklevel=2)
     return matches
 
 
@@ -66,6 +66,8 @@ def _read_frame(source: Source, **reading: Any) -> Points:
     """Return the beads of one frame. The channels of a dict are joined in turn, and named in a column."""
     if isinstance(source, Mapping) and source:
         return _join({str(name): _read_frame(each, **reading) for name, each in source.items()})
+    if isinstance(source, np.ndarray) and source.shape[1:] in ((2,), (3,)) and reading.keys() <= {"spacing"}:
+        source = [source]  # a list of frames is read without making a table
     points = read_points(source, **reading | {"single_frame": True})
     name = str(points.sources[-1]) if points.sources else "A frame"
     if not len(points):

@@ -9,7 +9,7 @@ import numpy as np
 from kinlink.core.arrays import Floats, Ints
 from kinlink.core.errors import InvalidInput
 from kinlink.core.matches import Matches
-from kinlink.core.method import GATE, Method, Rule, option
+from kinlink.core.method import GATE, Method, Rule, is_finite, option
 from kinlink.core.points import Points
 from kinlink.matching.drift_options import DriftOptions
 from kinlink.matching.frames import Frame
@@ -22,6 +22,7 @@ _MOST_ROUNDS = 4
 _SETTLED = 0.1  # of the bead spacing: a smaller change of the drift hardly changes any bead's candidates
 
 _COLUMN = Rule("the name of a column", lambda value: isinstance(value, str), str).or_none()
+_FRAME = Rule("a frame's number or time", is_finite).or_none()
 
 
 class Pairing(NamedTuple):
@@ -45,6 +46,9 @@ class Matcher(Method, DriftOptions):
     channel_column: str | None = option(
         None, _COLUMN, "The column of fluorescence channels, each matched apart."
     )
+    reference_frame: float | None = option(
+        None, _FRAME, "In a series, the frame that cumulative displacement starts from; -1 is the last."
+    )
 
     @abstractmethod
     def pair(self, before: Floats, after: Floats) -> Pairing:
@@ -54,19 +58,19 @@ class Matcher(Method, DriftOptions):
         The drift, ``max_displacement`` and the warning of a failure are then worked out from the pairs.
         """
 
-    def count_convincing(self, positions: Floats, steps: Floats) -> int:
-        """Count the pairs that chance would not give. A method that pairs unrelated beads overrides this."""
-        return len(positions)
+    def convincing_share(self, positions: Floats, steps: Floats) -> float:
+        """Return the share of the pairs that chance would not give. Override it if that is not all."""
+        return 1.0
 
     def compare(self, before: Frame, after: Frame, told: Floats | None) -> Matches:
         """Pair two frames, of whose drift the user has ``told``. Users call :func:`kinlink.match`."""
         guess = self._first_guess(before, after, told)
         for _ in range(_MOST_ROUNDS):
             pairs, confidence = self._pair_channels(before, after, guess)
-            positions = before.positions[pairs[:, 0]]
-            steps = after.positions[pairs[:, 1]] - positions
-            fewest = min(before.n_distinct, after.n_distinct)
-            failed = self.count_convincing(positions, steps) < _LEAST_SHARE * fewest
+            positions = before.positions.take(pairs[:, 0], axis=0)
+            steps = after.positions.take(pairs[:, 1], axis=0) - positions
+            convincing = self.convincing_share(positions, steps)
+            failed = convincing * len(pairs) < _LEAST_SHARE * min(before.n_distinct, after.n_distinct)
             if failed or not self.correct_drift:
                 drift, at_rest = guess, None
                 break
@@ -79,11 +83,12 @@ class Matcher(Method, DriftOptions):
         return Matches(
             before.points,
             after.points,
-            pairs[kept],
+            pairs.take(kept, axis=0),
             confidence[kept],
             drift,
             at_rest=at_rest,
             failed=failed,
+            convincing_share=convincing,
             channels=None if before.labels is None else before.labels[pairs[kept, 0]],
             settings=self.settings(),
             notes=(*before.notes("before", after), *after.notes("after", before)),
@@ -109,7 +114,9 @@ class Matcher(Method, DriftOptions):
         pairs, confidence = [], []
         for name, starts in before.rows.items():
             if (ends := after.rows.get(name)) is not None:
-                found = self.pair(before.positions[starts], after.positions[ends] - drift)
+                found = self.pair(
+                    before.positions.take(starts, axis=0), after.positions.take(ends, axis=0) - drift
+                )
                 pairs.append(np.column_stack((starts[found.pairs[:, 0]], ends[found.pairs[:, 1]])))
                 confidence.append(found.confidence)
         return Pairing(np.concatenate(pairs), np.concatenate(confidence))

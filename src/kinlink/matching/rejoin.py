@@ -13,7 +13,7 @@ _CLEAR, _BEYOND_DOUBT = 0.5, 0.15  # the distance to the nearest bead over that 
 
 
 def rejoin(positions: Floats, homes: Floats, partners: Ints) -> tuple[Ints, Ints]:
-    """Return beads whose ``partners`` is -1, and the free ``homes`` where their neighbours say they belong."""
+    """Return beads whose ``partners`` is -1, and the free ``homes`` that their neighbours point to."""
     known, lost = np.flatnonzero(partners >= 0), np.flatnonzero(partners < 0)
     if len(known) < _NEIGHBOURS or not len(lost):
         return lost[:0], lost[:0]

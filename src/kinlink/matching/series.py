@@ -33,18 +33,17 @@ class Series(Tracks):
     """Tracks of beads. Displacements are physical and free of drift; frames go by the input's own times."""
 
     steps: tuple[Step, ...] = ()
-    chosen_reference: int | None = None
-    """The place of the reference among the frames, as :meth:`relative_to` sets it."""
 
     def relative_to(self, frame: float) -> Self:
         """Return the same tracks with another reference frame. -1 is the last."""
-        return replace(self, chosen_reference=self._place(frame))
+        self._place(frame)  # refuses a frame that is not there
+        return replace(self, settings=self.settings | {"reference_frame": frame})
 
     @cached_property
     def frame_times(self) -> NDArray[Any]:
         """The time of each frame that has beads."""
         times = self.points.frames if self.points.times is None else self.points.times
-        return times[[rows[0] for rows in self._rows]]
+        return times.take([rows[0] for rows in self._rows])
 
     @cached_property
     def matched_shares(self) -> Floats:
@@ -61,7 +60,7 @@ class Series(Tracks):
 
     @cached_property
     def drifts(self) -> Floats:
-        """(frames, 2|3): the drift of each frame from the reference; NaN where no chain of steps joins them."""
+        """(frames, 2|3): the drift of each frame from the reference; NaN where no steps join them."""
         drifts = np.full((len(self._rows), len(self.points.axes)), np.nan)
         drifts[self._reference : self._reference + 1] = 0
         for known, new, step in self._outwards():
@@ -108,7 +107,7 @@ class Series(Tracks):
         paired = np.flatnonzero(self.reference_rows[rows] >= 0)
         origins = self.reference_rows[rows[paired]]
         lowest = np.ones(len(self.points))
-        np.minimum.at(lowest, self.track_ids[self.edges[:, 0]], as_floats(self.confidence))
+        np.minimum.at(lowest, self.track_ids[self.edges[:, 0]], np.asarray(self.confidence))
         rests = {step.at_rest for step in self._linked}
         return Matches(
             self.points.take(homes),
@@ -178,10 +177,11 @@ class Series(Tracks):
     def _linked(self) -> list[Step]:
         return [step for step in self.steps if not step.failed]
 
-    @property
+    @cached_property
     def _reference(self) -> int:
-        first_related = self._linked[0].earlier if self._linked else 0
-        return first_related if self.chosen_reference is None else self.chosen_reference
+        if (chosen := self.settings.get("reference_frame")) is not None:
+            return self._place(chosen)
+        return self._linked[0].earlier if self._linked else 0
 
     def _outwards(self) -> list[tuple[int, int, Step]]:
         """List the steps that lead away from the reference, each with its nearer and its farther frame."""

@@ -19,6 +19,8 @@ def match_series(points: Points, matcher: Matcher) -> Series:
     order, starts = sort_into_runs(points.frames)
     rows = np.split(order, starts[1:-1]) if len(points) else []
     matcher.check_hints(points.axes, len(rows))
+    if matcher.reference_frame is not None:  # refuse a wrong one before the work
+        Series(points, np.empty((0, 2), np.int64)).relative_to(matcher.reference_frame)
     positions, labels = points.physical, read_channels(points, matcher.channel_column)
 
     def prepare(members: Ints) -> Frame:
@@ -40,6 +42,8 @@ def match_series(points: Points, matcher: Matcher) -> Series:
     )
     if doubts := series.doubts():
         warnings.warn(f"Matching failed: {'; '.join(doubts)}.", KinlinkWarning, stacklevel=4)
+    if doubt := next((each.doubt for each in found.values() if each.doubt and not each.failed), None):
+        warnings.warn(doubt, KinlinkWarning, stacklevel=4)
     return series
 
 

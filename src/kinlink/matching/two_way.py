@@ -9,7 +9,7 @@ import numpy as np
 from kinlink.core.arrays import Bools, Floats, Ints
 from kinlink.core.errors import InvalidInput, InvalidNeighbours
 from kinlink.core.method import FRACTION, NEIGHBOURS, POSITIVE, Rule, option
-from kinlink.core.search import Candidates
+from kinlink.core.search import Candidates, Forest
 from kinlink.matching.features import Beads
 from kinlink.matching.matcher import Matcher, Pairing
 
@@ -18,6 +18,7 @@ BEADS_A_TASK = 4096
 _MOST_FEATURES = 20
 _MOST_CANDIDATES = 63  # one bit each of a signed word
 _CANDIDATES_WITH_NO_LIMIT = 12
+_SAMPLE = 400
 _WITNESSES = 4
 _MOST_SHEAR = 0.2
 
@@ -66,18 +67,19 @@ class TwoWayMatcher(Matcher):
         pairs = np.column_stack((one.forest.rows[p], other.forest.rows[q]))
         return Pairing(pairs[kept], ((forward.sureness[p] + backward.sureness[q]) / 2)[kept])
 
-    def count_convincing(self, positions: Floats, steps: Floats) -> int:
-        """Count the pairs that move much like most of their neighbours, as these methods assume."""
-        if len(positions) <= _WITNESSES:
-            return 0
-        paired = Beads.of(positions, _WITNESSES)
-        steps = steps[paired.forest.rows]
-        shear = np.linalg.norm(steps[paired.neighbours] - steps[:, None], axis=2)
-        alike = shear < _MOST_SHEAR * np.linalg.norm(paired.vectors, axis=2)
-        return int(np.count_nonzero(alike.sum(axis=1) > _WITNESSES / 2))
+    def convincing_share(self, positions: Floats, steps: Floats) -> float:
+        """Return the share of the pairs that move much like most of their neighbours, judged from a sample."""
+        witnesses = min(_WITNESSES, len(positions) - 1)
+        if witnesses < 2:
+            return 0.0
+        forest = Forest.of(positions)
+        found, squared = forest.nearest(forest.positions[:: 1 + len(forest) // _SAMPLE], witnesses + 1)
+        moves = steps.take(forest.rows[found], axis=0)
+        alike = np.square(moves[:, 1:] - moves[:, :1]).sum(axis=2) < _MOST_SHEAR**2 * squared[:, 1:]
+        return float(np.mean(alike.sum(axis=1) > witnesses / 2))
 
     def fixed_domains(self, beads: Beads, others: Beads) -> tuple[Candidates, Ints]:
-        """Return the candidates of the methods that do not widen their search, and where each bead's start."""
+        """Return the candidates of the methods that do not widen their search, and each bead's first."""
         if self.max_displacement is None:
             links = others.forest.within(beads.positions, np.inf, k=_CANDIDATES_WITH_NO_LIMIT)
         else:
