@@ -22,12 +22,17 @@ def filter_tracks(tracks: Tracks, min_points: int, *, by: Literal["lineage", "tr
     >>> filter_tracks(kl.track([[[0, 0], [0, 50]], [[0, 1]]], kl.Assignment()), 2)
     <Tracks: 2 points, 1 links, 0 divisions>
     """
+    return _keep_rows(tracks, long_enough(tracks, min_points, by))
+
+
+def long_enough(tracks: Tracks, min_points: int, by: str = "lineage") -> Bools:
+    """Return which rows :func:`filter_tracks` keeps."""
     check_tracks(tracks)
     whole_number(1).check("min_points", min_points)
     if by not in ("lineage", "track"):
         raise InvalidOption(f"by is {by!r}. Give 'lineage' or 'track'.")
     ids = tracks.lineage_ids if by == "lineage" else tracks.track_ids
-    return _keep_rows(tracks, np.bincount(ids)[ids] >= min_points)
+    return np.bincount(ids)[ids] >= min_points
 
 
 def _keep_rows(tracks: Tracks, kept: Bools) -> Tracks:

@@ -6,11 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from kinlink.analysis.movies import movie_ids, own_frames, table_of
+from kinlink.analysis.movies import Movies, own_frames
 from kinlink.analysis.paths import Paths
 from kinlink.core.arrays import Bools, Floats, Ints, sort_into_runs
 from kinlink.core.kernel import kernel
-from kinlink.core.points import Points
 from kinlink.core.tables import Table
 from kinlink.core.tracks import Tracks
 
@@ -114,8 +113,8 @@ def measure_cycles(tracks: Tracks, *, frame_interval: float | None = None) -> Ta
     ``lifetime`` is a lower bound of its cycle.
     """
     family = Pedigree.of(tracks, frame_interval)
-    frames = own_frames(tracks.points)
-    opening, closing = _ends_of_movie(tracks.points, family)
+    frames, movies = own_frames(tracks.points), Movies.of(tracks)
+    opening, closing = _ends_of_movie(movies, family)
     starts = {"division": family.born, "merge": family.parents >= 0, "movie": family.first_frames == opening}
     ends = {
         "division": family.divides,
@@ -135,7 +134,7 @@ def measure_cycles(tracks: Tracks, *, frame_interval: float | None = None) -> Ta
         "censored": ~family.complete,
         "cycle_time": np.ma.masked_array(family.lifetimes, ~family.complete),
     }
-    return table_of(tracks.points, family.heads, columns)
+    return movies.table(family.heads, columns)
 
 
 def measure_lineages(tracks: Tracks, *, frame_interval: float | None = None) -> Table:
@@ -158,17 +157,17 @@ def measure_lineages(tracks: Tracks, *, frame_interval: float | None = None) -> 
         "n_censored": n_tracks - n_cycles,
         "mean_cycle_time": np.ma.divide(cycle_times, n_cycles),
     }
-    return table_of(tracks.points, founders, columns)
+    return Movies.of(tracks).table(founders, columns)
 
 
-def _ends_of_movie(points: Points, family: Pedigree) -> tuple[Ints, Ints]:
+def _ends_of_movie(movies: Movies, family: Pedigree) -> tuple[Ints, Ints]:
     """Return the first and the last frame of each track's movie."""
-    movies = movie_ids(points)[family.heads]
-    if not movies.any() and points.recorded_frames is not None and len(points.recorded_frames):
-        return points.recorded_frames.min(keepdims=True), points.recorded_frames.max(keepdims=True)
-    order, bounds = sort_into_runs(movies)
+    ids, recorded = movies.ids[family.heads], movies.points.recorded_frames
+    if not ids.any() and recorded is not None and len(recorded):
+        return recorded.min(keepdims=True), recorded.max(keepdims=True)
+    order, bounds = sort_into_runs(ids)
     opening = np.minimum.reduceat(family.first_frames[order], bounds[:-1])
-    return opening[movies], np.maximum.reduceat(family.last_frames[order], bounds[:-1])[movies]
+    return opening[ids], np.maximum.reduceat(family.last_frames[order], bounds[:-1])[ids]
 
 
 @kernel

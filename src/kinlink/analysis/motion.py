@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from kinlink.analysis.lags import LagSums
-from kinlink.analysis.movies import own_frames, table_of
+from kinlink.analysis.movies import Movies, own_frames
 from kinlink.analysis.paths import Drift, Paths
 from kinlink.core.arrays import Floats
 from kinlink.core.errors import InvalidInput
@@ -18,6 +18,7 @@ from kinlink.core.method import whole_number
 from kinlink.core.tables import Columns, Table, new_table
 from kinlink.core.tracks import Tracks
 
+MAX_LAG = 100
 FIT_LAGS = 4
 """Later points of the curve rest on fewer independent steps, and add more noise than they take away."""
 
@@ -77,13 +78,13 @@ def measure_tracks(
         "diffusion": np.ma.masked_invalid(_coefficients(slopes, paths)),
         "msd_offset": np.ma.masked_invalid(offsets),
     }
-    return table_of(tracks.points, paths.heads, columns)
+    return Movies.of(tracks).table(paths.heads, columns)
 
 
 def msd(
     tracks: Tracks,
     *,
-    max_lag: int = 100,
+    max_lag: int = MAX_LAG,
     per_track: bool = False,
     frame_interval: float | None = None,
     remove_drift: bool = False,
@@ -101,7 +102,7 @@ def msd(
     sums = LagSums.of(paths, max_lag)
     if not per_track:
         return new_table(_curve(sums.pooled(), paths), like=tracks.points.source_table)
-    return table_of(tracks.points, paths.heads[sums.tracks], {"track_id": sums.tracks, **_curve(sums, paths)})
+    return Movies.of(tracks).table(paths.heads[sums.tracks], {"track_id": sums.tracks, **_curve(sums, paths)})
 
 
 def diffusion(
@@ -138,7 +139,7 @@ def measure_drift(tracks: Tracks) -> Table:
     drift = Drift.of(tracks)
     shifts = dict(zip(tracks.points.axes, drift.shifts.T, strict=True))
     columns = {"frame": own_frames(tracks.points)[drift.rows], **shifts, "n_links": drift.n_links}
-    return table_of(tracks.points, drift.rows, columns)
+    return Movies.of(tracks).table(drift.rows, columns)
 
 
 def _curve(sums: LagSums, paths: Paths) -> Columns:

@@ -1,6 +1,7 @@
 """What the input says of its movies: which one a point is in, and what it calls each frame."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,34 +17,47 @@ from kinlink.core.tables import (
     with_named_index,
     wrap,
 )
+from kinlink.core.tracks import Tracks
 from kinlink.formats.column_names import find_columns
-from kinlink.formats.groups import rows_of_groups
+from kinlink.formats.groups import find_movies, rows_of_groups
 from kinlink.formats.reading import Reading
 
 
-def movie_ids(points: Points) -> Ints:
-    """Return each row's movie, counted from 0. Only a table tracked with ``group_by`` has several."""
-    ids = np.zeros(len(points), np.int64)
-    if points.group_by and len(points):
-        for movie, rows in enumerate(rows_of_groups(points.table, points.group_by)):
+@dataclass(frozen=True)
+class Movies:
+    """The movies of a result. Only a table with a column such as ``well`` has several."""
+
+    points: Points
+    columns: tuple[str, ...]
+    ids: Ints
+    """Each row's movie, counted from 0."""
+
+    @classmethod
+    def of(cls, tracks: Tracks) -> Self:
+        """A saved table does not say which columns it was tracked by, but no link crosses those."""
+        points = tracks.points
+        ids, columns = np.zeros(len(points), np.int64), points.group_by
+        if columns is None and points.source_table is not None:
+            columns = find_movies(points.source_table, points.frames, points.time_column)[0]
+        if not columns or len(points) == 0:
+            return cls(points, (), ids)
+        for movie, rows in enumerate(rows_of_groups(points.table, columns)):
             ids[rows] = movie
-    return ids
+        return cls(points, (), 0 * ids) if np.diff(ids[tracks.edges]).any() else cls(points, columns, ids)
 
+    def names(self, rows: Ints) -> dict[str, NDArray[Any]]:
+        """Return the cells of ``rows`` in the columns that tell the movies apart."""
+        if not self.columns:
+            return {}
+        table = with_named_index(wrap(self.points.table))
+        return {name: table.get_column(name).to_numpy()[rows] for name in self.columns}
 
-def movie_names(points: Points, rows: Ints) -> dict[str, NDArray[Any]]:
-    """Return the cells of ``rows`` in the columns that tell movies apart."""
-    if not points.group_by:
-        return {}
-    table = with_named_index(wrap(points.table))
-    return {name: table.get_column(name).to_numpy()[rows] for name in points.group_by}
-
-
-def table_of(points: Points, rows: Ints, columns: Columns) -> Table:
-    """Return ``columns`` as a table of the input's kind, led by the movie of each of ``rows``."""
-    names = movie_names(points, rows)
-    renamed = displaced_names(names, columns)
-    leading = {renamed.get(name, name): cells for name, cells in names.items()}
-    return new_table({**leading, **columns}, like=points.source_table)
+    def table(self, rows: Ints, columns: Columns) -> Table:
+        """Return ``columns`` as a table of the input's kind, led by the movie of each of ``rows``."""
+        names = self.names(rows)
+        renamed = displaced_names(names, columns)
+        leading = {renamed.get(name, name): cells for name, cells in names.items()}
+        return new_table({**leading, **columns}, like=self.points.source_table)
 
 
 def is_thinned(points: Points) -> bool:

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from kinlink.analysis.movies import is_thinned, movie_ids
+from kinlink.analysis.movies import Movies, is_thinned
 from kinlink.core.arrays import Floats, Ints, as_floats, as_ints, group_by, sort_into_runs
 from kinlink.core.errors import InvalidInput, KinlinkWarning
 from kinlink.core.kernel import kernel
@@ -96,7 +96,7 @@ class Drift:
     def of(cls, tracks: Tracks) -> Self:
         check_tracks(tracks)
         points, keys = tracks.points, tracks.points.frames
-        movies = movie_ids(points)
+        movies = Movies.of(tracks).ids
         if movies.any():
             keys = movies * len(points) + np.unique(keys, return_inverse=True)[1]
         order, bounds = sort_into_runs(keys)

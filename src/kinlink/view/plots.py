@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from kinlink.analysis.lags import LagSums
 from kinlink.analysis.lineages import Pedigree
-from kinlink.analysis.motion import FIT_LAGS, diffusion
+from kinlink.analysis.motion import FIT_LAGS, MAX_LAG, diffusion
 from kinlink.analysis.movies import own_frames
 from kinlink.analysis.paths import Paths, check_tracks
 from kinlink.core.arrays import Floats, Ints
@@ -103,7 +103,7 @@ def plot_msd(
     tracks: Tracks,
     ax: "Axes | None" = None,
     *,
-    max_lag: int = 100,
+    max_lag: int = MAX_LAG,
     per_track: bool = False,
     frame_interval: float | None = None,
     remove_drift: bool = False,

@@ -51,6 +51,11 @@ def histogram(title: str, x_label: str, values: NDArray[Any], caption: str, *, s
     }
 
 
+def percent(share: float) -> str:
+    """Round down, so that 100% means all."""
+    return f"{np.floor(1000 * share + 1e-9) / 10:g}%"
+
+
 def with_unit(words: str, unit: str) -> str:
     return f"{words} ({unit})" if unit else words
 

@@ -6,58 +6,68 @@ import numpy as np
 
 from kinlink.analysis.lags import LagSums
 from kinlink.analysis.lineages import Pedigree
+from kinlink.analysis.movies import is_thinned
 from kinlink.analysis.paths import Drift, Paths
-from kinlink.core.arrays import Floats, Ints
+from kinlink.core.arrays import Bools, Floats, Ints
 from kinlink.core.tracks import Tracks
-from kinlink.view.report.charts import histogram, lines, with_unit
+from kinlink.view.report.charts import histogram, lines, percent, with_unit
 from kinlink.view.report.scene import Content, Scene
 
 _LAGS_SHOWN = 20
 
 
 def movie_checks(tracks: Tracks, scene: Scene, steps: Floats, family: Pedigree) -> Iterator[Content]:
-    drift = Drift.of(tracks)
-    if len(drift.frames) > 1:
-        yield linked_share(tracks, drift)
+    if scene.has_earlier.any():
+        yield _linked_share(tracks, scene)
     if len(steps) == 0:
         return
-    yield step_lengths(steps, scene)
-    yield drift_chart(drift.frames, drift.shifts, scene.unit, "The running sum of each frame's mean step.")
+    yield _step_lengths(steps, scene)
+    yield _drift(Drift.of(tracks), scene)
+    step = tracks.points.frame_step if is_thinned(tracks.points) else 1
     sums = LagSums.of(Paths.of(tracks), _LAGS_SHOWN).pooled()
     if len(sums.lags) > 1:
-        caption = "Straight for diffusion; curving up for flow or drift."
-        yield lines("Mean squared displacement", "lag (frames)", {"": (sums.lags, sums.means)}, caption)
-    yield _cycle_times(family) if family.complete.any() else _track_lengths(tracks)
+        caption = "Straight for diffusion, curved up for flow."
+        yield lines(
+            "Mean squared displacement", "lag (frames)", {"": (sums.lags * step, sums.means)}, caption
+        )
+    yield _cycle_times(family, step) if family.complete.any() else _track_lengths(tracks)
 
 
-def linked_share(tracks: Tracks, drift: Drift) -> Content:
-    sizes = np.bincount(drift.of_row)
-    back = 100 * np.bincount(drift.of_row, tracks.n_predecessors > 0)[1:] / sizes[1:]
-    onward = 100 * np.bincount(drift.of_row, tracks.n_successors > 0)[:-1] / sizes[:-1]
-    series = {"back": (drift.frames[1:], back), "onward": (drift.frames[:-1], onward)}
-    worst = drift.frames[1 + back.argmin()]
-    caption = f"Fewest link back in frame {worst}: {back.min():.0f}%."
-    return lines(
-        "Linked share (%)", "frame", series, caption if back.min() < 100 else "All link back.", top=100
-    )
+def _linked_share(tracks: Tracks, scene: Scene) -> Content:
+    def shares(linked: Bools, could: Bools) -> tuple[Ints, Floats]:
+        sizes = np.bincount(scene.frame_places, could)
+        counts = np.bincount(scene.frame_places, linked)
+        return scene.frame_numbers[sizes > 0], 100 * counts[sizes > 0] / sizes[sizes > 0]
+
+    frames, back = shares(tracks.n_predecessors > 0, scene.has_earlier)
+    series = {"back": (frames, back), "onward": shares(tracks.n_successors > 0, scene.has_later)}
+    caption = f"Fewest link back in frame {frames[back.argmin()]}: {percent(back.min() / 100)}."
+    caption = caption if back.min() < 100 else "Every point links back."
+    return lines("Linked share (%)", "frame", series, caption, top=100)
 
 
-def step_lengths(steps: Floats, scene: Scene) -> Content:
+def _step_lengths(steps: Floats, scene: Scene) -> Content:
     caption = f"Median {np.median(steps):.3g}"
     if scene.separation:
         caption += f"; neighbours are {scene.separation:.3g} apart"
     return histogram("Step lengths", with_unit("length", scene.unit), steps, f"{caption}.")
 
 
-def drift_chart(frames: Ints, shifts: Floats, unit: str, caption: str) -> Content:
+def _drift(drift: Drift, scene: Scene) -> Content:
+    movies = scene.movies[drift.rows]
+    shown = movies == movies[np.linalg.norm(drift.shifts, axis=1).argmax()]
+    frames, shifts = scene.frames[drift.rows[shown]], drift.shifts[shown]
     series = {axis: (frames, shift) for axis, shift in zip("xyz", shifts.T[::-1], strict=False)}
-    return lines(with_unit("Drift", unit), "frame", series, caption)
+    caption = "The sum of each frame's mean step" + (
+        "." if shown.all() else ", in the movie that drifts most."
+    )
+    return lines(with_unit("Drift", scene.unit), "frame", series, caption)
 
 
-def _cycle_times(family: Pedigree) -> Content:
-    frames = np.rint(family.lifetimes[family.complete] / family.interval)
+def _cycle_times(family: Pedigree, step: float) -> Content:
+    frames = np.rint(family.lifetimes[family.complete] / family.interval) * step
     caption = f"Median {np.median(frames):g} of {len(frames):,} seen from birth to division."
-    return histogram("Cycle times", "frames", frames, caption, step=1)
+    return histogram("Cycle times", "frames", frames, caption, step=step)
 
 
 def _track_lengths(tracks: Tracks) -> Content:

@@ -34,13 +34,14 @@ def write_report(result: Tracks | Matches, path: FilePath, *, title: str | None 
         raise InvalidInput(
             f"A {type(result).__name__} is no result. Give what kinlink.track, match or load returned."
         )
-    check_report_name(Path(path))
+    place = Path(path).expanduser()
+    check_report_name(place)
     inputs = [result.points] if isinstance(result, Tracks) else [result.before, result.after]
     sources = [source for points in inputs for source in points.sources]
-    with replacing(Path(path), sources) as draft:
+    with replacing(place, sources) as draft:
         content = movie_content(result) if isinstance(result, Tracks) else gel_content(result)
         content |= {
-            "title": title or _title(inputs) or type(result).__name__.removeprefix("Flow"),
+            "title": title or _title(inputs) or ("Tracks" if isinstance(result, Tracks) else "Matches"),
             "summary": [*result.summary(), *dict.fromkeys(note for each in inputs for note in each.notes)],
             "settings": [*_settings(result.settings), *_settings(_scales(inputs[0]))],
         }
@@ -69,7 +70,13 @@ def _settings(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[s
         if isinstance(value, Mapping):
             yield from _settings(value, f"{prefix}{name}: ")
         else:
-            yield f"{prefix}{name}", f"{value:g}" if isinstance(value, float) else str(value)
+            yield f"{prefix}{name}", _spelled(value)
+
+
+def _spelled(value: object) -> str:
+    if isinstance(value, tuple | list | np.ndarray):
+        return "; ".join(map(_spelled, value)) or "none"
+    return "none" if value is None else f"{value:.10g}" if isinstance(value, float) else str(value)
 
 
 def _page(content: dict[str, Any]) -> str:

@@ -2,13 +2,11 @@
 
 import numpy as np
 
-from kinlink.core.arrays import Bools, Floats, Ints
-from kinlink.core.search import Forest
+from kinlink.core.arrays import Bools, Ints
 from kinlink.core.tracks import Tracks
 
 MOST_DRAWN = 100_000
 _FRAMES_A_STRETCH = 500
-_RIVALS = 20
 
 
 def sample_of(tracks: Tracks) -> tuple[Bools, str]:
@@ -28,14 +26,6 @@ def sample_of(tracks: Tracks) -> tuple[Bools, str]:
     chosen = np.empty(len(sizes), bool)
     chosen[order] = np.cumsum(sizes[order]) <= MOST_DRAWN
     return chosen[groups], name
-
-
-def surroundings(positions: Floats, frames: Ints, rows: Ints, radii: Floats) -> Ints:
-    """Return ``rows`` and the points that lie around each in its frame, without which it cannot be judged."""
-    candidates = np.flatnonzero(np.isin(frames, frames[rows]))
-    forest = Forest.of(positions[candidates], frames[candidates])
-    found, _ = forest.nearest(positions[rows], _RIVALS, radii, forest.tree_of(frames[rows]))
-    return np.concatenate((rows, candidates[forest.rows[found[found >= 0]]]))
 
 
 def note(drawn: Bools, chosen: str) -> str:

@@ -7,13 +7,14 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from kinlink.core.arrays import Floats, Ints, sort_into_runs
+from kinlink.core.arrays import Bools, Floats, Ints, sort_into_runs
 from kinlink.core.search import Forest
 
 Content = dict[str, Any]
 """JSON values and arrays, under the names that the scripts in ``assets`` read."""
 
 N_DOUBTS = 100
+_RIVALS = 20
 _SEPARATIONS_AROUND_A_DOUBT = 3.0
 
 
@@ -23,6 +24,8 @@ class Scene:
 
     positions: Floats
     frames: Ints
+    movies: Ints
+    """Each point's movie. The page shows one at a time."""
     unit: str
 
     @cached_property
@@ -36,13 +39,33 @@ class Scene:
         return self.frames[order[starts[:-1]]]
 
     @cached_property
+    def frame_places(self) -> Ints:
+        """Each point's place in ``frame_numbers``."""
+        return np.searchsorted(self.frame_numbers, self.frames)
+
+    @cached_property
+    def has_earlier(self) -> Bools:
+        """Whether a point's movie has a frame before it, to which it could link."""
+        return self._is_past_lowest(self.frames)
+
+    @cached_property
+    def has_later(self) -> Bools:
+        return self._is_past_lowest(-self.frames)
+
+    def _is_past_lowest(self, values: Ints) -> Bools:
+        least = np.full(self.movies.max(initial=0) + 1, values.max(initial=0))
+        np.minimum.at(least, self.movies, values)
+        return values > least[self.movies]
+
+    @cached_property
     def separation(self) -> float:
         """The median distance from a point to its nearest neighbour, in the middle frame; 0 if there is none."""
         order, starts = self._by_frame
         if len(order) == 0:
             return 0.0
         middle = (len(starts) - 1) // 2
-        forest = Forest.of(self.positions[order[starts[middle] : starts[middle + 1]]])
+        rows = order[starts[middle] : starts[middle + 1]]
+        forest = Forest.of(self.positions[rows[self.movies[rows] == self.movies[rows[0]]]])
         squared = forest.nearest(forest.positions[:: len(forest) // 10_000 + 1], 2)[1][:, 1]
         return float(np.sqrt(np.median(squared))) if len(forest) > 1 else 0.0
 
@@ -57,7 +80,15 @@ class Scene:
         high = np.array([axis[axis <= limit].max() for axis, limit in zip(axes, high + slack, strict=True)])
         return (low + high) / 2, high - low
 
-    def in_frame_order(self, drawn: NDArray[np.bool_]) -> Ints:
+    def surroundings(self, rows: Ints, radii: Floats) -> Ints:
+        """Return ``rows`` and the points that lie around each, without which a link cannot be judged."""
+        moments = self.movies * len(self.frame_numbers) + self.frame_places
+        candidates = np.flatnonzero(np.isin(moments, moments[rows]))
+        forest = Forest.of(self.positions[candidates], moments[candidates])
+        found, _ = forest.nearest(self.positions[rows], _RIVALS, radii, forest.tree_of(moments[rows]))
+        return np.concatenate((rows, candidates[forest.rows[found[found >= 0]]]))
+
+    def in_frame_order(self, drawn: Bools) -> Ints:
         order = self._by_frame[0]
         return order[drawn[order]]
 
@@ -86,9 +117,15 @@ class Scene:
 
     def focus(self, earlier: int, later: int, radius: float) -> Content:
         """Describe where and when to look for a link between two rows."""
-        frames = np.searchsorted(self.frame_numbers, self.frames[[earlier, later]]).tolist()
+        frames = self.frame_places[[earlier, later]].tolist()
         centre = as_xyz(self.positions[[earlier, later]].mean(axis=0) - self._box[0]).tolist()
-        return {"earlierFrame": frames[0], "frame": frames[1], "centre": centre, "radius": radius}
+        return {
+            "earlierFrame": frames[0],
+            "frame": frames[1],
+            "movie": int(self.movies[later]),
+            "centre": centre,
+            "radius": radius,
+        }
 
 
 def as_xyz(vectors: Floats) -> Floats:
@@ -115,6 +152,7 @@ def colouring(
     low, high = 0.0, 1.0
     if palette == "amount" and len(known):
         low, high = np.quantile(known, [0, 0.995]).tolist()
+        low = 0.0 if 0 < low < high / 20 else low
     elif palette == "signed" and len(known):
         high = float(np.quantile(np.abs(known), 0.99))
         low = -high

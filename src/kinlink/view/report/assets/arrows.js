@@ -20,8 +20,9 @@ class ArrowLayer {
   }
 
   select(row) {
-    const length = Math.hypot(...this.scene.vectors.subarray(3 * row, 3 * row + 3));
-    return Number.isNaN(length) ? "no partner" : `moved ${rounded(length)} ${this.scene.unit}`;
+    if (Number.isNaN(this.scene.vectors[3 * row])) return "no partner";
+    const known = this.scene.colourings.filter(({ values }) => !Number.isNaN(values[row]));
+    return known.map(({ name, values }) => `${name} ${rounded(values[row])}`).join(" · ");
   }
 
   countMarks() {

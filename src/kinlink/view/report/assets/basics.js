@@ -93,6 +93,7 @@ function onGestures(canvas, { click, drag, zoom }) {
 /** What the panels share. Each draws itself from it, at most once a screen refresh. */
 class State {
   frame = 0; // an index into the scene's frames
+  movie = 0;
   colouring = null;
   cells = null; // the selected track ids, as a Set
   focus = null; // the doubtful link that is being looked at

@@ -12,7 +12,7 @@ class Camera {
   }
 
   reset() {
-    this.face(...(this.scene.is3d ? [-0.45, 0.95] : [0, 0]));
+    this.face(...(this.scene.is3d ? [-0.4, 1.15] : [0, 0]));
   }
 
   /** Turn to a direction, and fit the whole box. */
@@ -48,7 +48,7 @@ class Camera {
   /** Pixels for one unit of length. */
   get scale() {
     const { clientWidth, clientHeight } = this.canvas;
-    return this.zoom * 0.46 * Math.min(clientWidth / this.fitted[0], clientHeight / this.fitted[1]);
+    return this.zoom * 0.47 * Math.min(clientWidth / this.fitted[0], clientHeight / this.fitted[1]);
   }
 
   /** The screen's right, down and near directions in the scene. */

@@ -54,6 +54,9 @@ class Chart {
         text(label(tick), left - 6, y(tick) + 3.5, "end"),
       ]),
       ...ticks(x0, x1, 5, this.playhead ? 1 : 0).map((tick) => text(label(tick), x(tick), bottom + 14, "middle")),
+      ...Array.from(this.playhead ? this.scene.oddFrames : [], (frame) =>
+        shape("line", { class: "odd", x1: x(frame), x2: x(frame), y1: top, y2: bottom }),
+      ),
       text(chart.xLabel, (left + right) / 2, bottom + 28, "middle"),
       ...chart.series.flatMap((series, n) => marks(series, x, y, SERIES_COLOURS[n])).reverse(),
     );

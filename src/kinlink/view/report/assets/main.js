@@ -1,5 +1,7 @@
 // Fills the page from the content that page.py wrote into it.
 
+const ODD_FRAMES_LISTED = 15;
+
 function showTexts(content) {
   const entries = (pairs) => pairs.map(([name, value]) => element("div", element("dt", name), element("dd", value)));
   const optional = (id, text) => Object.assign(byId(id), { textContent: text, hidden: !text });
@@ -32,9 +34,24 @@ function showDoubts({ title, links }, viewer, state) {
   state.watch(() => buttons.forEach((button, n) => (button.ariaCurrent = links[n] === state.focus ? "true" : null)));
 }
 
+/** Mark odd frames on the time slider, and list the first few as buttons. */
+function showOddFrames({ oddFrames = [], frames }, state) {
+  byId("odd").hidden = !oddFrames.length;
+  oddFrames.forEach((number, n) => {
+    const frame = frames.indexOf(number);
+    const mark = element("i");
+    mark.style.left = `${(100 * frame) / (frames.length - 1)}%`;
+    byId("odd-marks").append(mark);
+    const button = Object.assign(element("button", number), { onclick: () => state.set({ frame }) });
+    if (n < ODD_FRAMES_LISTED) byId("odd").append(button);
+  });
+  if (oddFrames.length > ODD_FRAMES_LISTED) byId("odd").append(` and ${count(oddFrames.length - ODD_FRAMES_LISTED)} more`);
+}
+
 const content = readContent();
 const state = new State();
 showTexts(content);
+showOddFrames(content.scene, state);
 showDoubts(content.doubts, new Viewer(content.scene, state), state);
 if (content.trees) new Trees(content.trees, content.scene, state);
 for (const chart of content.charts) new Chart(chart, content.scene, state);

@@ -14,15 +14,16 @@ class TrackLayer {
     this.trail = offerSlider("trail", state, { max, value }, (frames) => (frames === max ? "all" : frames));
   }
 
-  shows() {
-    return true;
+  shows(row) {
+    return this.viewer.isInMovie(row);
   }
 
   select(row) {
-    const { tracks, lineages } = this.scene;
+    const { tracks, lineages, endings } = this.scene;
     const family = tracks.filter((_, other) => lineages[other] === lineages[row]);
     this.state.set({ cells: new Set(family) });
-    return `track ${tracks[row]} of lineage ${lineages[row]}`;
+    const ending = endings?.names[endings.ofRow[row]];
+    return `track ${tracks[row]} of lineage ${lineages[row]}${ending ? ` · its end: ${ending}` : ""}`;
   }
 
   countMarks() {
@@ -31,10 +32,10 @@ class TrackLayer {
     return stop - first + newest - oldest;
   }
 
-  /** With a `stride`, only every so-manieth track is drawn. */
+  /** With a `stride`, only every n-th track is drawn. */
   draw(context, stride) {
     const { state, scene, viewer } = this;
-    const drawn = (row) => scene.tracks[row] % stride === 0;
+    const drawn = (row) => scene.tracks[row] % stride === 0 && this.shows(row);
     const opacity = state.focus || state.cells ? DIMMED : 1;
     this.#drawTrails(context, drawn, this.trail.valueAsNumber, opacity);
     this.#drawPoints(context, drawn, opacity);

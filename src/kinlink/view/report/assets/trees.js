@@ -1,6 +1,6 @@
 // Lineage trees, with time running down. A click selects a cell and its descendants.
 
-const LEAVES_AT_FIRST = 220;
+const LEAVES_AT_FIRST = 300;
 const MARGIN = { left: 40, right: 12, top: 10, bottom: 14 };
 
 class Trees {
@@ -68,7 +68,7 @@ class Trees {
     const frame = nearest(frames.length, (n) => Math.abs(frames[n] - wanted));
     const family = cells.size > 1 ? ` and its ${count(cells.size - 1)} descendants` : "";
     const message = `Track ${ids[picked]} of lineage ${lineages[picked]}${family}`;
-    this.state.set({ cells, frame, focus: null, message });
+    this.state.set({ cells, frame, movie: this.trees.movies[picked], focus: null, message });
   }
 
   #draw() {

@@ -10,6 +10,7 @@ class Viewer {
     this.camera = new Camera(scene, this.canvas);
     this.screen = new Float32Array(scene.positions.length);
     this.layer = new (scene.vectors ? ArrowLayer : TrackLayer)(this);
+    if (scene.movies) this.#setUpMovies();
     this.#setUpColours();
     this.#setUpTime();
     this.#setUpCamera();
@@ -26,23 +27,37 @@ class Viewer {
     return [...this.scene.positions.subarray(3 * row, 3 * row + 3)];
   }
 
+  isInMovie(row) {
+    return !this.scene.movies || this.scene.movies.ofRow[row] === this.state.movie;
+  }
+
   /** Whether a row is close to the link in focus. In 3D, much that looks close is not. */
   isNearFocus(row) {
     const { positions } = this.scene;
     const { centre, radius } = this.state.focus;
     const away = (axis) => positions[3 * row + axis] - centre[axis];
-    return Math.hypot(away(0), away(1), away(2)) <= radius;
+    return Math.hypot(away(0), away(1), away(2)) <= radius && this.isInMovie(row);
   }
 
   lookAt(focus) {
     this.camera.closeIn(focus.centre, focus.radius);
-    this.state.set({ focus, frame: focus.frame, cells: null, message: focus.message });
+    this.state.set({ focus, frame: focus.frame, movie: focus.movie, cells: null, message: focus.message });
   }
 
   ring(context, row, radius) {
     context.beginPath();
     context.arc(this.screen[3 * row], this.screen[3 * row + 1], radius, 0, 2 * Math.PI);
     context.stroke();
+  }
+
+  #setUpMovies() {
+    const { title, names } = this.scene.movies;
+    const menu = byId("movie");
+    menu.parentElement.hidden = false;
+    menu.previousElementSibling.textContent = title;
+    menu.append(...names.map((name) => element("option", name)));
+    menu.onchange = () => this.state.set({ movie: menu.selectedIndex, focus: null, cells: null, message: "" });
+    this.state.watch(() => (menu.selectedIndex = this.state.movie));
   }
 
   #setUpColours() {

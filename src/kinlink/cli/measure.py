@@ -1,0 +1,114 @@
+"""``kinlink measure``."""
+
+import argparse
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from kinlink.analysis.filters import filter_tracks, long_enough
+from kinlink.analysis.lineages import Pedigree, measure_cycles, measure_lineages
+from kinlink.analysis.motion import FIT_LAGS, MAX_LAG, diffusion, measure_drift, measure_tracks, msd
+from kinlink.cli.terminal import say
+from kinlink.core.arrays import Ints
+from kinlink.core.errors import InvalidInput, OutputRefused
+from kinlink.core.tables import Table, as_polars
+from kinlink.core.tracks import Tracks
+from kinlink.formats import parquet, text
+from kinlink.formats.files import FORMATS, format_of, load
+from kinlink.formats.safe_write import check_destination, replacing
+
+_WRITERS = {"csv": text.write_table, "parquet": parquet.write_table}
+_TABLES = {
+    "tracks": "a row a track, with its speed, straightness and diffusion (the default)",
+    "msd": "mean squared displacement by lag",
+    "track-msd": "the same for each track",
+    "cycles": "a row a cell, with its generation and cycle time",
+    "lineages": "a row a lineage",
+    "drift": "a row a frame",
+}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("input", type=Path, help="saved tracks, of kinlink or another tool")
+    add("-o", "--output", type=Path, help="a .csv, .tsv or .parquet file (default: INPUT_measures.csv)")
+    add("--table", choices=_TABLES, default="tracks", help="; ".join(map(": ".join, _TABLES.items())))
+    add("--frame-interval", type=float, metavar="TIME", help="time from one frame to the next")
+    add(
+        "--spacing",
+        nargs="+",
+        type=float,
+        metavar="SIZE",
+        help="physical size of a unit on each axis: (Z) Y X",
+    )
+    add("--remove-drift", action="store_true", help="take out the motion that all points share")
+    add("--min-points", type=int, default=1, metavar="N", help="leave out lineages with fewer detections")
+    add("--max-lag", type=int, default=MAX_LAG, metavar="N", help="longest lag listed (default: %(default)s)")
+    add("--fit-lags", type=int, default=FIT_LAGS, metavar="N", help="lags in the fit (default: %(default)s)")
+    add("--format", choices=FORMATS, help="the input's format, where its ending does not tell")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    source, kind = arguments.input.absolute(), "measures" if arguments.table == "tracks" else arguments.table
+    output = arguments.output or source.with_name(f"{Path(source.name.removesuffix('.gz')).stem}_{kind}.csv")
+    if (write_table := _WRITERS.get(format_of(output) or "")) is None:
+        raise OutputRefused(f"Measures cannot be saved as {output.name}. Use .csv, .tsv or .parquet.")
+    check_destination(output, [source])
+    whole = load(arguments.input, arguments.format)
+    if arguments.spacing:
+        whole.points = replace(whole.points.with_spacing(arguments.spacing), unit=None)
+    say(f"Read {arguments.input}", whole.summary())
+    kept = long_enough(whole, arguments.min_points)
+    tracks = whole if kept.all() else filter_tracks(whole, arguments.min_points)
+    table = as_polars(_measure(tracks, arguments))
+    if tracks is not whole:
+        table = _with_ids_of_input(table, whole.track_ids[kept], whole.lineage_ids[kept])
+    say(f"Measured {tracks.track_ids.max(initial=-1) + 1:,} tracks", list(_findings(tracks, arguments)))
+    with replacing(output, whole.points.sources) as draft:
+        write_table(table, draft)
+    say(f"Wrote {output}")
+
+
+def _measure(tracks: Tracks, arguments: argparse.Namespace) -> Table:
+    match arguments.table:
+        case "tracks":
+            return measure_tracks(tracks, fit_lags=arguments.fit_lags, **_motion(arguments))
+        case "cycles":
+            return measure_cycles(tracks, frame_interval=arguments.frame_interval)
+        case "lineages":
+            return measure_lineages(tracks, frame_interval=arguments.frame_interval)
+        case "drift":
+            return measure_drift(tracks)
+    return msd(tracks, max_lag=arguments.max_lag, per_track=arguments.table != "msd", **_motion(arguments))
+
+
+def _motion(arguments: argparse.Namespace) -> dict[str, Any]:
+    return {"frame_interval": arguments.frame_interval, "remove_drift": arguments.remove_drift}
+
+
+def _with_ids_of_input(table: pl.DataFrame, track_ids: Ints, lineage_ids: Ints) -> pl.DataFrame:
+    """Filtering numbers what is left afresh, in the same order. The user will join this table to the input."""
+    known = {"track_id": track_ids, "parent_track": track_ids, "lineage_id": lineage_ids}
+    return table.with_columns(
+        pl.Series(name, np.unique(ids)).gather(table[name]) for name, ids in known.items() if name in table
+    )
+
+
+def _findings(tracks: Tracks, arguments: argparse.Namespace) -> Iterator[str]:
+    family = Pedigree.of(tracks, arguments.frame_interval)
+    length = tracks.points.unit or "the positions' unit" + " times the spacing" * bool(tracks.points.spacing)
+    yield f"lengths are in {length}, and a frame takes {family.interval:.6g} units of time"
+    with suppress(InvalidInput):  # too few frames for a line
+        fit = diffusion(tracks, fit_lags=arguments.fit_lags, **_motion(arguments))
+        error = f", localisation error {fit.localisation_error:.3g}" if fit.offset >= 0 else ""
+        yield f"diffusion coefficient {fit.coefficient:.4g}, offset {fit.offset:.3g}{error}"
+    if family.complete.any():
+        yield (
+            f"median cycle time {np.median(family.lifetimes[family.complete]):.4g}, of {family.complete.sum():,} "
+            f"cells seen from birth to division; {(~family.complete).sum():,} others are censored"
+        )

@@ -1,0 +1,1 @@
+"""The napari plugin. ``napari.yaml`` tells napari what is here."""

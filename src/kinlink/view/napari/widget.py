@@ -1,0 +1,137 @@
+"""The dock widget that tracks a Points or Labels layer on a thread of its own."""
+
+import html
+import threading
+from collections.abc import Iterable
+from concurrent.futures import CancelledError
+from dataclasses import Field, fields
+from typing import TYPE_CHECKING, Any
+
+from magicgui import widgets
+
+from kinlink.core.errors import InvalidInput, KinlinkError
+from kinlink.core.method import Method
+from kinlink.core.parallel import running
+from kinlink.tracking.methods import DEFAULT_TRACKER, TRACKERS, tracker_named
+from kinlink.tracking.tracker import track
+from kinlink.view.napari.layers import LayerData, points_of_layer, tracks_layer
+
+if TYPE_CHECKING:
+    import napari
+
+_PLACEMENT = ("scale", "translate", "rotate", "shear", "affine", "units")
+_MS_BETWEEN_UPDATES = 100
+
+
+class TrackWidget(widgets.Container[widgets.Widget]):
+    """Choose a layer and a method. An option that is left empty keeps its default."""
+
+    def __init__(self, napari_viewer: "napari.Viewer") -> None:
+        from qtpy.QtCore import QTimer  # here, so that the module imports without Qt
+
+        self._viewer = napari_viewer
+        self._cancelled = threading.Event()
+        self._progress = ("Starting", 0, 1)
+        self.layer = widgets.ComboBox(label="layer", choices=self._trackable)
+        self.method = widgets.ComboBox(label="method", choices=list(TRACKERS), value=DEFAULT_TRACKER)
+        self.options_box: widgets.Container[widgets.LineEdit] = widgets.Container(label="options")
+        self.start = widgets.PushButton(text="Track")
+        self.cancel = widgets.PushButton(text="Cancel", enabled=False)
+        self.status = widgets.Label()
+        self.status.native.setWordWrap(True)
+        super().__init__(
+            widgets=[self.layer, self.method, self.options_box, self.start, self.cancel, self.status]
+        )
+        self._timer = QTimer(self.native)
+        self._timer.timeout.connect(self._show_progress)
+        self.method.changed.connect(self._offer_options)
+        self.start.clicked.connect(self._start)
+        self.cancel.clicked.connect(lambda: self._cancelled.set())
+        self._offer_options()
+
+    def _trackable(self, _: object) -> list[tuple[str, Any]]:
+        from napari.layers import Labels, Points
+
+        return [(layer.name, layer) for layer in self._viewer.layers if isinstance(layer, Points | Labels)]
+
+    def _declared(self) -> list[Field[Any]]:
+        return [each for each in fields(tracker_named(self.method.value)) if each.metadata["rule"].parse]
+
+    def _offer_options(self) -> None:
+        self.options_box.clear()
+        for declared in self._declared():
+            box = widgets.LineEdit(name=declared.name, tooltip=declared.metadata["help"])
+            box.native.setPlaceholderText("" if declared.default in (None, ()) else str(declared.default))
+            self.options_box.append(box)
+
+    def _chosen_method(self) -> Method:
+        given = {}
+        for declared, box in zip(self._declared(), self.options_box, strict=True):
+            if text := box.value.strip():
+                rule = declared.metadata["rule"]
+                try:
+                    given[declared.name] = (
+                        tuple(map(rule.parse, text.split())) if rule.many else rule.parse(text)
+                    )
+                except ValueError:
+                    raise rule.error(f"{declared.name} is {text!r}. Give {rule.wanted}.") from None
+        return tracker_named(self.method.value)(**given)
+
+    def _start(self) -> None:
+        from napari.qt.threading import create_worker
+
+        try:
+            if self.layer.value is None:
+                raise InvalidInput("There is nothing to track. Add a Points or Labels layer with time first.")
+            method = self._chosen_method()
+        except KinlinkError as error:
+            self._fail(error)
+            return
+        data, keywords, kind = self.layer.value.as_layer_data_tuple()
+        if kind == "points":  # which the user may go on editing
+            data, keywords = data.copy(), keywords | {"features": keywords["features"].copy()}
+        self._cancelled.clear()
+        self._progress = ("Starting", 0, 1)
+        self._timer.start(_MS_BETWEEN_UPDATES)
+        self.start.enabled, self.cancel.enabled = False, True
+        answers = {"returned": self._add, "errored": self._fail}
+        create_worker(self._track, (data, keywords, kind), method, _connect=answers)
+
+    def _track(self, source: LayerData, method: Method) -> tuple["napari.layers.Layer", list[str]]:
+        """Runs on the worker's thread, and so touches no widget. Making the layer takes longer than tracking."""
+        from napari.layers import Layer
+
+        with running(progress=self._note_progress):
+            tracks = track(points_of_layer(*source), method)
+        placement = {name: source[1][name] for name in _PLACEMENT}
+        layer = Layer.create(*tracks_layer(tracks, name=f"{source[1]['name']} tracks", **placement))
+        self._note_progress("Drawing", 1, 1)
+        return layer, tracks.summary()
+
+    def _note_progress(self, stage: str, done: int, total: int) -> None:
+        if self._cancelled.is_set():
+            raise CancelledError
+        self._progress = stage, done, total
+
+    def _show_progress(self) -> None:
+        stage, done, total = self._progress
+        self._say([f"{stage}: {done / total:.0%}"])
+
+    def _add(self, result: tuple["napari.layers.Layer", list[str]]) -> None:
+        self._finish()
+        self._viewer.add_layer(result[0])
+        self._say(result[1])
+
+    def _fail(self, error: Exception) -> None:
+        self._finish()
+        self._say(["Cancelled." if isinstance(error, CancelledError) else str(error)])
+        if not isinstance(error, KinlinkError | CancelledError):
+            raise error
+
+    def _finish(self) -> None:
+        self._timer.stop()
+        self.start.enabled, self.cancel.enabled = True, False
+
+    def _say(self, lines: Iterable[str]) -> None:
+        """Qt reads a label as HTML, and messages quote what the user typed."""
+        self.status.value = "".join(f"<p>{html.escape(line)}</p>" for line in lines)

@@ -1,0 +1,58 @@
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import kinlink as kl
+from kinlink import cli
+from kinlink.cli import main
+
+
+@pytest.fixture(autouse=True)
+def _command(monkeypatch):
+    monkeypatch.setitem(cli.COMMANDS, "measure", "")
+
+
+@pytest.fixture
+def tracks(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    tracks = kl.simulation.movie(40, 20, ndim=2, division_rate=0.05, death_rate=0.05)
+    tracks.save("cells.csv")
+    return tracks
+
+
+@pytest.mark.parametrize(
+    ("table", "measure"),
+    [
+        ("tracks", lambda tracks: kl.measure_tracks(tracks, frame_interval=2, remove_drift=True)),
+        ("msd", lambda tracks: kl.msd(tracks, frame_interval=2, remove_drift=True)),
+        ("track-msd", lambda tracks: kl.msd(tracks, per_track=True, frame_interval=2, remove_drift=True)),
+        ("cycles", lambda tracks: kl.measure_cycles(tracks, frame_interval=2)),
+        ("lineages", lambda tracks: kl.measure_lineages(tracks, frame_interval=2)),
+        ("drift", kl.measure_drift),
+    ],
+)
+def test_each_table_is_the_librarys(tracks, table, measure):
+    assert (
+        main(f"measure cells.csv -o a.parquet --table {table} --frame-interval 2 --remove-drift".split()) == 0
+    )
+    assert_frame_equal(pl.read_parquet("a.parquet"), measure(tracks))
+
+
+def test_the_findings_are_printed_in_physical_units(tracks, capsys):
+    assert main(["measure", "cells.csv", "--spacing", "2"]) == 0
+    assert f"diffusion coefficient {4 * kl.diffusion(tracks).coefficient:.4g}," in capsys.readouterr().out
+    assert pl.read_csv("cells_measures.csv")["n_points"].sum() == len(tracks.points)
+
+
+def test_filtered_rows_keep_the_ids_of_the_input(tracks):
+    assert main(["measure", "cells.csv", "--table", "cycles", "--min-points", "25"]) == 0
+    long = kl.measure_lineages(tracks).filter(pl.col("n_points") >= 25)
+    assert 0 < len(long) < 40
+    expected = kl.measure_cycles(tracks).join(long, on="lineage_id", how="semi", maintain_order="left")
+    assert_frame_equal(pl.read_csv("cells_cycles.csv"), expected)
+
+
+@pytest.mark.parametrize(("output", "cause"), [("cells.csv", "never overwritten"), ("a.xml", ".parquet")])
+def test_a_wrong_output_is_refused(tracks, capsys, output, cause):
+    assert main(["measure", "cells.csv", "-o", output]) == 1
+    assert cause in capsys.readouterr().err
