@@ -1,5 +1,6 @@
 """The little that the engine needs of data frames, alike for pandas, polars and pyarrow."""
 
+import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import datetime
@@ -23,6 +24,7 @@ Columns = Mapping[str, NDArray[Any]]
 
 MISSING_MARKS = ("", "na", "n/a", "#n/a", "nan", "none", "null", "ø")
 """What R, spreadsheets and TrackMate write for no number, in lower case."""
+_DATE = re.compile(r"\d+([-/.])\w+\1\d+")
 
 
 def wrap(table: Table) -> nw.DataFrame[Any]:
@@ -70,6 +72,11 @@ def read_times(table: Table, name: str) -> Floats:
         try:
             return np.array(_seconds(texts.tolist()))[rows]
         except (TypeError, ValueError):
+            if dates := [text for text in texts.tolist() if _DATE.match(text)]:
+                raise InvalidInput(
+                    f"Column {name!r} has dates such as {dates[0][:40]!r}, which cannot all be put in order. "
+                    "Write each as 2024-12-31 23:59:00, or give a column of frame numbers."
+                ) from None
             return read_numbers(table, name)
     seconds: Floats = (cells - np.fmin.reduce(cells) if cells.dtype.kind == "M" else cells) / np.timedelta64(
         1, "s"

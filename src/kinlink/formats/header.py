@@ -73,6 +73,10 @@ def find_header(rows: Rows, reading: Reading) -> Header:
         body = next((n for n in below[: _MOST_SUBHEADINGS + 1] if count_numbers(rows[n])), None)
         body = len(rows) if body is None and len(below) <= _MOST_SUBHEADINGS else body or top + 1
         titles, between = [cell.strip().strip('"') for cell in rows[top]], list(rows[top + 1 : body])
+    if body == len(rows) >= FIRST_ROWS:
+        raise InvalidInput(
+            f"The first {FIRST_ROWS} rows hold no points. Remove the rows above the first one."
+        )
     width = max([len(titles), *map(len, rows[body : body + 1])])
     if titles and any(_filled(row[len(titles) :]) for row in rows[body : body + 1]):
         raise InvalidInput(

@@ -32,6 +32,7 @@ _SEPARATORS = ("\t", ";", ",", "|", " ")  # the first wins a tie, as in 1,5;2,5
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _HEAD_BYTES = 1 << 20
 _SAMPLE_ROWS = 100
+_QUOTED = re.compile(rb'"[^"]*"')
 _CONTROL = re.compile(rb"[\x00-\x08]")
 
 _Text = bytes | mmap
@@ -112,9 +113,11 @@ def _read_utf8(path: Path) -> _Text:
     if np.frombuffer(data, np.uint8).max(initial=0) > 127:
         from charset_normalizer import from_bytes
 
-        data = str(from_bytes(data[:], cp_isolation=_ENCODINGS, threshold=1).best() or "\0").encode()
+        # With next to nothing to sample, the first encoding that fits is taken, and not the prettiest.
+        fits = from_bytes(data[:], steps=1, chunk_size=1, cp_isolation=_ENCODINGS, preemptive_behaviour=False)
+        data = str(fits.best() or "\0").encode()
     if _CONTROL.search(data, 0, 4096):
-        raise InvalidInput(f"{path} is not text. Give it the ending of its format, or export it as CSV.")
+        raise InvalidInput(f"{path} holds bytes that are not text. Check its ending, or export it as CSV.")
     return data if data.find(b"\n") >= 0 else data[:].replace(b"\r", b"\n")
 
 
@@ -155,8 +158,8 @@ def _split(data: _Text, separator: str) -> _Start:
 
 
 def _read_body(path: Path, data: _Text, start: _Start, header: Header) -> pl.DataFrame:
-    """Read cells as text and judge each column whole. In a large file, let polars parse plain numbers."""
-    if header.body == len(start.rows):
+    """Let polars parse the columns that begin as plain numbers, and judge the others whole."""
+    if header.body == len(start.rows) and len(data) <= _HEAD_BYTES:
         return header.no_rows()
     read = partial(
         pl.read_csv,
@@ -164,25 +167,48 @@ def _read_body(path: Path, data: _Text, start: _Start, header: Header) -> pl.Dat
         has_header=False,
         separator=start.separator,
         skip_lines=start.lines_before[header.body],
+        missing_columns="insert",
         glob=False,
     )
     as_text: dict[str, Any] = dict.fromkeys(header.names, pl.String)
     commas_are_usual = start.separator == ";"
-    if len(data) > _HEAD_BYTES:
-        sample = read(schema=as_text, n_rows=_SAMPLE_ROWS)
-        commas = has_decimal_commas(sample, commas_are_usual)
-        padded = _has_padded_number(np.frombuffer(data, np.uint8), ord(start.separator))
-        kinds = (pl.Float64,) if padded else (pl.Float64, pl.Int64)
-        numeric = {name: kind for name, kind in with_numbers(sample, commas).schema.items() if kind in kinds}
-        with suppress(pl.exceptions.PolarsError):  # a later cell is not like the first ones
+    with suppress(pl.exceptions.PolarsError):  # a later cell is not like the first ones
+        commas = has_decimal_commas(read(schema=as_text, n_rows=_SAMPLE_ROWS), commas_are_usual)
+        if not (commas and data.find(b".") >= 0):  # polars would take 1.500 beside 2,5 for a fraction
+            kinds = read(n_rows=0, infer_schema_length=_SAMPLE_ROWS, decimal_comma=commas).dtypes
+            safe = (pl.Float64,) if _has_codes(data, start.separator) else (pl.Float64, pl.Int64)
+            numeric = {name: kind for name, kind in zip(header.names, kinds, strict=False) if kind in safe}
             return with_numbers(read(schema=as_text | numeric, decimal_comma=commas), commas)
-    body = read(schema=as_text)
+    try:
+        body = read(schema=as_text)
+    except pl.exceptions.PolarsError:
+        _refuse_uneven_line(path, data, start, header)
+        raise
     return with_numbers(body, has_decimal_commas(body, commas_are_usual))
 
 
-@kernel
-def _has_padded_number(text: NDArray[np.uint8], separator: int) -> bool:
+def _refuse_uneven_line(path: Path, data: _Text, start: _Start, header: Header) -> None:
+    """Find the line that stopped polars, which does not say."""
+    lines = enumerate(io.BytesIO(data), 1)
+    for number, line in islice(lines, start.lines_before[header.body], None):
+        if line.count(b'"') % 2:
+            raise InvalidInput(f"Line {number} of {path} has a quotation mark that is not closed. Remove it.")
+        if (n_cells := _QUOTED.sub(b"", line).count(start.separator.encode()) + 1) > len(header.names):
+            raise InvalidInput(
+                f"Line {number} of {path} has {n_cells} cells, but the table has {len(header.names)} columns. "
+                f"Put quotation marks around any cell that holds {start.separator!r}."
+            )
+
+
+def _has_codes(data: _Text, separator: str) -> bool:
     """Return whether a cell begins like 007, which as a number would lose its zeros."""
+    if len(data) <= _HEAD_BYTES:  # not worth loading a kernel
+        return re.search(f'0(?<=[{separator}\n"]0)[0-9]'.encode(), data) is not None
+    return _scan_for_codes(np.frombuffer(data, np.uint8), ord(separator))
+
+
+@kernel
+def _scan_for_codes(text: NDArray[np.uint8], separator: int) -> bool:
     between, line_end, quote = np.uint8(separator), np.uint8(ord("\n")), np.uint8(ord('"'))
     zero, nine = np.uint8(ord("0")), np.uint8(ord("9"))
     found = False
