@@ -27,7 +27,7 @@ from kinlink.formats.sources import Source, read_points
 MOST_NODES = 10_000_000
 
 _USUAL_NEIGHBOURS = {2: 20, 3: 32}
-_NEIGHBOURS = Rule(
+FIT_NEIGHBOURS = Rule(
     "a whole number from 12 to 500",
     lambda value: whole_number(12).accepts(value) and value <= 500,
     error=InvalidNeighbours,
@@ -124,11 +124,13 @@ class Deformation:
         save_measured(self.matches, self.columns, self._write_vtk, path, format, self.sources)
 
     def _write_vtk(self, path: Path) -> None:
+        gradients = np.tile(np.eye(3), (len(self), 1, 1))  # a plane keeps its thickness
+        gradients[:, -len(self.axes) :, -len(self.axes) :] = self.gradients
         fields = {
             "displacement": self.displacements,
             "strain": self.strain,
             "supported": as_floats(self.supported),
-            "deformation_gradient": self.gradients,
+            "deformation_gradient": gradients,
             "volume_ratio": self.volume_ratio,
         }
         if self.shape and self.step:
@@ -164,7 +166,7 @@ def deformation(
         )
     if matches.failed:
         raise InvalidInput(f"No deformation can be measured. {matches.doubt}")
-    _NEIGHBOURS.check("n_neighbours", n_neighbours)
+    FIT_NEIGHBOURS.check("n_neighbours", n_neighbours)
     if mask is None and mask_spacing is not None:
         raise InvalidOption("mask_spacing is given without a mask. Give both, or neither.")
     cell = None if mask is None else CellMask.of(mask, mask_spacing, matches)

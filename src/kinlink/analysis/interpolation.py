@@ -59,16 +59,15 @@ class Interpolator:
         neighbours, _ = self.forest.nearest(queries, k if self.mask is None else 2 * k)
         if self.mask is not None:
             neighbours = self.mask.in_sight(queries, self.positions, neighbours, k)
-        fit = fit_locally(
-            self.positions, self.displacements, queries, neighbours, degree=2, reach=_REACH, robust=True
-        )
+        samples = self.positions, self.displacements, queries, neighbours
+        fit = fit_locally(*samples, degree=2, reach=_REACH, robust=True)
+        # Support is a matter of where the beads are, so it is judged without the weights of a robust fit.
+        leverage = fit_locally(*samples, degree=2, reach=_REACH).leverage
         nearest = neighbours[:, 0]
         close = np.square(self.positions[nearest] - queries).sum(axis=1) <= self.largest_gaps[nearest]
-        supported = close & (fit.support > ndim) & (fit.leverage < _MOST_LEVERAGE)
-        known = supported[:, None] & self._spanned_axes(neighbours)
-        return np.where(supported[:, None], fit.values, np.nan), np.where(
-            known[:, None], fit.gradients, np.nan
-        )
+        supported = (close & (fit.support > ndim) & (leverage < _MOST_LEVERAGE))[:, None]
+        known = (supported & self._spanned_axes(neighbours))[:, None]
+        return np.where(supported, fit.values, np.nan), np.where(known, fit.gradients, np.nan)
 
     def _spanned_axes(self, neighbours: Ints) -> Bools:
         """Return the axes along which the neighbours fix a slope. Beads in one layer fix none across it."""
@@ -92,11 +91,7 @@ def _sum_spreads(positions: Floats, neighbours: Ints, spreads: Floats) -> None:
                     if bead >= 0:
                         a = positions[bead, one] - positions[first, one]
                         b = positions[bead, other] - positions[first, other]
-                        count, sum_one, sum_other, products = (
-                            count + 1,
-                            sum_one + a,
-                            sum_other + b,
-                            products + a * b,
-                        )
+                        count, products = count + 1, products + a * b
+                        sum_one, sum_other = sum_one + a, sum_other + b
                 spread = products - sum_one * sum_other / max(count, 1.0)
                 spreads[query, one, other] = spreads[query, other, one] = spread

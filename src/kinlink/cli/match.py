@@ -5,7 +5,7 @@ import time
 from collections.abc import Mapping
 from pathlib import Path
 
-from kinlink.analysis.deformation import deformation, deformation_grid
+from kinlink.analysis.deformation import FIT_NEIGHBOURS, deformation, deformation_grid
 from kinlink.cli.images import add_image_flags, read_input
 from kinlink.cli.inputs import add_reading_flags, reading_options
 from kinlink.cli.options import add_option_flags, add_run_flags, flag, given_options
@@ -92,6 +92,7 @@ def _check(arguments: argparse.Namespace) -> None:
         if name in given and not given.keys() & served:
             raise InvalidOption(f"{flag(name)} needs {' or '.join(map(flag, served))}. Add it, or drop both.")
     GATE.or_none().check("--grid-step", arguments.grid_step)
+    FIT_NEIGHBOURS.check("--fit-neighbours", arguments.fit_neighbours)
     inputs = [path for paths in _channels(arguments) for path in paths]
     inputs += [given[name] for name in ("at", "mask") if name in given]
     if missing := [path for path in inputs if not path.exists()]:

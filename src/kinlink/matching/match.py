@@ -12,7 +12,8 @@ from kinlink.core.matches import Matches
 from kinlink.core.parallel import Progress, running
 from kinlink.core.points import Points, Spacing
 from kinlink.core.tables import new_table
-from kinlink.formats.sources import Source, read_points
+from kinlink.detection.inputs import points_of
+from kinlink.formats.sources import Source
 from kinlink.matching.frames import Frame, read_channels
 from kinlink.matching.matcher import Matcher
 from kinlink.matching.methods import DEFAULT_MATCHER, matcher_named
@@ -32,8 +33,8 @@ def match(
 ) -> Matches:
     """Pair the beads of two frames, by default with :class:`Field`.
 
-    Each frame is a path, a data frame or an (n, 2|3) array in (z,) y, x order; or a dict of those, one for
-    each fluorescence channel. The other arguments are those of :func:`track`.
+    Each frame is a path, a data frame, an image or an (n, 2|3) array in (z,) y, x order; or a dict of those,
+    one for each fluorescence channel. The other arguments are those of :func:`track`.
 
     >>> import kinlink as kl
     >>> gel = kl.simulation.gels.dipole(1000)
@@ -68,7 +69,7 @@ def _read_frame(source: Source, **reading: Any) -> Points:
         return _join({str(name): _read_frame(each, **reading) for name, each in source.items()})
     if isinstance(source, np.ndarray) and source.shape[1:] in ((2,), (3,)) and reading.keys() <= {"spacing"}:
         source = [source]  # a list of frames is read without making a table
-    points = read_points(source, **reading | {"single_frame": True})
+    points = points_of(source, **reading | {"single_frame": True})
     name = str(points.sources[-1]) if points.sources else "A frame"
     if not len(points):
         raise InvalidInput(f"{name} has no beads. Check the input.")

@@ -64,7 +64,25 @@ class Matcher(Method, DriftOptions):
 
     def compare(self, before: Frame, after: Frame, told: Floats | None) -> Matches:
         """Pair two frames, of whose drift the user has ``told``. Users call :func:`kinlink.match`."""
-        guess = self._first_guess(before, after, told)
+        if not before.rows.keys() & after.rows.keys():
+            raise InvalidInput(
+                f"The frames have no {self.channel_column} in common. Name the channels alike in both."
+            )
+        searches = self.correct_drift and not self.finds_drift
+        if told is not None or not searches:
+            guess = np.zeros(before.positions.shape[1]) if told is None else told
+            matches = self._settle(before, after, guess, told)
+            if not (searches and matches.failed):
+                return matches
+        return self._settle(before, after, self.search_drift(before.distinct, after.distinct), told)
+
+    def track(self, points: Points) -> "Series":
+        from kinlink.matching.steps import match_series  # which is built on this class
+
+        return match_series(points, self)
+
+    def _settle(self, before: Frame, after: Frame, guess: Floats, told: Floats | None) -> Matches:
+        """Pair the beads and measure the drift from the pairs, in turns, until it stays put."""
         for _ in range(_MOST_ROUNDS):
             pairs, confidence = self._pair_channels(before, after, guess)
             positions = before.positions.take(pairs[:, 0], axis=0)
@@ -94,29 +112,16 @@ class Matcher(Method, DriftOptions):
             notes=(*before.notes("before", after), *after.notes("after", before)),
         )
 
-    def track(self, points: Points) -> "Series":
-        from kinlink.matching.steps import match_series  # which is built on this class
-
-        return match_series(points, self)
-
-    def _first_guess(self, before: Frame, after: Frame, told: Floats | None) -> Floats:
-        if not before.rows.keys() & after.rows.keys():
-            raise InvalidInput(
-                f"The frames have no {self.channel_column} in common. Name the channels alike in both."
-            )
-        if told is not None:
-            return told
-        if self.correct_drift and not self.finds_drift:
-            return self.search_drift(before.distinct, after.distinct)
-        return np.zeros(before.positions.shape[1])
-
     def _pair_channels(self, before: Frame, after: Frame, drift: Floats) -> Pairing:
         pairs, confidence = [], []
-        for name, starts in before.rows.items():
-            if (ends := after.rows.get(name)) is not None:
-                found = self.pair(
-                    before.positions.take(starts, axis=0), after.positions.take(ends, axis=0) - drift
-                )
-                pairs.append(np.column_stack((starts[found.pairs[:, 0]], ends[found.pairs[:, 1]])))
-                confidence.append(found.confidence)
+        for name in filter(after.rows.__contains__, before.rows):
+            starts, ends = before.rows[name], after.rows[name]
+            try:
+                found = self.pair(before.positions.take(starts, 0), after.positions.take(ends, 0) - drift)
+            except InvalidInput as error:
+                if name is not None:
+                    error.args = (f"In channel {name}: {error}",)
+                raise
+            pairs.append(np.column_stack((starts[found.pairs[:, 0]], ends[found.pairs[:, 1]])))
+            confidence.append(found.confidence)
         return Pairing(np.concatenate(pairs), np.concatenate(confidence))

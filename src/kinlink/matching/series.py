@@ -192,9 +192,9 @@ class Series(Tracks):
     def _place(self, frame: float) -> int:
         times = self.frame_times
         if is_finite(frame) and len(times):
+            if frame == -1 and frame not in times:
+                return len(times) - 1
             if (hits := np.flatnonzero(np.abs(times - frame) < self.points.frame_step / 2)).size:
                 return int(hits[0])
-            if frame == -1:
-                return len(times) - 1
         known = f"one from {times[0]:g} to {times[-1]:g}, or -1 for the last" if len(times) else "some beads"
         raise InvalidOption(f"The series has no frame {frame!r}. Give {known}.")

@@ -53,8 +53,6 @@ def _match_in_turn(matcher: Matcher, frames: list[Frame]) -> dict[tuple[int, int
     compare = partial(_compare, matcher, frames, refusals)
     spans = [(later - 1, later) for later in range(1, len(frames))]
     found = dict(zip(spans, parallel_map(compare, spans, "Matching frames"), strict=True))
-    if spans and len(refusals) == len(spans):
-        raise refusals[0]
     last_linked = 0
     for earlier, later in spans:
         if found[earlier, later].failed and last_linked < earlier:
@@ -63,6 +61,8 @@ def _match_in_turn(matcher: Matcher, frames: list[Frame]) -> dict[tuple[int, int
                 found[last_linked, later], last_linked = across, later
         elif not found[earlier, later].failed:
             last_linked = later
+    if refusals and all(each.failed for each in found.values()):
+        raise refusals[0]
     return dict(sorted(found.items()))
 
 
