@@ -33,6 +33,14 @@ def test_link_gives_trackpys_table_and_tracks(seed, ndim, reach, memory):
     assert ours["particle"].unique().tolist() == list(range(theirs["particle"].nunique()))
 
 
+@pytest.mark.parametrize(("n_points", "reach"), [(400, 3), (12, 100)])
+def test_large_and_crowded_frames_link_alike_frame_by_frame_and_at_once(n_points, reach):
+    table = kl.simulation.movie(n_points, 5, step=3, missed=0.05).points.table.to_pandas()
+    frames = (frame[["z", "y", "x"]].to_numpy() for _, frame in table.groupby("frame"))
+    in_turn = [each for _, ids in link_iter(frames, reach) for each in ids]
+    assert same_groups(in_turn, link(table, reach)["particle"].sort_index())
+
+
 @pytest.mark.parametrize("columns", [["b", "a"], ["a"]])
 def test_columns_are_named_and_frames_are_taken_literally(columns):
     table = scene(0, 2).rename(columns={"frame": "t", "y": "a", "x": "b"}).eval("t = t * 2.0")

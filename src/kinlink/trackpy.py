@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from kinlink.core.arrays import Floats, Ints, as_floats, sort_into_runs
 from kinlink.core.errors import InvalidGate, InvalidInput, InvalidOption, MissingColumn
+from kinlink.core.kernel import kernel
 from kinlink.core.method import GATE, whole_number
 from kinlink.core.points import Points
 from kinlink.core.search import Candidates, Forest
@@ -21,8 +22,10 @@ from kinlink.core.tracks import Tracks
 from kinlink.tracking.frame_pairs import as_edges, map_frame_pairs
 
 Range = float | Sequence[float]
+_Known = tuple[Floats, Ints, Ints]
 
 _MAX_NEIGHBOURS = 10  # a point may continue only the ten tracks nearest to it, as in trackpy
+_FEW_PAIRS = 50_000
 _INCLUSIVE = 1 + 1e-9  # a step of exactly the range is still a link
 _WAYS_TO_SOLVE = ("adaptive_stop", "adaptive_step", "neighbor_strategy", "link_strategy")
 
@@ -38,7 +41,7 @@ def link(
 ) -> Any:
     """Return a copy of the pandas table ``f``, sorted by frame, with a column ``particle``.
 
-    ``search_range`` is the longest step, or one for each of ``pos_columns``, which are (z,) y and x by default.
+    ``search_range`` is the longest step, or one for each of ``pos_columns``: by default (z,) y and x.
     A particle may be missed for ``memory`` frames. Particles are numbered from 0 as they appear. trackpy's
     options for how to solve, such as ``adaptive_stop``, are taken and not needed.
 
@@ -61,7 +64,8 @@ def link(
             f"Row {np.argmin(np.abs(times) < 2**53)} has no {t_column}. Give it one or remove it."
         )
     frames = f[t_column].to_numpy() if f[t_column].dtype.kind in "iu" else times.astype(np.int64)
-    positions, radius = _scaled(_numbers(f[axes]), frames, search_range)
+    scales, radius = _scales(search_range)
+    positions = _scaled(_numbers(f[axes]), frames, scales)
     order = np.argsort(frames)  # the sort that pandas does for trackpy, so that the rows agree
     linked = f.take(order).assign(**{t_column: frames[order]})
     if linked.index.name == t_column:
@@ -75,7 +79,7 @@ def link(
 def link_iter(
     coords_iter: Iterable[Any], search_range: Range, *, memory: int = 0, **solving: Any
 ) -> Iterator[tuple[Any, list[int]]]:
-    """Yield the number and the particle ids of each frame as it arrives: an (n, ndim) array, or (number, array).
+    """Yield each frame's number and particle ids as it arrives: an (n, ndim) array, or (number, array).
 
     Only the last ``memory + 1`` frames are kept. As in trackpy, each item is one frame, whatever its number.
 
@@ -83,16 +87,13 @@ def link_iter(
     [(0, [0, 1]), (1, [1])]
     """
     _check(memory, solving)
-    linker = _Linker(memory)
+    linker, (scales, radius) = _Linker(memory), _scales(search_range)
     for count, item in enumerate(coords_iter):
         number, coordinates = (count, item) if isinstance(item, np.ndarray) else item
         if len(values := _numbers(coordinates)) == 0:
             yield number, []
         else:
-            yield (
-                number,
-                linker.add(count, *_scaled(values, np.full(len(values), count), search_range)).tolist(),
-            )
+            yield number, linker.add(count, _scaled(values, count, scales), radius).tolist()
 
 
 def _check(memory: int, solving: dict[str, Any]) -> None:
@@ -111,35 +112,44 @@ def _numbers(values: ArrayLike) -> Floats:
         raise InvalidInput(f"A position or frame is not a number ({error}). Correct or remove it.") from None
 
 
-def _scaled(positions: Floats, frames: Ints, search_range: Range) -> tuple[Floats, float]:
-    """Return (n, 2|3) positions in which the range is the same on every axis, and that range."""
+def _scales(search_range: Range) -> tuple[list[float], float]:
+    """Return what to divide each axis by, so that the range is the same on all of them, and that range."""
+    ranges = np.ravel(search_range).tolist()
+    for each in ranges or [search_range]:
+        GATE.check("search_range", each)
+    return ([], ranges[0] * _INCLUSIVE) if len(ranges) == 1 else (ranges, _INCLUSIVE)
+
+
+def _scaled(positions: Floats, frames: Ints | int, scales: list[float]) -> Floats:
+    """Return finite (n, 2|3) positions."""
     if positions.shape[1:] not in ((1,), (2,), (3,)):
         raise InvalidInput(
             f"The positions have shape {positions.shape}. Give one row a point, on 1 to 3 axes."
         )
-    ranges = np.ravel(search_range).tolist()
-    for each in ranges:
-        GATE.check("search_range", each)
-    if len(ranges) not in (1, positions.shape[1]):
-        raise InvalidGate(f"search_range is {search_range!r}. Give one distance, or {positions.shape[1]}.")
-    if len(set(ranges)) > 1:
-        positions, ranges = positions / ranges, [1.0]
+    if scales and len(scales) != positions.shape[1]:
+        raise InvalidGate(f"search_range is {scales}. Give one distance, or {positions.shape[1]}.")
     if positions.shape[1] == 1:
         positions = np.column_stack((np.zeros(len(positions)), positions))
-    return Points(positions, frames).positions, ranges[0] * _INCLUSIVE
+    if not np.isfinite(positions).all():
+        Points(positions, np.full(len(positions), frames))  # raises, and names the row
+    return positions / scales if scales else positions
 
 
-def _choose(pairs: Candidates, radius: float) -> Candidates:
+def _choose(pairs: Candidates, radius: float) -> Ints:
     # Past the sum of all squares a wider range changes nothing, and would drown them in rounding.
     unlinked = min(radius * radius, 2 * float(pairs.squared.sum()) or 1.0)
-    return pairs.take(best_matching(pairs.sources, pairs.targets, unlinked - pairs.squared))
+    return best_matching(pairs.sources, pairs.targets, unlinked - pairs.squared)
 
 
 def _link_at_once(points: Points, radius: float) -> Ints:
     """Without memory, no pair of frames depends on another. ``points`` are in frame order."""
     movie = Forest.of(points.positions, points.frames)
     backward = map_frame_pairs(
-        lambda pairs: _choose(pairs, radius), movie, radius, k=_MAX_NEIGHBOURS, next_frames=movie.groups - 1
+        lambda pairs: pairs.take(_choose(pairs, radius)),
+        movie,
+        radius,
+        k=_MAX_NEIGHBOURS,
+        next_frames=movie.groups - 1,
     )
     tracks = Tracks(points, as_edges(movie, backward)[:, ::-1])
     return np.argsort(tracks.track_ids[tracks.parents < 0])[tracks.track_ids]
@@ -153,30 +163,87 @@ def _link_in_turn(points: Points, radius: float, memory: int) -> Ints:
 
 
 class _Linker:
-    """The last position, frame and id of each particle that may still be continued."""
+    """The last position, frame and id of each particle that the next frame may continue."""
 
     def __init__(self, memory: int) -> None:
-        self.memory, self.n_particles = min(memory, 2**53), 0
-        self.positions, self.frames, self.ids = np.empty((0, 3)), np.empty(0, np.int64), np.empty(0, np.int64)
+        self.memory, self.n_particles, self.frame = int(min(memory, 2**53)), 0, 0
+        self.known = np.empty((0, 3)), np.empty(0, np.int64), np.empty(0, np.int64)
 
     def add(self, frame: int, positions: Floats, radius: float) -> Ints:
-        """Return the particle of each position in the next frame."""
-        if self.n_particles and positions.shape[1] != self.positions.shape[1]:
+        """Return the particle of each position in a later frame."""
+        if self.n_particles and positions.shape[1] != self.known[0].shape[1]:
             raise InvalidInput(
                 f"Frame {frame} has other axes than those before it. Give all of them the same."
             )
-        alive = np.flatnonzero(self.frames >= frame - 1 - self.memory)
-        ids = np.full(len(positions), -1)
-        if len(alive):
-            known = Forest.of(self.positions.take(alive, axis=0))
-            links = _choose(known.within(positions, radius, k=_MAX_NEIGHBOURS), radius)
-            continued = known.rows.take(links.targets)
-            ids[links.sources] = self.ids.take(alive.take(continued))
-            alive = np.delete(alive, continued)
-        new = np.flatnonzero(ids < 0)
-        ids[new] = np.arange(self.n_particles, self.n_particles + len(new))
-        self.n_particles += len(new)
-        self.positions = np.concatenate((self.positions[alive, : positions.shape[1]], positions))
-        self.frames = np.concatenate((self.frames.take(alive), np.full(len(ids), frame)))
-        self.ids = np.concatenate((self.ids.take(alive), ids))
+        if frame > self.frame + 1 and len(positions):
+            self.add(frame - 1, positions[:0], radius)  # forgets what the empty frames have outlasted
+        pairs = _candidates(positions, self.known[0], radius)
+        ids, self.known, self.n_particles = _advance(
+            self.known, positions, *pairs[:2], _choose(pairs, radius), frame, self.memory, self.n_particles
+        )
+        self.frame = frame
         return ids
+
+
+def _candidates(positions: Floats, known: Floats, radius: float) -> Candidates:
+    """In a small frame, trying every pair is quicker than growing a tree."""
+    if len(positions) * len(known) <= _FEW_PAIRS:
+        sources, targets, squared, crowded = _all_pairs(positions, known, radius * radius, _MAX_NEIGHBOURS)
+        if not crowded:
+            return Candidates(sources, targets, squared)
+    forest = Forest.of(known)
+    found = forest.within(positions, radius, k=_MAX_NEIGHBOURS)
+    return found._replace(targets=forest.rows.take(found.targets))
+
+
+@kernel
+def _all_pairs(positions: Floats, known: Floats, limit: float, most: int) -> tuple[Ints, Ints, Floats, bool]:
+    """Return the pairs within the squared ``limit``, and whether a point has more than ``most`` of them."""
+    sources, targets = np.empty(len(positions) * most, np.int64), np.empty(len(positions) * most, np.int64)
+    distances, count = np.empty(len(sources)), 0
+    for source in range(len(positions)):
+        full = count + most
+        for target in range(len(known)):
+            squared = 0.0
+            for axis in range(known.shape[1]):
+                squared += (positions[source, axis] - known[target, axis]) ** 2
+            if squared <= limit:
+                if count == full:
+                    return sources, targets, distances, True
+                sources[count], targets[count], distances[count] = source, target, squared
+                count += 1
+    return sources[:count], targets[:count], distances[:count], False
+
+
+@kernel
+def _advance(
+    known: _Known,
+    positions: Floats,
+    sources: Ints,
+    targets: Ints,
+    chosen: Ints,
+    frame: int,
+    memory: int,
+    count: int,
+) -> tuple[Ints, _Known, int]:
+    """Return the ids of a frame's points, the particles known after it, and how many there have been."""
+    places, frames, ids = known
+    new_ids, waiting = np.full(len(positions), -1), frames >= frame - memory
+    for pair in chosen:
+        new_ids[sources[pair]], waiting[targets[pair]] = ids[targets[pair]], False
+    size = len(positions) + waiting.sum()
+    after = np.empty((size, positions.shape[1])), np.full(size, frame), np.empty(size, np.int64)
+    for row in range(len(positions)):
+        if new_ids[row] < 0:
+            new_ids[row] = count
+            count += 1
+        after[2][row] = new_ids[row]
+        for axis in range(positions.shape[1]):
+            after[0][row, axis] = positions[row, axis]
+    for row in range(len(ids)):
+        if waiting[row]:
+            size -= 1
+            after[1][size], after[2][size] = frames[row], ids[row]
+            for axis in range(positions.shape[1]):
+                after[0][size, axis] = places[row, axis]
+    return new_ids, after, count

@@ -95,7 +95,8 @@ def test_a_file_cut_anywhere_is_refused_in_one_line(tmp_path):
 
 def spots(*attributes):
     tags = "".join(f"<Spot {each}/>" for each in attributes)
-    return f"<TrackMate><Model><AllSpots><SpotsInFrame frame='0'>{tags}</SpotsInFrame></AllSpots></Model></TrackMate>"
+    frame = f"<SpotsInFrame frame='0'>{tags}</SpotsInFrame>"
+    return f"<TrackMate><Model><AllSpots>{frame}</AllSpots></Model></TrackMate>"
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""The Cell Tracking Challenge's measures, from the cost of editing a result into the truth (Matula et al. 2015)."""
+"""The Cell Tracking Challenge's measures: the cost of editing a result into the truth (Matula 2015)."""
 
 import math
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ _ADD_POINT, _ADD_LINK = 10.0, 1.5  # deleting either, or changing a link's kind,
 
 @dataclass(frozen=True)
 class CtcMeasures:
-    """The edits, and the scores that follow: 1 for none, and 0 for as many as building the truth from nothing."""
+    """The edits, and their scores: 1 for none, and 0 for as many as building the truth from nothing."""
 
     true_points: int
     true_links: int

@@ -52,7 +52,7 @@ def _spaces(found: Points, truth: Points) -> Iterator[tuple[Floats, Floats]]:
 
 
 def _frames(found: Points, truth: Points) -> Iterator[Ints]:
-    """A truth of frames 0, 10 and 20 was read as 0, 1 and 2, which is wrong beside a movie that has them all."""
+    """A truth of frames 0, 10 and 20 was read as 0, 1 and 2, which is wrong beside a full movie."""
     yield truth.frames
     if not np.isclose(ratio := truth.frame_step / found.frame_step, 1, rtol=0.05):
         literal = truth.frames * ratio if truth.times is None else truth.times / found.frame_step

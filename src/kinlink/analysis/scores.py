@@ -65,14 +65,15 @@ class Score:
         lines = [
             f"wrong links {self.wrong_links} ({self.false_links} false, {self.missed_links} missed)",
             f"precision {self.precision:.4f}, recall {self.recall:.4f}",
-            f"division F1 {self.division_f1:.4f} ({self.right_divisions} right, {self.false_divisions} false, "
-            f"{self.missed_divisions} missed)",
+            f"division F1 {self.division_f1:.4f} ({self.right_divisions} right, "
+            f"{self.false_divisions} false, {self.missed_divisions} missed)",
             f"LNK {ctc.lnk:.4f}" + ("" if self.sparse else f", DET {ctc.det:.4f}, TRA {ctc.tra:.4f}"),
         ]
         if self.match_distance is not None:
             lines.append(
-                f"{ctc.true_points - ctc.missed_points:,} of {ctc.true_points:,} true points have a tracked one "
-                f"within {self.match_distance:.3g}; {ctc.false_points:,} tracked points are not in the truth"
+                f"{ctc.true_points - ctc.missed_points:,} of {ctc.true_points:,} true points "
+                f"have a tracked one within {self.match_distance:.3g}; "
+                f"{ctc.false_points:,} tracked points are not in the truth"
             )
         if self.sparse:
             lines.append("the truth is taken as sparse: a link is false only where the truth contradicts it")
@@ -89,10 +90,10 @@ def score(
 ) -> Score:
     """Compare tracks with a truth. Each is a :class:`Tracks`, a path or a data frame.
 
-    ``reading`` tells :func:`read_tracks` how to read the truth, with ``parent_column`` for instance. Without a
-    truth, its links are in the columns of the tracked table. A truth with detections of its own is paired with the
-    tracked ones within ``match_distance``, by default half the usual distance between neighbours. It is ``sparse``,
-    by default, if it has under half as many points.
+    ``reading`` tells :func:`read_tracks` how to read the truth, with ``parent_column`` for instance.
+    Without a truth, its links are in the columns of the tracked table. A truth with detections of its own is
+    paired with the tracked ones within ``match_distance``, by default half the usual distance between
+    neighbours. It is ``sparse``, by default, if it has under half as many points.
 
     >>> import kinlink as kl
     >>> truth = kl.simulation.movie(20, 5)
@@ -112,8 +113,9 @@ def score(
     paired = int(np.count_nonzero(true_rows >= 0))
     if match_distance is None and paired < _FEWEST_PAIRED * min(len(tracks.points), len(truth.points)):
         raise InvalidInput(
-            f"Only {paired:,} of {len(truth.points):,} true points have a tracked one within {distance:.3g}. Check "
-            "that the two share their units, axes and frame numbers, or give match_distance (--match-distance)."
+            f"Only {paired:,} of {len(truth.points):,} true points have a tracked one within "
+            f"{distance:.3g}. Check that the two share their units, axes and frame numbers, or give "
+            "match_distance (--match-distance)."
         )
     if sparse is None:
         sparse = len(truth.points) < _SPARSE_BELOW * len(tracks.points)

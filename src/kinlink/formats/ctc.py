@@ -1,6 +1,5 @@
-"""The Cell Tracking Challenge's folder: a label image for each frame, and a list of tracks with their parents."""
+"""The Cell Tracking Challenge's folder: a label image a frame, and a list of tracks with their parents."""
 
-import json
 import math
 import re
 import zlib
@@ -20,6 +19,7 @@ from kinlink.core.method import Rule, is_finite
 from kinlink.core.parallel import parallel_map
 from kinlink.core.points import Points
 from kinlink.core.tracks import Tracks
+from kinlink.formats import parquet
 from kinlink.formats.exchange import (
     as_recorded,
     plain_points,
@@ -39,6 +39,8 @@ from kinlink.formats.runs import edges_of_runs, links_between_runs
 
 MAX_FRAMES = 100_000
 MAX_PIXELS = 1 << 31
+MAX_PIXELS_IN_ALL = 1 << 38
+MAX_LISTING_BYTES = 64 << 20
 
 _LATEST_START = 1000  # a movie that starts later than this is not counted from the first of its images
 _RADIUS = Rule("a number of pixels from 0 to 50", lambda value: is_finite(value) and 0 <= value <= 50)
@@ -49,11 +51,11 @@ _TIFF: Any = {
     "maxworkers": 1,
 }
 _EXACT = "kinlink.parquet"
-"""What masks cannot hold: exact positions, other columns and settings. It counts while the masks are unedited."""
+"""What masks cannot hold: exact positions, other columns and settings. It holds while they are unedited."""
 
 
 def save(tracks: Tracks, path: Path, *, shape: Sequence[int] | None = None, radius: float = 0) -> None:
-    """Write the masks in which the points were measured, or else paint a marker of ``radius`` pixels for each.
+    """Write the masks in which the points were measured, or else paint markers of ``radius`` pixels.
 
     Painted images have ``shape``, or are just large enough.
     """
@@ -86,7 +88,7 @@ def save(tracks: Tracks, path: Path, *, shape: Sequence[int] | None = None, radi
     if tracks.confidence is not None:
         links["<confidence>"] = np.ma.filled(tracks.per_row(tracks.confidence), np.nan)
     record = record_of(tracks, table) | {"checksum": _checksum(path / "res_track.txt")}
-    table.hstack(pl.DataFrame(links)).write_parquet(path / _EXACT, metadata={"kinlink": json.dumps(record)})
+    parquet.write_table(table.hstack(pl.DataFrame(links)), path / _EXACT, record)
 
 
 def _frames(points: Points) -> Ints:
@@ -112,6 +114,11 @@ def _painter(
 ) -> Callable[[int], NDArray[Any]]:
     positions, size = _canvas(points, shape, radius)
     order, starts = group_by(frames, int(frames.max()) + 1)
+    if math.prod(size) > min(MAX_PIXELS, MAX_PIXELS_IN_ALL / (len(starts) - 1)):
+        raise OutputRefused(
+            f"Masks of shape {size} are past the limit of {MAX_PIXELS:,} pixels each or "
+            f"{MAX_PIXELS_IN_ALL:,} in all. Give positions in pixels."
+        )
     dtype = np.uint16 if labels.max() < 1 << 16 else np.uint32
 
     def mask_of(frame: int) -> NDArray[Any]:
@@ -134,10 +141,6 @@ def _canvas(points: Points, shape: Sequence[int] | None, radius: float) -> tuple
         raise InvalidOption(
             f"shape is {tuple(shape)}, and the points reach from {low.tolist()} to {high.tolist()}. "
             f"Give the image's size in {', '.join(points.axes)}, and positions in its pixels."
-        )
-    if math.prod(size) > MAX_PIXELS:
-        raise OutputRefused(
-            f"A mask would be over the limit of {MAX_PIXELS:,} pixels. Give positions in pixels."
         )
     return positions, size
 
@@ -174,15 +177,17 @@ def load(path: Path) -> Tracks:
         places = (path, *(path / sign for sign in FORMATS["ctc"].signs))
         if (listing := next((place for place in places if place.is_file()), None)) is None:
             raise KeyError("res_track.txt")
+        if listing.stat().st_size > MAX_LISTING_BYTES:
+            raise ValueError(f"{listing.name} is past the limit of {MAX_LISTING_BYTES:,} bytes")
         if (exact := listing.with_name(_EXACT)).is_file():
-            record = json.loads(pl.read_parquet_metadata(exact)["kinlink"])
+            record = parquet.read_metadata(exact)
             if record["checksum"] == _checksum(listing):
                 return _as_saved(exact, record)
         return _from_masks(listing)
 
 
 def _as_saved(path: Path, record: dict[str, Any]) -> Tracks:
-    table = pl.read_parquet(path, glob=False)
+    table = parquet.read_table(path)
     parents = table["<parent>"].to_numpy()
     children = np.flatnonzero(parents >= 0)
     own = table.drop("<parent>", "<confidence>", strict=False)

@@ -24,6 +24,7 @@ from kinlink.formats.reading import spelled
 
 DERIVED = ("track_id", "lineage_id")
 
+_DAMAGE = OSError, EOFError, ValueError, LookupError, TypeError, AttributeError, RuntimeError, ArithmeticError
 _LONGEST_SETTING = 64  # values of an array; a longer one is data, and only its shape is recorded
 
 
@@ -61,7 +62,7 @@ def _plain_column(column: Any) -> pl.Series:
         return values.cast(pl.Float64 if values.dtype.is_numeric() else pl.String)
     except (pl.exceptions.PolarsError, ValueError):
         raise OutputRefused(
-            f"Column {column.name!r} holds neither numbers nor text, and would be lost. Drop it, or use .parquet."
+            f"Column {column.name!r} is neither numbers nor text. Drop it, or use .parquet."
         ) from None
 
 
@@ -79,15 +80,15 @@ def free_name(name: str, taken: set[str]) -> str:
 
 
 def plain_points(table: pl.DataFrame, **known: Any) -> Points:
-    """Return the points of a table of ``frame``, (``z``,) ``y`` and ``x``. Whole frames are taken literally."""
+    """Return the points of a table of ``frame``, (``z``,) ``y`` and ``x``. Whole frames stay as they are."""
     axes = ("z", "y", "x") if "z" in table.columns else ("y", "x")
     times = read_numbers(table, "frame")
     if not np.isfinite(times).all():
         raise InvalidInput(f"Point {np.argmin(np.isfinite(times))} has no frame. Give it one or remove it.")
     frames, step = number_frames(times, 1 if (times == np.rint(times)).all() else None)
     positions = as_floats(np.column_stack([read_numbers(table, axis) for axis in axes]))
-    clock = {} if step == 1 else {"times": times}
-    return Points(positions, frames, table.with_columns(frame=frames), axes, **clock | known)
+    known = known if step == 1 else {"times": times} | known
+    return Points(positions, frames, table.with_columns(frame=frames), axes, **known)
 
 
 def series_of(name: str, values: NDArray[Any], empty: Bools | None = None) -> pl.Series:
@@ -107,6 +108,8 @@ def without_derived(table: pl.DataFrame) -> pl.DataFrame:
 
 def rows_with_ids(ids: NDArray[Any], wanted: NDArray[Any]) -> Ints:
     """Return the row that has each wanted id."""
+    if _are_rows(ids) and wanted.size and 0 <= wanted.min() <= wanted.max() < len(ids):
+        return as_ints(wanted)
     order = np.argsort(ids, kind="stable")
     ids = ids[order]
     if (twice := ids[1:][ids[1:] == ids[:-1]]).size:
@@ -119,12 +122,17 @@ def rows_with_ids(ids: NDArray[Any], wanted: NDArray[Any]) -> Ints:
     return order.take(places)
 
 
+def _are_rows(ids: NDArray[Any]) -> bool:
+    return ids.dtype in (np.int64, np.uint64) and np.array_equal(ids, np.arange(len(ids), dtype=ids.dtype))
+
+
 def forward_tracks(points: Points, edges: Ints, confidence: Floats | None, settings: Any = None) -> Tracks:
     """Return tracks from links that may point either way in time, and may be given twice."""
     frames = points.frames.take(edges)
     if (backward := frames[:, 0] > frames[:, 1]).any():
         edges = np.where(backward[:, None], edges[:, ::-1], edges)
-    shared = np.flatnonzero(np.bincount(edges[:, 1])[edges[:, 1]] > 1)
+    merges = np.bincount(edges[:, 1]) > 1
+    shared = np.flatnonzero(merges[edges[:, 1]] if merges.any() else ())
     firsts = np.unique(edges[shared], axis=0, return_index=True)[1]
     if (repeats := np.delete(shared, firsts)).size:
         edges = np.delete(edges, repeats, axis=0)
@@ -147,7 +155,7 @@ def record_of(tracks: Tracks, table: pl.DataFrame | None = None) -> dict[str, An
 
 def as_recorded(points: Points, record: Mapping[str, Any]) -> Points:
     """Give back to the points of a file of our own what :func:`record_of` noted."""
-    if (clock := record.get("clock")) in points.table.columns:
+    if (clock := record.get("clock", "")) in points.table.columns:
         points = replace(points, times=points.column(clock))
     return replace(points, unit=record.get("unit", points.unit)).with_spacing(record.get("spacing"))
 
@@ -168,14 +176,14 @@ def refuse_branches(kind: str, lost: Iterable[tuple[str, Ints]]) -> None:
     """Refuse to write a ``kind`` of file that has no room for the named events, if there are any."""
     if counts := [f"{len(rows):,} {event}{'s' * (len(rows) > 1)}" for event, rows in lost if len(rows)]:
         raise OutputRefused(
-            f"{kind} would lose {' and '.join(counts)}. Use GEFF, TrackMate XML, CSV or Parquet, which keep them."
+            f"{kind} would lose {' and '.join(counts)}. GEFF, TrackMate XML, CSV and Parquet keep them."
         )
 
 
 def refuse_several_movies(kind: str, points: Points) -> None:
     if points.group_by and len(points) and len(rows_of_groups(points.table, points.group_by)) > 1:
         raise OutputRefused(
-            f"{kind} holds one movie, and would lose {', '.join(points.group_by)}. Save each movie by itself, "
+            f"{kind} holds one movie, and would lose {', '.join(points.group_by)}. Save each by itself, "
             "or use CSV or Parquet."
         )
 
@@ -191,17 +199,14 @@ def refuse_table_options(reading: Mapping[str, Any], path: Path) -> None:
 @contextmanager
 def reading_as(kind: str, path: Path, *errors: type[Exception]) -> Iterator[None]:
     """Turn whatever a damaged file makes a library raise into one line."""
+    errors += (*_DAMAGE, pl.exceptions.PolarsError)
     try:
         if path.is_file() and path.stat().st_size == 0:
             raise InvalidInput(f"{path} is empty. Export it again.")
         yield
     except KinlinkError:
         raise
-    except (
-        *errors,
-        *(OSError, EOFError, ValueError, LookupError, TypeError, AttributeError, RuntimeError, OverflowError),
-        pl.exceptions.PolarsError,
-    ) as error:
+    except errors as error:
         cause = str(error).partition("\n")[0][:200]
         cause = f"it lacks {cause}" if isinstance(error, KeyError) else cause
         raise InvalidInput(

@@ -10,11 +10,12 @@ import numpy as np
 import polars as pl
 
 from kinlink.core.arrays import as_floats
-from kinlink.core.errors import InvalidInput
+from kinlink.core.errors import InvalidInput, OutputRefused
 from kinlink.core.extras import needs_extra
 from kinlink.core.points import Points
 from kinlink.core.tracks import Tracks
 from kinlink.formats.exchange import (
+    DERIVED,
     as_recorded,
     forward_tracks,
     free_name,
@@ -38,6 +39,7 @@ MAX_BYTES = 16 << 30
 MAX_PACKING = 2000
 """How many times larger than their files the arrays may say that they are, beyond the first 256 MB."""
 
+_FREE_BYTES = 256 << 20
 _UNITS = {"um": "micrometer", "µm": "micrometer", "μm": "micrometer", "micron": "micrometer"} | {
     "nm": "nanometer",
     "mm": "millimeter",
@@ -83,6 +85,12 @@ def _space_axes(points: Points) -> Iterator[Axis]:
 def _property(column: pl.Series) -> Any:
     missing = column.is_null().to_numpy() if column.has_nulls() else None
     if column.dtype == pl.String:
+        # zarr pads every text to the longest, at four bytes a character.
+        lengths = column.str.len_chars().fill_null(0).to_numpy()
+        if 4 * len(column) * int(lengths.max(initial=0)) > _FREE_BYTES + 100 * int(lengths.sum()):
+            raise OutputRefused(
+                f"Column {column.name!r} has a text too long for GEFF. Shorten it, or use .parquet."
+            )
         return {"values": np.array(column.fill_null("").to_list(), str), "missing": missing}
     return {"values": column.fill_null(strategy="zero").to_numpy(), "missing": missing}
 
@@ -161,7 +169,8 @@ def _read(path: Path) -> Any:
         if not (path / name).exists() and (path / name).parent.exists():
             raise InvalidInput(f"{path} lacks a part, {name}. Copy the whole folder again.")
     reader = GeffReader(path.resolve())
-    reader.read_node_props()
+    derived = DERIVED if "kinlink" in reader.metadata.extra else ()
+    reader.read_node_props([name for name in reader.node_prop_names if name not in derived])
     reader.read_edge_props({"confidence"}.intersection(reader.edge_prop_names))
     properties: list[Any] = [*reader.node_props.values(), *reader.edge_props.values()]
     arrays = [reader.nodes, reader.edges, *(array for each in properties for array in each.values())]
@@ -169,7 +178,7 @@ def _read(path: Path) -> Any:
         raise InvalidInput(f"{path} holds pickled data, which is never loaded. Save it with plain arrays.")
     declared = sum(max(array.size, math.prod(array.chunks)) * array.dtype.itemsize for array in arrays)
     stored = sum(file.stat().st_size for file in path.rglob("*"))
-    if declared > min(MAX_BYTES, (256 << 20) + MAX_PACKING * stored):
+    if declared > min(MAX_BYTES, _FREE_BYTES + MAX_PACKING * stored):
         raise InvalidInput(
             f"{path} declares {declared:,} bytes of arrays in {stored:,} bytes of files, which is past the "
             "limit. Check that it is whole."

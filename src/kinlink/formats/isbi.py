@@ -1,4 +1,4 @@
-"""The XML of the 2012 ISBI particle tracking challenge, and TrackMate's export of tracks alone, which is alike."""
+"""The XML of the 2012 ISBI particle tracking challenge, and TrackMate's similar export of tracks alone."""
 
 import json
 from pathlib import Path

@@ -16,7 +16,7 @@ from kinlink.formats.column_names import column_named, listed, matching
 from kinlink.formats.exchange import refuse_table_options
 from kinlink.formats.files import FORMATS, format_of, handler, load
 from kinlink.formats.groups import rows_of_groups
-from kinlink.formats.reading import Sheet, spelled
+from kinlink.formats.reading import Reading, Sheet, spelled
 from kinlink.formats.runs import edges_of_runs
 from kinlink.formats.sources import Source, read_points
 from kinlink.formats.track_table import edges_from_columns, tracks_from_table
@@ -36,9 +36,9 @@ def read_tracks(
 ) -> Tracks:
     """Return the tracks in whatever :func:`load` reads, or in a table or data frame of another tool.
 
-    ``parent_column`` holds the ``id_column`` of each row's predecessor. ``track_column`` holds track ids; with
-    both, the parents are tracks. Unless they are named, the links are those of a kinlink result, or else ``id``
-    and ``parent_id`` (if ``find_parents``), or else ``particle`` or ``track_id``. ``reading`` is for
+    ``parent_column`` holds the ``id_column`` of each row's predecessor. ``track_column`` holds track ids;
+    with both, the parents are tracks. Unless they are named, the links are those of a kinlink result, or else
+    ``id`` and ``parent_id`` (if ``find_parents``), or else ``particle`` or ``track_id``. ``reading`` is for
     :func:`read_points`.
 
     >>> import polars as pl
@@ -78,14 +78,13 @@ def _as_saved(source: Tracks | Source, reading: dict[str, Any]) -> Tracks | None
     if format is not None and FORMATS[format].holds_links:
         refuse_table_options(reading, path)
         return load(path)
-    if format not in ("csv", "parquet") or not path.is_file():
+    if format not in ("csv", "excel", "parquet") or not path.is_file():
         return None
-    try:
-        return load(path)
-    except InvalidInput:
-        if _OWN_LINKS.issubset(handler(path, "read_table")(path, **reading).columns):
-            raise
+    sheet = handler(path, "read_sheet")(path, Reading.of(reading))
+    if not _OWN_LINKS.issubset(wrap(sheet.table).columns):
         return None
+    tracks = load(path) if format == "parquet" else tracks_from_table(sheet)
+    return replace(tracks, points=replace(tracks.points, sources=(path.resolve(),)))
 
 
 def _find_links(names: list[str], find_parents: bool) -> tuple[str | None, str | None]:
@@ -93,7 +92,7 @@ def _find_links(names: list[str], find_parents: bool) -> tuple[str | None, str |
     if find_parents and len(parents) == 1 and (matching(names, "id") or not tracks):
         return parents[0], None
     # Beside track ids, a column of parents holds divisions, which must not be lost in silence.
-    if len(tracks) == 1 and not (find_parents and matching(names, ".*parent.*")):
+    if len(tracks) == 1 and (matching(tracks, "particle") or not matching(names, ".*parent.*")):
         return None, tracks[0]
     raise MissingColumn(
         f"It is not clear which of {listed(names)} holds the links. Track the table first, or name "

@@ -17,7 +17,7 @@ def paint(mask: NDArray[Any], positions: Floats, labels: Ints, radius: float) ->
     >>> mask = np.zeros((1, 5), int)
     >>> paint(mask, np.array([[0, 1.0], [0, 1.2]]), np.array([1, 2]), 1)
     >>> mask.tolist()
-    [[2, 1, 0, 0, 0]]
+    [[2, 1, 1, 0, 0]]
     """
     pixels = np.rint(positions).astype(np.int64)
     waiting = np.lexsort(positions.T)

@@ -55,7 +55,7 @@ def to_napari(tracks: Tracks) -> NapariTracks:
 def from_napari(
     data: ArrayLike, graph: Mapping[int, ArrayLike] | None = None, features: Any = None
 ) -> Tracks:
-    """Return the tracks of a layer's ``data``, ``graph`` and ``features``, with one row for each of ``data``."""
+    """Return the tracks of a layer's ``data``, ``graph`` and ``features``, in the order of ``data``."""
     rows = as_floats(data)
     if rows.shape[1:] not in ((4,), (5,)) or not np.isfinite(rows[:, :2]).all() or (rows[:, 0] % 1).any():
         raise InvalidInput("These are not napari tracks. Give rows of a whole track id, time, (z,) y and x.")

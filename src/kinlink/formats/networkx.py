@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 def to_networkx(tracks: Tracks) -> "networkx.DiGraph[int]":
-    """Return a graph whose nodes are the rows, with the columns as attributes and links from earlier to later."""
+    """Return a graph of the rows, with the columns as attributes and links from earlier to later."""
     with needs_extra("networkx"):
         import networkx
 
@@ -39,9 +39,9 @@ def to_networkx(tracks: Tracks) -> "networkx.DiGraph[int]":
 
 
 def from_networkx(graph: "networkx.Graph[Any]") -> Tracks:
-    """Return the tracks of a graph whose nodes have ``frame`` (or ``t`` or ``time``), (``z``,) ``y`` and ``x``.
+    """Return the tracks of a graph whose nodes have ``frame`` (or ``t``, ``time``), (``z``,) ``y``, ``x``.
 
-    Rows are in the order of the nodes. Unless the nodes are those rows' numbers, a column ``node`` names them.
+    Rows are in the order of the nodes. Unless they are the rows' numbers, a column ``node`` names them.
     """
     nodes = [values for _, values in graph.nodes(data=True)]
     names = dict.fromkeys(name for values in nodes for name in values) if nodes else ("frame", "y", "x")

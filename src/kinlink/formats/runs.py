@@ -9,7 +9,7 @@ from kinlink.core.errors import InvalidInput
 def links_between_runs(runs: Ints, edges: Ints) -> Ints:
     """Return (k, 2): the parent run and the child run of each link that leaves its run."""
     joined = runs.take(edges)
-    return joined[joined[:, 0] != joined[:, 1]]
+    return joined.compress(joined[:, 0] != joined[:, 1], axis=0)
 
 
 def edges_of_runs(runs: Ints, frames: Ints, families: Ints | None = None) -> Ints:
@@ -28,7 +28,7 @@ def edges_of_runs(runs: Ints, frames: Ints, families: Ints | None = None) -> Int
         raise InvalidInput(
             f"Track {runs[twice[0]]} has two points in frame {frames[twice[0]]}. Give each its own track."
         )
-    within = np.column_stack((order[:-1], order[1:]))[ranks[1:] == ranks[:-1]]
+    within: Ints = np.column_stack((order[:-1], order[1:]))[ranks[1:] == ranks[:-1]]
     if families is None or len(families) == 0:
         return within
     if (unknown := np.setdiff1d(families, names)).size:

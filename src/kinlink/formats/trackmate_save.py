@@ -37,7 +37,7 @@ def save(tracks: Tracks, path: Path) -> None:
     refuse_control_characters(table)
     spots, others, columns = _sort_columns(table, points)
     links, lineages = _links(tracks)
-    record = record_of(tracks) | {"columns": columns}
+    record: dict[str, Any] = record_of(tracks) | {"columns": columns}
     features = {name: key for name, key, _ in columns if key in spots.columns}
     features |= dict(zip(points.position_columns, (features[axis] for axis in points.axes), strict=True))
     units = {
@@ -64,7 +64,7 @@ def save(tracks: Tracks, path: Path) -> None:
 
 
 def _sort_columns(table: pl.DataFrame, points: Points) -> tuple[pl.DataFrame, pl.DataFrame, list[list[str]]]:
-    """Return the attributes of spots, those of the other columns, and each column's name, attribute and type."""
+    """Return the attributes of spots and of other columns, and each column's name, attribute and type."""
     spots, others = _required_features(points), {"ID": pl.Series(np.arange(len(points)))}
     # With a spacing, the input's own positions are features like any other, so that they come back exactly.
     keys = {"frame": "FRAME"} | {

@@ -43,7 +43,7 @@ def lap_options(root: Element, columns: Mapping[str, str]) -> dict[str, Any] | N
 
 
 def tracker_element(settings: Mapping[str, Any], features: Mapping[str, str]) -> Element:
-    """Return ``TrackerSettings``. Links that TrackMate could not have made are those of its manual tracker."""
+    """Return ``TrackerSettings``. Links that TrackMate could not have made count as made by hand."""
     if settings.get("method") != "lap" or settings.get("max_time_gap") is not None:
         return Element("TrackerSettings", TRACKER_NAME="MANUAL_TRACKER")
     factors = {key: str(float(settings[name])) for name, key in _FACTORS.items() if name in settings}

@@ -171,28 +171,32 @@ class _Tables:
         values, tags = pl.read_lines(b"\n" + found.values).to_series().rechunk()[1:], list(self.wanted)
         groups = pl.DataFrame({"name": hashes}).with_row_index().group_by("name", maintain_order=True).all()
         _limit(len(groups), MAX_ATTRIBUTE_NAMES, "names of attributes")
-        for members in groups["index"]:
-            first = members[0]
-            tag = tags[found.kinds[owners[first]]]
-            name = next(_ATTRIBUTE_NAME.finditer(text, starts[first]))[0].decode()
+        members, numeric = groups["index"].explode().to_numpy(), []
+        for group in np.split(members, np.cumsum(groups["index"].list.len().to_numpy())[:-1]):
+            tag = tags[found.kinds[owners[group[0]]]]
+            name = next(_ATTRIBUTE_NAME.finditer(text, starts[group[0]]))[0].decode()
             if re.fullmatch(self.wanted[tag].text, name):
-                column = _unescaped(values.gather(members))
+                self.pieces[tag][name].append((rows[owners[group]], _unescaped(values.gather(group))))
             elif re.fullmatch(self.wanted[tag].numbers, name):
-                column = _numbers(values.gather(members), tag, name)
-            else:
-                continue
-            self.pieces[tag][name].append((rows.take(owners.take(members.to_numpy())), column))
-            _limit(len(self.pieces[tag]), MAX_ATTRIBUTE_NAMES, "names of attributes")
+                numeric.append((tag, name, group))
+        # One cast for all attributes, since on a small file the calls cost more than the work.
+        picked = values.gather(np.concatenate([members[:0], *(group for _, _, group in numeric)]))
+        numbers, start = picked.cast(pl.Float64, strict=False), 0
+        for tag, name, group in numeric:
+            column = numbers.slice(start, len(group))
+            if column.has_nulls():
+                column = _spaced_numbers(picked.slice(start, len(group)), tag, name)
+            self.pieces[tag][name].append((rows[owners[group]], column))
+            start += len(group)
+        _limit(max(map(len, self.pieces.values())), MAX_ATTRIBUTE_NAMES, "names of attributes")
 
     def finish(self, tag: str) -> pl.DataFrame:
         n_rows = self.n_rows[tag]
         _limit(n_rows * len(self.pieces[tag]), 4 * self.n_bytes, "cells, nearly all empty")
         columns = [pl.Series(PLACE, np.concatenate(self.places[tag]))]
         for name, pieces in self.pieces[tag].items():
-            rows, column = (
-                np.concatenate([rows for rows, _ in pieces]),
-                pl.concat([each for _, each in pieces]),
-            )
+            rows = np.concatenate([rows for rows, _ in pieces])
+            column = pl.concat([each for _, each in pieces])
             pieces.clear()
             if (rows[1:] == rows[:-1]).any():
                 raise ValueError(f"a {tag} has {name} twice")
@@ -204,10 +208,8 @@ class _Tables:
         return pl.DataFrame(columns)
 
 
-def _numbers(values: pl.Series, tag: str, name: str) -> pl.Series:
-    numbers = values.cast(pl.Float64, strict=False)
-    if numbers.has_nulls():
-        numbers = _unescaped(values).str.strip_chars().cast(pl.Float64, strict=False)
+def _spaced_numbers(values: pl.Series, tag: str, name: str) -> pl.Series:
+    numbers = _unescaped(values).str.strip_chars().cast(pl.Float64, strict=False)
     if numbers.has_nulls():
         raise InvalidInput(
             f"A {tag} has {values.filter(numbers.is_null())[0][:40]!r} for {name}, which is not a number. "
