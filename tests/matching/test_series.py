@@ -108,3 +108,23 @@ def test_a_saved_series_keeps_its_links_and_displacements(tmp_path, name):
     loaded = kl.load(tmp_path / name)
     assert sorted(loaded.edges.tolist()) == sorted(series.edges.tolist())
     np.testing.assert_allclose(vectors(loaded.table, "cumulative_d"), series.cumulative_displacements)
+
+
+def test_the_series_of_one_table_each_keep_their_own_drift_and_reference():
+    wells = [
+        relaxing(3).with_columns(well=pl.lit("A1")),
+        relaxing(4, 0.1, -STAGE).with_columns(well=pl.lit("A2")),
+    ]
+    points = pl.concat(wells).sample(fraction=1, shuffle=True, seed=0)
+    table = kl.track(points, kl.Field(reference_frame=-1)).table.drop_nulls("reference_spot")
+    assert len(table) > 0.93 * len(points)
+    assert points[table["reference_spot"]]["well", "bead"].equals(table["well", "bead"])
+    expected = PULL[table["bead"]] * table["force"].to_numpy()[:, None]
+    np.testing.assert_allclose(vectors(table, "cumulative_d"), expected, atol=0.01)
+
+
+def test_no_link_of_a_series_crosses_channels():
+    points = relaxing(3).with_columns(channel=pl.col("bead") % 2)
+    edges = kl.track(points, kl.Field(channel_column="channel")).edges
+    assert len(edges) == 1600
+    assert not np.diff(points["bead"].to_numpy()[edges]).any()

@@ -1,5 +1,6 @@
 """The result of matching a series of frames: tracks, with step and cumulative displacement."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -11,6 +12,7 @@ from kinlink.core.arrays import Floats, Ints, as_floats, sort_into_runs
 from kinlink.core.errors import InvalidOption
 from kinlink.core.matches import Matches
 from kinlink.core.method import is_finite
+from kinlink.core.points import Points
 from kinlink.core.tracks import Tracks
 from kinlink.matching.rejoin import rejoin
 
@@ -33,6 +35,13 @@ class Series(Tracks):
     """Tracks of beads. Displacements are physical and free of drift; frames go by the input's own times."""
 
     steps: tuple[Step, ...] = ()
+
+    @classmethod
+    def of_movies(
+        cls, points: Points, movies: Sequence[tuple[Ints, Self]], settings: dict[str, Any]
+    ) -> "SeriesSet":
+        joined = Tracks.of_movies(points, movies, settings)
+        return SeriesSet(points, joined.edges, joined.confidence, settings, movies=tuple(movies))
 
     def relative_to(self, frame: float) -> Self:
         """Return the same tracks with another reference frame. -1 is the last."""
@@ -121,7 +130,11 @@ class Series(Tracks):
         )
 
     def columns(self) -> dict[str, NDArray[Any]]:
-        columns = super().columns()
+        return super().columns() | self.displacement_columns()
+
+    def displacement_columns(self) -> dict[str, NDArray[Any]]:
+        """Return the columns that a series has beyond those of any tracks."""
+        columns = {}
         for name, steps in zip(self.points.axes, self.displacements.T, strict=True):
             columns[f"d{name}"] = self.per_row(steps)
         for prefix, vectors in (
@@ -198,3 +211,28 @@ class Series(Tracks):
                 return int(hits[0])
         known = f"one from {times[0]:g} to {times[-1]:g}, or -1 for the last" if len(times) else "some beads"
         raise InvalidOption(f"The series has no frame {frame!r}. Give {known}.")
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class SeriesSet(Tracks):
+    """The series of a table that holds several, such as the positions of a stage."""
+
+    movies: tuple[tuple[Ints, Series], ...]
+    """The rows of each series in the whole table, and its own result."""
+
+    def columns(self) -> dict[str, NDArray[Any]]:
+        parts = [series.displacement_columns() for _, series in self.movies]
+        for (rows, _), part in zip(self.movies, parts, strict=True):
+            spots = part["reference_spot"]
+            part["reference_spot"] = np.ma.masked_array(rows[np.ma.getdata(spots)], np.ma.getmask(spots))
+        order = np.argsort(np.concatenate([rows for rows, _ in self.movies]))
+        joined = {name: np.ma.concatenate([part[name] for part in parts])[order] for name in parts[0]}
+        return super().columns() | joined
+
+    def summary(self) -> list[str]:
+        doubts = [
+            f"series {number}: {doubt}"
+            for number, (_, each) in enumerate(self.movies)
+            for doubt in each.doubts()
+        ]
+        return [*super().summary(), f"{len(self.movies):,} series, each with its own drift", *doubts]
