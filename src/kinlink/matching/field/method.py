@@ -1,0 +1,31 @@
+"""``Field``, as users and the command line see it."""
+
+from dataclasses import dataclass
+
+from kinlink.core.arrays import Floats
+from kinlink.core.errors import InvalidInput
+from kinlink.core.method import SWITCH, option
+from kinlink.matching.field.pairing import FEWEST_BEADS, find_pairs
+from kinlink.matching.matcher import Matcher, Pairing
+
+
+@dataclass(frozen=True, kw_only=True)
+class Field(Matcher):
+    """Pair beads by growing a smooth deformation from patches that match beyond doubt. It needs no setting.
+
+    Drift, rotation, stretch and the noise along each axis are found from the beads. The confidence of a pair
+    is the probability that it is right.
+    """
+
+    name = "field"
+    finds_drift = True
+
+    correct_drift: bool = option(True, SWITCH, "Measure the drift of the far field and take it out.")
+
+    def pair(self, before: Floats, after: Floats) -> Pairing:
+        if (fewest := min(len(before), len(after))) < FEWEST_BEADS:
+            raise InvalidInput(
+                f"A frame has only {fewest} distinct beads, and a pattern takes {FEWEST_BEADS} to recognise. "
+                "Detect more beads, or link these by distance with the assignment tracker."
+            )
+        return Pairing(*find_pairs(before, after))
