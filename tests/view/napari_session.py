@@ -111,7 +111,7 @@ def mistakes_are_explained_in_the_widget(viewer, widget):
     assert "has 2 axes" in widget.status.value
     widget.options_box["max_distance"].value = "<b>"
     press_track(widget)
-    assert "&lt;b&gt;" in widget.status.value
+    assert "max_distance is '<b>'" in widget.status.value
 
 
 if __name__ == "__main__":

@@ -25,6 +25,7 @@ def test_the_plugin_works_in_a_real_viewer(tmp_path):
     if "The viewer is open." not in output:
         pytest.skip(f"no napari viewer can be opened here: {output.strip()[-200:]}")
     assert done.returncode == 0, output
+    assert "Error" not in output
 
 
 @pytest.mark.parametrize("name", ["images", "movie.ome.zarr"])

@@ -147,6 +147,22 @@ def test_odd_frames_are_marked_by_the_users_own_numbers(show):
     assert text(page, "#frame") == "frame 25"
 
 
+def test_the_default_tracker_says_why_a_track_ends(show):
+    tracks = kl.track([[[0, 0]], [[0, 1]], [[0, 2]]], kl.Auto())
+    page = show(tracks)
+    page.fill("#trail", "0")
+    click_ink(page)
+    assert text(page, "#selection").endswith(f"its end: {tracks.table['end_reason'][2]}")
+    assert all(line in text(page, "#summary") for line in tracks.summary())
+
+
+def test_a_series_of_gels_marks_its_unrelated_frame(show):
+    beads, strangers = np.random.default_rng(0).random((2, 400, 3))
+    page = show(kl.track([beads, beads + 0.001, strangers, beads + 0.002], kl.Field()))
+    assert page.locator("#odd button").all_inner_texts() == ["2"]
+    assert page.input_value("#colouring") == "displacement"
+
+
 def test_the_frame_that_lost_its_links_is_named(show):
     truth = kl.simulation.movie(40, 8)
     lost = np.flatnonzero(truth.points.frames[truth.edges[:, 1]] == 5)[:10]

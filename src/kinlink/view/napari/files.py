@@ -15,9 +15,9 @@ from kinlink.view.napari.layers import LayerData, points_layer, tracks_layer, ve
 Paths = str | list[str]
 
 
-def reader_for(paths: Paths) -> Callable[[Paths], list[LayerData]] | None:
+def reader_for(path: Paths) -> Callable[[Paths], list[LayerData]] | None:
     """Return ``None``, as napari asks, for what is not ours: it also offers every folder of images."""
-    return _read if all(_is_ours(path) for path in _listed(paths)) else None
+    return _read if all(map(_is_ours, _listed(path))) else None
 
 
 def save_layer(path: str, data: Any, keywords: dict[str, Any]) -> list[str]:

@@ -1,9 +1,8 @@
 """The dock widget that tracks a Points or Labels layer on a thread of its own."""
 
-import html
 import threading
 from collections.abc import Iterable
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import Field, fields
 from typing import TYPE_CHECKING, Any
 
@@ -20,33 +19,39 @@ if TYPE_CHECKING:
     import napari
 
 _PLACEMENT = ("scale", "translate", "rotate", "shear", "affine", "units")
-_MS_BETWEEN_UPDATES = 100
+_MS_BETWEEN_UPDATES = 50
 
 
 class TrackWidget(widgets.Container[widgets.Widget]):
     """Choose a layer and a method. An option that is left empty keeps its default."""
 
     def __init__(self, napari_viewer: "napari.Viewer") -> None:
-        from qtpy.QtCore import QTimer  # here, so that the module imports without Qt
+        from qtpy.QtCore import QCoreApplication, QTimer  # here, so that the module imports without Qt
 
         self._viewer = napari_viewer
-        self._cancelled = threading.Event()
+        self._worker = ThreadPoolExecutor(1)
+        self._cancelled = cancelled = threading.Event()
         self._progress = ("Starting", 0, 1)
         self.layer = widgets.ComboBox(label="layer", choices=self._trackable)
         self.method = widgets.ComboBox(label="method", choices=list(TRACKERS), value=DEFAULT_TRACKER)
-        self.options_box: widgets.Container[widgets.LineEdit] = widgets.Container(label="options")
+        self.options_box: widgets.Container[widgets.LineEdit] = widgets.Container()
         self.start = widgets.PushButton(text="Track")
         self.cancel = widgets.PushButton(text="Cancel", enabled=False)
-        self.status = widgets.Label()
-        self.status.native.setWordWrap(True)
-        super().__init__(
-            widgets=[self.layer, self.method, self.options_box, self.start, self.cancel, self.status]
-        )
+        self.status = widgets.TextEdit()
+        self.status.read_only = True
+        choices = widgets.Container(widgets=[self.layer, self.method])
+        buttons = widgets.Container(widgets=[self.start, self.cancel], layout="horizontal", labels=False)
+        super().__init__(widgets=[choices, self.options_box, buttons, self.status], labels=False)
         self._timer = QTimer(self.native)
-        self._timer.timeout.connect(self._show_progress)
+        self._timer.timeout.connect(self._look_at_job)
         self.method.changed.connect(self._offer_options)
         self.start.clicked.connect(self._start)
-        self.cancel.clicked.connect(lambda: self._cancelled.set())
+        for reason in (
+            self.cancel.native.clicked,
+            self.native.destroyed,
+            QCoreApplication.instance().aboutToQuit,
+        ):
+            reason.connect(lambda *_: cancelled.set())
         self._offer_options()
 
     def _trackable(self, _: object) -> list[tuple[str, Any]]:
@@ -61,7 +66,9 @@ class TrackWidget(widgets.Container[widgets.Widget]):
         self.options_box.clear()
         for declared in self._declared():
             box = widgets.LineEdit(name=declared.name, tooltip=declared.metadata["help"])
-            box.native.setPlaceholderText("" if declared.default in (None, ()) else str(declared.default))
+            box.native.setPlaceholderText(
+                "not set" if declared.default in (None, ()) else str(declared.default)
+            )
             self.options_box.append(box)
 
     def _chosen_method(self) -> Method:
@@ -78,14 +85,12 @@ class TrackWidget(widgets.Container[widgets.Widget]):
         return tracker_named(self.method.value)(**given)
 
     def _start(self) -> None:
-        from napari.qt.threading import create_worker
-
         try:
             if self.layer.value is None:
                 raise InvalidInput("There is nothing to track. Add a Points or Labels layer with time first.")
             method = self._chosen_method()
         except KinlinkError as error:
-            self._fail(error)
+            self._say([str(error)])
             return
         data, keywords, kind = self.layer.value.as_layer_data_tuple()
         if kind == "points":  # which the user may go on editing
@@ -94,8 +99,7 @@ class TrackWidget(widgets.Container[widgets.Widget]):
         self._progress = ("Starting", 0, 1)
         self._timer.start(_MS_BETWEEN_UPDATES)
         self.start.enabled, self.cancel.enabled = False, True
-        answers = {"returned": self._add, "errored": self._fail}
-        create_worker(self._track, (data, keywords, kind), method, _connect=answers)
+        self._job = self._worker.submit(self._track, (data, keywords, kind), method)
 
     def _track(self, source: LayerData, method: Method) -> tuple["napari.layers.Layer", list[str]]:
         """Runs on the worker's thread, and so touches no widget. Making the layer takes longer than tracking."""
@@ -113,25 +117,24 @@ class TrackWidget(widgets.Container[widgets.Widget]):
             raise CancelledError
         self._progress = stage, done, total
 
-    def _show_progress(self) -> None:
-        stage, done, total = self._progress
-        self._say([f"{stage}: {done / total:.0%}"])
-
-    def _add(self, result: tuple["napari.layers.Layer", list[str]]) -> None:
-        self._finish()
-        self._viewer.add_layer(result[0])
-        self._say(result[1])
-
-    def _fail(self, error: Exception) -> None:
-        self._finish()
-        self._say(["Cancelled." if isinstance(error, CancelledError) else str(error)])
-        if not isinstance(error, KinlinkError | CancelledError):
-            raise error
-
-    def _finish(self) -> None:
+    def _look_at_job(self) -> None:
+        if not self._job.done():
+            stage, done, total = self._progress
+            self._say([f"{stage}: {done / max(total, 1):.0%}"])
+            return
         self._timer.stop()
         self.start.enabled, self.cancel.enabled = True, False
+        self._say([])
+        try:
+            layer, summary = self._job.result()
+        except CancelledError:
+            self._say(["Cancelled."])
+        except KinlinkError as error:
+            self._say([str(error)])
+        else:
+            self._viewer.add_layer(layer)
+            self._say(summary)
 
     def _say(self, lines: Iterable[str]) -> None:
-        """Qt reads a label as HTML, and messages quote what the user typed."""
-        self.status.value = "".join(f"<p>{html.escape(line)}</p>" for line in lines)
+        """Setting ``value`` would read HTML, and messages quote what the user typed."""
+        self.status.native.setPlainText("\n".join(lines))

@@ -10,6 +10,7 @@ from kinlink.analysis.movies import Movies, own_frames
 from kinlink.core.arrays import Bools, Floats, Ints
 from kinlink.core.tracks import Tracks
 from kinlink.matching.series import Series
+from kinlink.tracking.auto.result import AutoTracks
 from kinlink.view.report import sample
 from kinlink.view.report.charts import percent, with_unit
 from kinlink.view.report.checks import movie_checks
@@ -115,9 +116,9 @@ def _movie_menu(movies: Movies, rows: Ints) -> Content | None:
 
 def _endings(tracks: Tracks, tails: Ints) -> Content | None:
     """Describe why the track of each drawn row ended, if the method says so."""
-    reasons = tracks.columns().get("end_reason") if tracks.n_predecessors.max(initial=0) <= 2 else None
-    if reasons is None:
+    if not isinstance(tracks, AutoTracks):
         return None
+    reasons = tracks.columns()["end_reason"]
     names, codes = np.unique(np.ma.filled(reasons[tails], "").astype(str), return_inverse=True)
     return {"names": names.tolist(), "ofRow": codes}
 

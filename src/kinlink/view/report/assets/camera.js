@@ -11,15 +11,25 @@ class Camera {
     return Array.from({ length: 8 }, (_, n) => this.scene.size.map((side, axis) => side * ((n >> axis & 1) - 0.5)));
   }
 
+  /** A thin layer is seen more from above than a volume is. */
   reset() {
-    this.face(...(this.scene.is3d ? [-0.4, 1.15] : [0, 0]));
+    const [width, height, depth] = this.scene.size;
+    const tilt = 0.75 + 0.4 * Math.min(depth / Math.max(width, height), 1);
+    this.face(...(this.scene.is3d ? [-0.4, tilt] : [0, 0]));
   }
 
-  /** Turn to a direction, and fit the whole box. */
+  /** Turn to a direction, and fit the points. Those outside the box are strays, and do not count. */
   face(turn, tilt) {
     Object.assign(this, { turn, tilt, target: [0, 0, 0], zoom: 1 });
-    const halfSpan = (axis) => Math.max(...this.corners.map((corner) => dot(corner, axis))) || 1;
-    this.fitted = this.axes.slice(0, 2).map(halfSpan);
+    const halfSpan = (places, [a, b, c]) => {
+      let most = 0;
+      for (let at = 0; at < places.length; at += 3) {
+        most = Math.max(most, Math.abs(a * places[at] + b * places[at + 1] + c * places[at + 2]));
+      }
+      return most;
+    };
+    const [box, points] = [this.corners.flat(), this.scene.positions];
+    this.fitted = this.axes.map((axis) => Math.min(halfSpan(box, axis), halfSpan(points, axis)) || 1);
   }
 
   rotate(dx, dy) {
@@ -48,7 +58,7 @@ class Camera {
   /** Pixels for one unit of length. */
   get scale() {
     const { clientWidth, clientHeight } = this.canvas;
-    return this.zoom * 0.47 * Math.min(clientWidth / this.fitted[0], clientHeight / this.fitted[1]);
+    return this.zoom * 0.46 * Math.min(clientWidth / this.fitted[0], clientHeight / this.fitted[1]);
   }
 
   /** The screen's right, down and near directions in the scene. */
