@@ -61,7 +61,7 @@ def test_wells_that_are_visited_in_turn_each_have_their_own_step(time):
 
 def test_a_row_without_a_well_is_refused():
     table = pl.DataFrame({"frame": [0, 0, 1, 1, 1], "well": ["a", "b", None, "a", "b"], "x": 0.0, "y": 0.0})
-    with pytest.raises(kl.InvalidInput, match="Row 2 .* no well"):
+    with pytest.raises(kl.InvalidInput, match=r"Row 2 .* no well"):
         kl.track(table, LINK)
 
 

@@ -34,7 +34,7 @@ def test_each_layout_gives_the_same_points(path, compressed, variables, options,
 
 def test_two_matrices_need_a_choice(path):
     savemat(path, {"one": MATRIX, "two": MATRIX})
-    with pytest.raises(kl.InvalidInput, match="'one', 'two'.*--sheet"):
+    with pytest.raises(kl.InvalidInput, match=r"'one', 'two'.*--sheet"):
         kl.read_points(path)
 
 

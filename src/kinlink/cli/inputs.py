@@ -14,6 +14,6 @@ def add_reading_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def reading_options(arguments: argparse.Namespace) -> dict[str, Any]:
-    """Return the flags that were typed, and ``--spacing`` if the command has it, as keywords of ``read_points``."""
+    """Return the typed flags, and ``--spacing`` if the command has it, as keywords of ``read_points``."""
     spacing = getattr(arguments, "spacing", None)
     return given_options(arguments, "reading", _OWNERS) | ({} if spacing is None else {"spacing": spacing})

@@ -41,8 +41,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "-o",
         "--output",
         type=Path,
-        help="a file, whose ending picks the format (default: INPUT_tracks.csv); for several inputs, a folder "
-        f"or a pattern such as {_NAME}.parquet",
+        help="a file, whose ending picks the format (default: INPUT_tracks.csv); for several inputs, a "
+        f"folder or a pattern such as {_NAME}.parquet",
     )
     parser.add_argument("--format", choices=FORMATS, help="the output's format, if its ending does not say")
     parser.add_argument(
@@ -155,7 +155,7 @@ def _stem(path: Path) -> str:
 
 
 def _unless_foreign(path: Path, mark: bytes, flag: str) -> Path:
-    """A name that the user did not type may be another program's file: TrackMate also writes NAME_tracks.csv."""
+    """A name that the user did not type may be another program's file, such as an export of tracks."""
     if path.is_file():
         with path.open("rb") as stream:
             if mark not in stream.read(1 << 20):

@@ -40,7 +40,7 @@ class Points:
     recorded_frames: Ints | None = field(default=None, repr=False)
     """The frames that exist, empty ones included, where the input tells empty from absent."""
     group_by: tuple[str, ...] | None = None
-    """The columns that tell the table's movies apart: none for one movie, ``None`` if the user has not said."""
+    """The columns that tell the table's movies apart: none for one movie, ``None`` if not yet settled."""
     sources: tuple[Path, ...] = ()
     """The files that were read, which no output may replace."""
     notes: tuple[str, ...] = ()

@@ -53,8 +53,8 @@ def read_numbers(table: Table, name: str) -> Floats:
             values[row] = np.nan if empty or str(cell).strip().lower() in MISSING_MARKS else float(cell)
         except (TypeError, ValueError):
             raise InvalidInput(
-                f"Row {row} (counting from 0) has {str(cell)[:40]!r} in column {name!r}, which is not a plain "
-                "number. Write it without units or thousands separators, or remove that row."
+                f"Row {row} (counting from 0) has {str(cell)[:40]!r} in column {name!r}, which is not a "
+                "plain number. Write it without units or thousands separators, or remove that row."
             ) from None
     return values
 
@@ -161,7 +161,9 @@ def _series(values: NDArray[Any], backend: nw.Implementation) -> Any:
     if backend.is_pyarrow():
         native = library.chunked_array([library.array(data, mask=empty)])
     elif backend.is_polars():
-        native = library.Series(data).scatter(np.flatnonzero(empty), None)
+        native = library.Series(data)
+        if empty.any():
+            native = native.clear(len(data)) if empty.all() else native.scatter(np.flatnonzero(empty), None)
     elif np.ma.isMaskedArray(values) and data.dtype.kind == "i":
         native = library.arrays.IntegerArray(data, empty)
     else:

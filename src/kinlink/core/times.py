@@ -14,7 +14,7 @@ def number_frames(times: Floats, step: float | None = None, *, counted: bool = F
     """Return the frame number of each finite time, and the time that one frame takes.
 
     Whole numbers keep their gaps as empty frames, unless three or more all lie on a coarser step. Other
-    times are put on their typical step. ``counted`` says that the times are frame numbers, which never jitter.
+    times are put on their typical step. ``counted`` says that they are frame numbers, which never jitter.
 
     >>> number_frames(np.array([0.0, 10, 20, 40]))
     (array([0, 1, 2, 4]), 10.0)

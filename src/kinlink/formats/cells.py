@@ -15,8 +15,8 @@ _FORMULA = r"^'*([=@\t\r]|[-+].*[^-+\d.,eE])"
 def has_decimal_commas(table: pl.DataFrame, usual: bool = False) -> bool:
     """Return whether commas in the text columns are decimal marks, and do not set off thousands.
 
-    One cell such as 0,5 settles it. If all are like 1,234, they are decimal marks only in a table without decimal
-    points, and only if they are ``usual`` in this kind of file or fill their columns.
+    One cell such as 0,5 settles it. If all are like 1,234, they are decimal marks only in a table without
+    decimal points, and only if they are ``usual`` in this kind of file or fill their columns.
     """
     cells = [column for column in table if column.dtype == pl.String]
     if not cells or not pl.concat(cells).str.contains(",", literal=True).any():

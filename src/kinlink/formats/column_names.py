@@ -165,7 +165,7 @@ def _find_positions(names: Sequence[str], z: str | None, y: str | None, x: str |
     if x is None or y is None:
         axis = "x" if x is None else "y"
         raise MissingColumn(
-            f"The table has no {axis} column among {listed(names)}. Name it with {spelled(f'{axis}_column')}, "
+            f"There is no {axis} column among {listed(names)}. Name it with {spelled(f'{axis}_column')}, "
             f"or, if there is no header, name all columns with {spelled('column_names')}."
         )
     z = None if z == NONE else choose("z", _sibling(names, x, y) if z is None else z)
@@ -199,7 +199,7 @@ def _best(names: Sequence[str], patterns: Sequence[str], role: str) -> str | Non
         found = [name for name in found if not unit_in(name)] or found
         if len(found) > 1:
             raise InvalidInput(
-                f"Each of the columns {listed(found)} could be {role}. Choose with {spelled(f'{role}_column')}."
+                f"Each of {listed(found)} could be {role}. Choose with {spelled(f'{role}_column')}."
             )
         if found:
             return found[0]

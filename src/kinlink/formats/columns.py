@@ -1,4 +1,4 @@
-"""Turns a table into points: takes the columns that its header names, and judges what only their cells show."""
+"""Turns a table into points: takes the columns that its header names, and judges their cells."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -171,8 +171,9 @@ def _find_unit(
         return None
     units = {name: unit for name in axes if (unit := stated.get(name) or unit_in(name))}
     if len(set(units.values())) > 1:
+        each = ", ".join(f"{name} is in {unit}" for name, unit in units.items())
         raise InvalidInput(
-            f"The axes have different units: {', '.join(f'{name} is in {unit}' for name, unit in units.items())}. "
+            f"The axes have different units: {each}. "
             f"Give {spelled('spacing')}, the size of each one's unit in a common one, in that order."
         )
     for name in matching(frame.columns, "units?"):  # Imaris

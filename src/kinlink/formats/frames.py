@@ -32,8 +32,8 @@ def points_from_tables(sheets: Sequence[Sheet], times: Sequence[float], options:
         time = find_columns(frame.columns, reading).time
         if time is not None and frame.get_column(time).n_unique() > 1 and (reading.time_column is None):
             raise InvalidInput(
-                f"Each table should be one frame, but {time} varies within one. If they are movies, track each "
-                "by itself; otherwise give time_column none."
+                f"Each table should be one frame, but {time} varies within one. If they are movies, track "
+                "each by itself; otherwise give time_column none."
             )
     counts = [len(frame) for frame in frames]
     table = with_columns(_stacked(filled), {"frame": np.repeat(np.asarray(times), counts)})
@@ -85,8 +85,8 @@ def _times_in_names(paths: Sequence[Path]) -> list[float]:
             return list(times)
     examples = list(shapes.values()) if len(shapes) > 1 else [path.name for path in paths]
     raise InvalidInput(
-        f"The files {listed(examples, 4)} are not one numbered series. Keep each movie's frames in a folder of "
-        "their own, with names that differ only in the frame number."
+        f"The files {listed(examples, 4)} are not one numbered series. Keep each movie's frames in a "
+        "folder of their own, with names that differ only in the frame number."
     )
 
 

@@ -102,8 +102,8 @@ def _settled_groups(points: Points) -> tuple[str, ...]:
     found, sure = find_movies(points.source_table, points.frames, points.time_column)
     if not sure:
         raise InvalidInput(
-            f"The table seems to hold several movies, told apart by {listed(found)}. Track each by itself with "
-            f"group_by={list(found)!r} (--group-by {' '.join(found)}), or give group_by none if it is one movie."
+            f"The table seems to hold several movies, told apart by {listed(found)}. Track each alone with "
+            f"group_by={list(found)!r} (--group-by {' '.join(found)}), or give none if it is one movie."
         )
     return found
 
@@ -124,7 +124,7 @@ def _refined(groups: Ints, ranks: Ints) -> Ints:
 
 
 def _ranks(table: Table, name: str) -> Ints:
-    """Return a number from 0 for each distinct value. Rows of one movie are mostly together, so few are sorted."""
+    """Number the distinct values from 0. Rows of one movie are mostly together, so few are sorted."""
     cells = wrap(table).get_column(name)
     if cells.dtype.is_nested() or len(cells) == 0:
         return np.zeros(len(cells), np.int64)

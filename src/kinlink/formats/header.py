@@ -1,4 +1,4 @@
-"""Finds the header among the first rows of a text file or a sheet: below any title, above any row of units."""
+"""Finds the header among the first rows of a file or sheet: below any title, above any row of units."""
 
 import re
 from collections import Counter
@@ -37,7 +37,7 @@ class Header:
         return pl.DataFrame(schema=dict.fromkeys(self.names, pl.Float64))
 
     def over(self, body: pl.DataFrame, reading: Reading) -> Sheet:
-        """Return the body as a sheet, without empty rows and without columns that have neither name nor cells."""
+        """Return the body as a sheet, without empty rows, or columns that have neither name nor cells."""
         body = body.drop(name for name in self.unnamed if body[name].null_count() == len(body))
         if all(body.null_count().row(0) if body.width else ()):
             body = body.filter(pl.any_horizontal(pl.all().is_not_null()))
@@ -80,7 +80,7 @@ def find_header(rows: Rows, reading: Reading) -> Header:
     width = max([len(titles), *map(len, rows[body : body + 1])])
     if titles and any(_filled(row[len(titles) :]) for row in rows[body : body + 1]):
         raise InvalidInput(
-            f"The header has {len(titles)} names, but the row below has {width} cells. Name every column, and "
+            f"The header has {len(titles)} names, but the next row has {width} cells. Name every column, and "
             "do not use commas both between cells and in numbers."
         )
     titles += [""] * (width - len(titles))

@@ -21,8 +21,8 @@ def check_size(path: Path, unpacked: int, packed: int | None = None) -> None:
         )
     if unpacked > FREE_BYTES + MOST_EXPANSION * (path.stat().st_size if packed is None else packed):
         raise InvalidInput(
-            f"{path} unpacks to more than the limit of {MOST_EXPANSION} times its size, which tables of points do "
-            "not. If you trust it, save it as plain CSV."
+            f"{path} unpacks to more than the limit of {MOST_EXPANSION} times its size. "
+            "If you trust it, save it as plain CSV."
         )
 
 
@@ -35,7 +35,7 @@ def check_width(n_columns: int) -> None:
 
 @contextmanager
 def opening(path: Path, kind: str) -> Iterator[None]:
-    """Turn whatever a parser raises in the block into one line. Parsers promise no types for damaged files."""
+    """Turn whatever a parser raises in the block into one line. A damaged file can raise anything."""
     if not path.is_file():
         raise InvalidInput(f"{path} is not a file. Give {kind}.")
     if path.stat().st_size == 0:

@@ -73,8 +73,8 @@ def _read_variable(path: Path, reading: Reading) -> NDArray[Any]:
         found = found if reading.sheet is None else [name for name in variables if name == reading.sheet]
         if len(found) != 1:
             raise InvalidInput(
-                f"{path} has the variables {listed(list(variables))}. Name the matrix, struct or cell array of "
-                f"points with {spelled('sheet')}. A MATLAB table must be saved with writetable."
+                f"{path} has the variables {listed(list(variables))}. Name the matrix, struct or cell array "
+                f"of points with {spelled('sheet')}. A MATLAB table must be saved with writetable."
             )
         return np.asarray(loadmat(stream, variable_names=found)[found[0]])
 

@@ -27,11 +27,11 @@ Source = Any
 def read_points(source: Source, **options: Any) -> Points:
     """Return the detections in a file, a folder of frames, a data frame, or a list with one item a frame.
 
-    Columns are found by name. Otherwise give ``x_column``, ``y_column``, ``z_column`` and ``time_column``, or
-    ``column_names`` for a table without a header. ``frame_step`` is the growth of the time column from one frame to
-    the next, ``group_by`` the columns that tell movies apart, and ``sheet`` a workbook's sheet or a MATLAB variable.
-    ``spacing`` is the physical size of a unit on each axis, which a table with mixed units needs. With
-    ``single_frame=True``, a table without a time column, or one bare (n, 2|3) array, is frame 0.
+    Columns are found by name. Otherwise give ``x_column``, ``y_column``, ``z_column`` and ``time_column``,
+    or ``column_names`` for a table without a header. ``frame_step`` is the growth of the time column from one
+    frame to the next, ``group_by`` the columns that tell movies apart, and ``sheet`` a workbook's sheet or a
+    MATLAB variable. ``spacing`` is the physical size of a unit on each axis, which a table with mixed units
+    needs. With ``single_frame=True``, a table without a time column, or one bare (n, 2|3) array, is frame 0.
 
     >>> read_points([[0, 1.5], [2, 3.5]], single_frame=True).frames.tolist()
     [0, 0]

@@ -26,7 +26,7 @@ from kinlink.formats.columns import points_from_table
 from kinlink.formats.header import FIRST_ROWS, Header, count_numbers, find_header, row_of_positions
 from kinlink.formats.limits import check_size, opening
 from kinlink.formats.reading import Reading, Sheet
-from kinlink.formats.track_table import table_from_tracks, tracks_from_table
+from kinlink.formats.track_table import RESULT_COLUMNS, table_from_tracks, tracks_from_table
 
 _SEPARATORS = ("\t", ";", ",", "|", " ")  # the first wins a tie, as in 1,5;2,5
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
@@ -99,7 +99,11 @@ def read_sheet(path: Path, reading: Reading) -> Sheet:
         if last.strip() and b'"' not in last and n_cells < _width(start, header):
             raise InvalidInput(f"{path} ends in the middle of a row, so it was cut short. Export it again.")
         body = _read_body(path, data, start, header)
-        return header.over(unguard_formulas(body) if "parent_spot" in header.names else body, reading)
+        return header.over(unguard_formulas(body) if _is_result(header) else body, reading)
+
+
+def _is_result(header: Header) -> bool:
+    return {"spot_id", "parent_spot", "merged_spot"} <= set(header.names)
 
 
 def _width(start: _Start, header: Header) -> int:
@@ -178,6 +182,8 @@ def _read_body(path: Path, data: _Text, start: _Start, header: Header) -> pl.Dat
             kinds = read(n_rows=0, infer_schema_length=_SAMPLE_ROWS, decimal_comma=commas).dtypes
             safe = (pl.Float64,) if _has_codes(data, start.separator) else (pl.Float64, pl.Int64)
             numeric = {name: kind for name, kind in zip(header.names, kinds, strict=False) if kind in safe}
+            if _is_result(header):  # whose parents begin with a frame of empty cells
+                numeric |= {name: pl.Int64() for name in RESULT_COLUMNS if name in as_text}
             return with_numbers(read(schema=as_text | numeric, decimal_comma=commas), commas)
     try:
         body = read(schema=as_text)
@@ -195,7 +201,7 @@ def _refuse_uneven_line(path: Path, data: _Text, start: _Start, header: Header) 
             raise InvalidInput(f"Line {number} of {path} has a quotation mark that is not closed. Remove it.")
         if (n_cells := _QUOTED.sub(b"", line).count(start.separator.encode()) + 1) > len(header.names):
             raise InvalidInput(
-                f"Line {number} of {path} has {n_cells} cells, but the table has {len(header.names)} columns. "
+                f"Line {number} of {path} has {n_cells} cells, but there are {len(header.names)} columns. "
                 f"Put quotation marks around any cell that holds {start.separator!r}."
             )
 

@@ -161,8 +161,11 @@ def _links(table: Table, id_column: str, parent_columns: Sequence[str]) -> list[
     sorted_ids = ids if in_order else ids[order]
     if not in_order and ((np.diff(sorted_ids) == 0).any() or sorted_ids[0] == _EMPTY):
         raise InvalidInput(f"Column {id_column!r} repeats or lacks a value. Give every row an id of its own.")
-    links = []
+    frame, links = wrap(table), []
     for name in parent_columns:
+        if name in frame.columns and frame.get_column(name).null_count() == len(frame):
+            links.append(np.empty((0, 2), np.int64))
+            continue
         parents = _read_ids(table, name)
         children = np.flatnonzero(parents >= 0)
         wanted = parents[children]
@@ -173,8 +176,8 @@ def _links(table: Table, id_column: str, parent_columns: Sequence[str]) -> list[
             absent = ids[rows] != wanted
         if (lost := children[absent]).size:
             raise InvalidInput(
-                f"Row {lost[0]} (counting from 0) has {name} {parents[lost[0]]}, but no row has that {id_column}. "
-                "Keep whole lineages when you filter, or empty that cell."
+                f"Row {lost[0]} (counting from 0) has {name} {parents[lost[0]]}, but no row has that "
+                f"{id_column}. Keep whole lineages when you filter, or empty that cell."
             )
         links.append(np.column_stack((rows, children)))
     return links
