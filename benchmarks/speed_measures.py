@@ -35,6 +35,12 @@ def races():
             partial(trackpy.imsd, table, 1, 1),
         )
         yield Race(
+            f"ensemble MSD at every lag, {name}",
+            "trackpy",
+            partial(ours, msd, truth, max_lag=n_frames),
+            partial(trackpy.emsd, table, 1, 1, max_lagtime=n_frames),
+        )
+        yield Race(
             f"drift, {name}",
             "trackpy",
             partial(ours, measure_drift, truth),

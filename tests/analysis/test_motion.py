@@ -66,6 +66,17 @@ def test_each_tracks_curve_and_line_equal_a_plain_loop_over_its_pairs(seed, monk
         assert found == pytest.approx((slope / (2 * positions.shape[1]), offset))
 
 
+@pytest.mark.parametrize("missed", [0, 0.3])
+def test_long_tracks_take_a_shorter_way_to_the_same_sums(missed, monkeypatch):
+    truth = kl.simulation.movie(4, 3000, division_rate=0.001, missed=missed, seed=1)
+    tracks = moved(truth, 1e6 + np.outer(truth.points.frames, [0, 0, 3]))
+    quick = msd(tracks, max_lag=3000, per_track=True)
+    monkeypatch.setattr(lags, "_PAIRS_A_SPECTRAL_FRAME", 10**9)
+    plain = msd(tracks, max_lag=3000, per_track=True)
+    assert not quick.equals(plain)  # so some track did go the other way
+    np.testing.assert_allclose(quick, plain, rtol=1e-8)
+
+
 @pytest.mark.parametrize("ndim", [2, 3])
 def test_the_fit_tells_diffusion_from_localisation_error(ndim):
     truth = kl.simulation.movie(1000, 100, ndim=ndim, step=0.4, missed=0.1)

@@ -15,6 +15,9 @@ MAX_CELLS = 100_000_000
 """The most pairs of a track and a lag that are summed at once."""
 
 _PAIRS_A_CALL = 1 << 26  # a tenth of a second at most, so that Ctrl-C is heard
+# What Fourier transforms cost: so many pairs for each frame, and so many frames for each call.
+_PAIRS_A_SPECTRAL_FRAME = 150
+_SPECTRAL_OVERHEAD = 1000
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,18 @@ class LagSums:
         n_pairs, squared = np.zeros(n_cells, np.int64), np.zeros(n_cells)
         axes = np.zeros((3, len(paths.rows)))
         axes[-paths.positions.shape[1] :] = paths.positions.T
-        layout = paths.track_ids, paths.starts, offsets
+        sizes = np.diff(paths.starts)
+        is_long = sizes * np.minimum(sizes, widths) > _PAIRS_A_SPECTRAL_FRAME * (
+            spans + widths + _SPECTRAL_OVERHEAD
+        )
+        for track in np.flatnonzero(is_long):
+            checkpoint()
+            rows, own = (
+                slice(*paths.starts[track : track + 2]),
+                slice(offsets[track], offsets[track] + widths[track]),
+            )
+            n_pairs[own], squared[own] = _by_spectra(paths.positions[rows], paths.frames[rows], widths[track])
+        layout = paths.track_ids, paths.starts, np.where(is_long, -1, offsets)
         for part in slices(len(paths.rows), max(1, _PAIRS_A_CALL // (max_lag + 1))):
             checkpoint()
             _add_pairs(axes, paths.frames, layout, max_lag, part.start, part.stop, n_pairs, squared)
@@ -84,6 +98,25 @@ def _sums(groups: Ints, values: Floats, n_groups: int) -> Floats:
     return np.bincount(groups, values, n_groups).astype(np.float64, copy=False)
 
 
+def _by_spectra(positions: Floats, frames: Ints, n_lags: int) -> tuple[Floats, Floats]:
+    """Return one track's pairs and squared displacements by lag, in n log n time.
+
+    The sum of (a - b)² is that of a² + b² - 2ab, and each term is a correlation of signals that are 0 in gaps.
+    """
+    from scipy.fft import next_fast_len  # slow to import, and seldom needed
+
+    centred = np.ascontiguousarray(positions.T)
+    centred = centred - centred.mean(axis=1, keepdims=True)
+    signals = np.zeros(
+        (2 + len(centred), length := next_fast_len(frames[-1] - frames[0] + 1 + n_lags, real=True))
+    )
+    signals[:, frames - frames[0]] = np.vstack((np.ones(len(frames)), (centred**2).sum(axis=0), centred))
+    seen, squares, *axes = np.fft.rfft(signals)
+    products = (seen * squares.conj()).real - sum((axis * axis.conj()).real for axis in axes)
+    n_pairs, squared = np.fft.irfft([seen * seen.conj(), 2 * products], length)[:, 1 : n_lags + 1]
+    return np.rint(n_pairs), np.maximum(squared, 0)
+
+
 @kernel
 def _add_pairs(
     axes: Floats,
@@ -95,12 +128,15 @@ def _add_pairs(
     n_pairs: Ints,
     squared: Floats,
 ) -> None:
-    """Add the pairs that begin at the detections from ``first`` up to ``stop``."""
+    """Add the pairs that begin at the detections from ``first`` up to ``stop``. An offset of -1 skips a track."""
     track_ids, starts, offsets = layout
     zs, ys, xs = axes[0], axes[1], axes[2]
     reach = first
     for one in range(first, stop):
         track, frame = track_ids[one], frames[one]
+        if offsets[track] < 0:
+            continue
+        reach = max(reach, one)
         while reach < starts[track + 1] and frames[reach] - frame <= max_lag:
             reach += 1
         z, y, x = zs[one], ys[one], xs[one]

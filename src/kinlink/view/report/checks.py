@@ -66,7 +66,7 @@ def _drift(drift: Drift, scene: Scene) -> Content:
 
 def _cycle_times(family: Pedigree, step: float) -> Content:
     frames = np.rint(family.lifetimes[family.complete] / family.interval) * step
-    caption = f"Median {np.median(frames):g} of {len(frames):,} seen from birth to division."
+    caption = f"Median {np.median(frames):g} of {len(frames):,} complete cycles."
     return histogram("Cycle times", "frames", frames, caption, step=step)
 
 

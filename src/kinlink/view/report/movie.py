@@ -74,7 +74,7 @@ def _tiles(tracks: Tracks, scene: Scene, family: Pedigree) -> Iterator[tuple[str
         yield "divisions", f"{len(tracks.divisions):,}"
         yield "generations", f"{family.generations.max() + 1:,}"
     if len(tracks.edges):
-        yield "link back", percent((tracks.n_predecessors[scene.has_earlier] > 0).mean())
+        yield "linked back", percent((tracks.n_predecessors[scene.has_earlier] > 0).mean())
         if tracks.confidence is not None:
             yield "links under 0.5", f"{np.count_nonzero(tracks.confidence < 0.5):,}"
 
@@ -165,5 +165,5 @@ def _trees(family: Pedigree, scene: Scene, drawn: Bools) -> Content | None:
         "movies": scene.movies[shown.heads],
         "places": places,
         "widest": float(places[ranks[ids] == ranks[ids[0]]].max() + 1),
-        "note": f"{n_shown:,} with divisions." if whole else f"A sample: {len(ids):,} tracks of {n_shown:,}.",
+        "note": f"{n_shown:,} with divisions." if whole else f"A sample of {n_shown:,}.",
     }

@@ -31,7 +31,7 @@ def sample_of(tracks: Tracks) -> tuple[Bools, str]:
 def note(drawn: Bools, chosen: str) -> str:
     return (
         f"Drawing a sample, {drawn.sum():,} of {len(drawn):,} detections: {chosen} picked at random, and the "
-        "surroundings of the listed links. The figures, charts and list use all of them."
+        "surroundings of the listed links. All else uses every detection."
     )
 
 

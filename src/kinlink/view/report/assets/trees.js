@@ -1,6 +1,7 @@
 // Lineage trees, with time running down. A click selects a cell and its descendants.
 
-const LEAVES_AT_FIRST = 300;
+const MOST_LEAVES_SHOWN_WHOLE = 300;
+const LEAVES_AT_FIRST = 110; // of a wider forest
 const MARGIN = { left: 40, right: 12, top: 10, bottom: 14 };
 
 class Trees {
@@ -8,7 +9,8 @@ class Trees {
   constructor(trees, scene, state) {
     Object.assign(this, { trees, scene, state, canvas: byId("trees") });
     this.nLeaves = trees.places.reduce((most, place) => Math.max(most, place), 0) + 1;
-    this.view = { left: -0.5, width: Math.min(this.nLeaves, Math.max(LEAVES_AT_FIRST, trees.widest)) };
+    const width = this.nLeaves <= MOST_LEAVES_SHOWN_WHOLE ? this.nLeaves : Math.max(LEAVES_AT_FIRST, trees.widest);
+    this.view = { left: -0.5, width };
     byId("lineages").hidden = false;
     byId("lineages-note").textContent = `${trees.note} Click a branch; drag or scroll for more.`;
     onGestures(this.canvas, {
