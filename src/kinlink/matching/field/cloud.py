@@ -63,3 +63,9 @@ class Cloud:
         """Return the radius of the ball that holds one bead, around each of ``beads``."""
         farthest = self.positions[self.neighbours_of(beads)[:, -1]] - self.positions[beads]
         return as_floats(np.linalg.norm(farthest, axis=1) / self.n_neighbours ** (1 / self.ndim))
+
+
+def evenly(beads: Ints, count: int) -> Ints:
+    """Pick beads evenly. The forest's order makes that even in space too."""
+    count = min(count, len(beads))
+    return beads[(2 * np.arange(count) + 1) * len(beads) // (2 * count)]

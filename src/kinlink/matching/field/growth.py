@@ -7,18 +7,19 @@ import numpy as np
 from kinlink.core.arrays import Bools, Floats, Ints
 from kinlink.core.kernel import kernel
 from kinlink.core.parallel import checkpoint, parallel_map, slices
-from kinlink.matching.field.cloud import Cloud, Neighbours
-from kinlink.matching.field.kriging import Texture, forecast
-from kinlink.matching.field.odds import contest, crowding, likelihoods
+from kinlink.matching.field.cloud import Cloud, Neighbours, evenly
+from kinlink.matching.field.kriging import Effort, Texture, forecast
+from kinlink.matching.field.odds import Errors, Outlook, contest, crowding
 
 _CANDIDATES = 4
 _ANCHOR = 0.9
 _SETTLED = 0.9995
 _MOST_VISITS = 12
 _BEADS_A_TASK = 1 << 10
-_GLANCE = 12, (Texture(2.0, 1e-3),)
-_STUDY = 32, (Texture(1.0, 10.0), Texture(1.5, 0.03), Texture(1.5, 1e-4), Texture(0.7, 1e-3))
-_FREEDOM = 6.0
+_GLANCE = Effort(12, (Texture(2.0, 1e-3),))
+_STUDY = Effort(32, (Texture(1.0, 10.0), Texture(1.5, 0.03), Texture(1.5, 1e-4), Texture(0.7, 1e-3)))
+_MOST_PRIOR = 1e4
+_SAMPLE = 512
 _PRIOR = 4.0
 _FRONT = 5
 
@@ -39,6 +40,7 @@ class Growth:
         self.bids, self.chances, self.claims = np.zeros(shape), np.zeros(shape), np.zeros(len(after))
         self.prior = _PRIOR
         """The odds of a pair whose candidate fits no better than any bead would."""
+        self.errors = Errors(freedom=6.0, scale=1.0)
         self._denser = 1.0
 
     def plant(self, pairs: Ints) -> None:
@@ -79,7 +81,7 @@ class Growth:
             np.subtract.at(self.claims, self.candidates[doubtful].ravel(), self.bids[doubtful].ravel())
             self.bids[doubtful] = 0
             parts = [doubtful[part] for part in slices(len(doubtful), _BEADS_A_TASK)]
-            parallel_map(partial(self._weigh, *effort), parts)
+            parallel_map(partial(self._weigh, effort), parts)
             contest(doubtful, self.candidates, self.ratios, self.prior, self.bids, self.claims, self.chances)
             sure = self.chances[doubtful].max(axis=1) > 1 - (1 - _SETTLED) * _PRIOR / self.prior
             self.settled[doubtful[sure]], doubtful = True, doubtful[~sure]
@@ -89,19 +91,34 @@ class Growth:
         self._anchor(beads[changed], partners[changed])
         return beads[changed]
 
-    def _weigh(self, depth: int, textures: tuple[Texture, ...], beads: Ints) -> None:
-        """Find the beads' candidates, and how much likelier each is as the partner than as a stranger."""
-        starts = self.before.positions
+    def _weigh(self, effort: Effort, beads: Ints) -> None:
+        outlook = self._look(effort, beads)
+        self.candidates[beads], self.ratios[beads] = outlook.candidates, outlook.ratios(self.errors)
+
+    def _look(self, effort: Effort, beads: Ints) -> Outlook:
+        before, after = self.before, self.after
         steps, variances, freedom = forecast(
-            starts, self.steps, self.anchored, self.neighbours, beads, depth, textures
+            before.positions, self.steps, self.anchored, self.neighbours, beads, effort
         )
-        expected = starts[beads] + steps
-        candidates, _ = self.after.forest.nearest(expected, self.candidates.shape[1])
-        strangers = self._denser * crowding(
-            self.before.forest.positions, self.before.neighbours, beads, variances
+        expected = before.positions.take(beads, axis=0) + steps
+        candidates, _ = after.forest.nearest(expected, self.candidates.shape[1])
+        strangers = self._denser * crowding(before.forest.positions, before.neighbours, beads, variances)
+        return Outlook(
+            candidates,
+            after.positions.take(candidates, axis=0) - expected[:, None],
+            variances,
+            freedom,
+            strangers,
         )
-        fits = likelihoods(self.after.positions, candidates, expected, variances, freedom, _FREEDOM)
-        self.candidates[beads], self.ratios[beads] = candidates, fits / strangers[:, None]
+
+    def calibrate(self) -> None:
+        """Learn from a sample how many beads are lost, and how the errors of the forecasts are spread."""
+        reached = np.flatnonzero(self.support(np.arange(len(self.before))) >= self.before.ndim + 3)
+        n_paired = min(self.chances.sum(), len(reached))
+        lost = 1 - n_paired / (len(reached) + 2)
+        self.prior = float(np.clip((1 - lost) / lost**2, 0, _MOST_PRIOR))
+        outlook = self._look(_STUDY, evenly(reached, _SAMPLE))
+        self.errors = outlook.likeliest_errors(lost)
 
     def _anchor(self, beads: Ints, partners: Ints) -> None:
         self.partners[beads], self.anchored[beads] = partners, partners >= 0

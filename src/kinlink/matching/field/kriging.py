@@ -27,6 +27,12 @@ class Texture(NamedTuple):
     """The variance of the noise over that of the random field."""
 
 
+class Effort(NamedTuple):
+    depth: int
+    """The most neighbours to use."""
+    textures: tuple[Texture, ...]
+
+
 class Forecast(NamedTuple):
     steps: Floats
     """(q, 2|3)"""
@@ -42,13 +48,13 @@ def forecast(
     anchored: Bools,
     neighbours: Neighbours,
     beads: Ints,
-    depth: int,
-    textures: tuple[Texture, ...],
+    effort: Effort,
 ) -> Forecast:
-    """Predict ``beads`` from their ``depth`` nearest anchored neighbours, of which each needs ``ndim + 2``.
+    """Predict ``beads`` from their nearest anchored neighbours, of which each needs ``ndim + 2``.
 
     The textures are averaged by how well each explains those neighbours.
     """
+    depth, textures = effort
     means, variances, misfits = np.empty((3, len(textures), len(beads), positions.shape[1]))
     freedom = np.empty(len(beads))
     samples = positions, steps, anchored, neighbours

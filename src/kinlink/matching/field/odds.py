@@ -1,6 +1,8 @@
 """Turns a forecast into odds for each candidate, and the odds of rival beads into probabilities."""
 
 import math
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,6 +11,39 @@ from kinlink.core.kernel import kernel
 from kinlink.matching.field.cloud import Neighbours
 
 _LOUDEST = 1e9  # claims are added and taken off again, so they must not swamp a 1
+_FREEDOMS = (3.0, 6.0, 12.0, 30.0)
+_SCALES = (0.35, 0.5, 0.7, 1.0, 1.4)
+
+
+class Errors(NamedTuple):
+    """How the true errors of forecasts compare with their error bars."""
+
+    freedom: float
+    """The most degrees of freedom. Few make heavy tails, as when some beads are badly located."""
+    scale: float
+
+
+class Outlook(NamedTuple):
+    """The candidates of some beads, a row for each bead."""
+
+    candidates: Ints
+    misses: Floats
+    """(q, candidates, 2|3): from the forecast to each candidate."""
+    variances: Floats
+    freedom: Floats
+    strangers: Floats
+    """The density of other beads."""
+
+    def ratios(self, errors: Errors) -> Floats:
+        """Return how much likelier each candidate's place is for the partner than for a stranger."""
+        freedom = np.minimum(self.freedom, errors.freedom)
+        return _densities(self.misses, errors.scale * self.variances, freedom) / self.strangers[:, None]
+
+    def likeliest_errors(self, lost: float) -> Errors:
+        def evidence(errors: Errors) -> float:
+            return float(np.log(lost + (1 - lost) * self.ratios(errors).sum(axis=1)).sum())
+
+        return max((Errors(*each) for each in product(_FREEDOMS, _SCALES)), key=evidence)
 
 
 @kernel
@@ -35,22 +70,18 @@ def crowding(positions: Floats, neighbours: Neighbours, beads: Ints, variances: 
 
 
 @kernel
-def likelihoods(
-    ends: Floats, candidates: Ints, expected: Floats, variances: Floats, freedom: Floats, most_freedom: float
-) -> Floats:
-    """Return Student's density at each candidate. Its heavy tails allow for a bead that was badly located."""
-    ndim, densities = ends.shape[1], np.empty(candidates.shape)
-    for query in range(len(candidates)):
-        degrees, volume = min(freedom[query], most_freedom), 1.0
+def _densities(misses: Floats, variances: Floats, freedom: Floats) -> Floats:
+    """Student's distribution, with a whole number of degrees of ``freedom``."""
+    ndim, densities = variances.shape[1], np.empty(misses.shape[:2])
+    for query, degrees in enumerate(freedom):
+        volume = 1.0
         for axis in range(ndim):
             volume *= variances[query, axis] * degrees * np.pi
         peak = np.exp(math.lgamma((degrees + ndim) / 2) - math.lgamma(degrees / 2)) / np.sqrt(volume)
-        for place in range(candidates.shape[1]):
+        for place in range(misses.shape[1]):
             squared = 0.0
             for axis in range(ndim):
-                squared += (ends[candidates[query, place], axis] - expected[query, axis]) ** 2 / variances[
-                    query, axis
-                ]
+                squared += misses[query, place, axis] ** 2 / variances[query, axis]
             densities[query, place] = peak * np.sqrt(1 + squared / degrees) ** -int(degrees + ndim)
     return densities
 

@@ -11,6 +11,7 @@ from kinlink.matching.field.seeds import SEARCHES
 
 FEWEST_BEADS = 8
 _LEAST_CHANCE = 0.3
+_MOST_POLISHES = 3
 
 
 def find_pairs(before: Floats, after: Floats) -> tuple[Ints, Floats]:
@@ -47,24 +48,20 @@ def _explore(growth: Growth) -> None:
 
 
 def _polish(growth: Growth) -> None:
-    for _ in range(3):
-        reached = growth.ratios[:, 0] > 0
-        paired = growth.chances.sum()
-        lost = 1 - paired / (reached.sum() + 2)
-        new = 1 - paired / (
-            np.count_nonzero(np.bincount(growth.candidates[reached, 0])) + 2 + lost * reached.sum()
-        )
-        new = max(new, lost)
-        prior = (1 - lost) / (lost * new)
-        if growth.settled.all() or prior < 2 * growth.prior:
-            break
-        growth.prior = min(prior, 1e4)
+    """Revise the doubtful beads in the light of the rest, for as long as that raises the odds of a pair."""
+    for _ in range(_MOST_POLISHES):
+        prior = growth.prior
+        if growth.settled.all():
+            return
+        growth.calibrate()
         growth.spread(np.flatnonzero(~growth.settled))
+        if growth.prior < 2 * prior or 1 - growth.anchored.mean() > 0.7 / np.sqrt(growth.prior):
+            return
 
 
 def _solve(growth: Growth) -> tuple[Ints, Floats]:
-    doubtful = np.flatnonzero(~growth.settled)
-    for _ in range(3):
+    doubtful = np.arange(len(growth.before))
+    for _ in range(2):
         contest(
             doubtful,
             growth.candidates,

@@ -8,7 +8,7 @@ import numpy as np
 from kinlink.core.arrays import Floats, Ints, as_ints
 from kinlink.core.parallel import parallel_map, slices
 from kinlink.core.search import Forest
-from kinlink.matching.field.cloud import Cloud
+from kinlink.matching.field.cloud import Cloud, evenly
 from kinlink.matching.field.patches import compare, describe
 
 Search = Callable[[Cloud, Cloud, Ints, Ints], Ints]
@@ -23,20 +23,20 @@ def _nearby(
     before: Cloud, after: Cloud, starts: Ints, ends: Ints, *, share: float, most: int, reach: int
 ) -> Ints:
     """Try a share of the beads against the few that lie nearest."""
-    probes = _spread(starts, int(np.clip(share * len(starts), 12, most)))
+    probes = evenly(starts, int(np.clip(share * len(starts), 12, most)))
     found, _ = after.forest.nearest(before.forest.positions[probes], min(reach, len(after)))
     return _seeds(before, after, probes, found, turned=False)
 
 
 def _anywhere(before: Cloud, after: Cloud, starts: Ints, ends: Ints, *, n_probes: int) -> Ints:
     """Try a few beads against all, which finds a shift of any size."""
-    probes = _spread(starts, n_probes)
+    probes = evenly(starts, n_probes)
     return _seeds(before, after, probes, np.tile(ends, (len(probes), 1)), turned=False)
 
 
 def _turned(before: Cloud, after: Cloud, starts: Ints, ends: Ints, *, n_probes: int) -> Ints:
     """Try the beads that make a like triangle with their two nearest neighbours, which no rotation changes."""
-    probes, shapes = _spread(starts, n_probes), Forest.of(_triangles(after, ends))
+    probes, shapes = evenly(starts, n_probes), Forest.of(_triangles(after, ends))
     found, _ = shapes.nearest(
         _triangles(before, probes), min(len(ends), int(np.clip(len(ends) / 100, 16, 256)))
     )
@@ -52,12 +52,6 @@ SEARCHES: tuple[Search, ...] = (
     partial(_turned, n_probes=512),
 )
 """Cheap and likely ones first."""
-
-
-def _spread(beads: Ints, count: int) -> Ints:
-    """Pick beads evenly. The forest's order makes that even in space too."""
-    count = min(count, len(beads))
-    return beads[(2 * np.arange(count) + 1) * len(beads) // (2 * count)]
 
 
 def _offsets(cloud: Cloud, beads: Ints, count: int | None = None) -> Floats:
