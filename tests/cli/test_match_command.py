@@ -52,7 +52,8 @@ def test_one_run_writes_every_result():
     z, y, x = np.indices((40, 40, 40)) / 10 - 2
     tifffile.imwrite("cell.tif", (np.hypot(np.hypot(y, x), z / 3) < 0.4).astype(np.uint8))
     Path("places.csv").write_text("x,y,z\n2,2,2\n1,1,1\n")
-    results = "-o pairs.vtk --strain strain.csv --at places.csv --grid grid.parquet --plot arrows.png --report page.html"
+    results = "-o pairs.vtk --strain strain.csv --at places.csv --grid grid.parquet"
+    results += " --plot arrows.png --report page.html"
     assert run(f"a.csv b.csv {results} --grid-step 0.5 --mask cell.tif --mask-spacing 0.1") == 0
     assert pl.read_csv("strain.csv")["strain_xx"].is_null().to_list() == [True, False]
     assert len(pl.read_parquet("grid.parquet")) == 7**3

@@ -50,7 +50,17 @@ def test_arrays_tables_and_files_give_the_same_physical_result(tmp_path):
     ):
         found = kl.match(*sources, kl.Fvrm(), spacing=spacing).table
         assert isinstance(found, kind)
-        assert list(found.columns) == "before_row after_row z y x dz dy dx confidence".split()
+        assert list(found.columns) == [
+            "before_row",
+            "after_row",
+            "z",
+            "y",
+            "x",
+            "dz",
+            "dy",
+            "dx",
+            "confidence",
+        ]
         np.testing.assert_allclose(found.to_numpy(), expected.table.to_numpy(), atol=1e-6)
 
 

@@ -3,7 +3,6 @@ import pytest
 
 import kinlink as kl
 from kinlink.simulation import gels
-from kinlink.view.quiver import quiver
 
 Figure = pytest.importorskip("matplotlib.figure").Figure
 GEL = gels.dipole(500)
@@ -11,7 +10,7 @@ GEL = gels.dipole(500)
 
 def test_arrows_start_at_the_beads_and_show_the_chosen_plane():
     matches = kl.match(GEL.before, GEL.after, kl.Fvrm())
-    ax = quiver(matches, Figure().subplots(), plane="xz", magnify=3)
+    ax = kl.plot_displacement(matches, Figure().subplots(), plane="xz", magnify=3)
     (arrows,) = ax.collections
     drawn = np.column_stack((arrows.X, arrows.Y, arrows.U, arrows.V))
     assert sorted(drawn.tolist()) == sorted(matches.table["x", "z", "dx", "dz"].to_numpy().tolist())
@@ -20,6 +19,6 @@ def test_arrows_start_at_the_beads_and_show_the_chosen_plane():
 
 def test_blank_places_get_no_arrow_and_a_wrong_plane_is_refused():
     found = kl.deformation(kl.match(GEL.before, GEL.after, kl.Fvrm()), [[0, 1, 1], [50, 0, 0]])
-    assert quiver(found, Figure().subplots()).collections[0].N == 1
+    assert kl.plot_displacement(found, Figure().subplots()).collections[0].N == 1
     with pytest.raises(kl.InvalidOption, match="two of z, y, x"):
-        quiver(found, plane="xx")
+        kl.plot_displacement(found, plane="xx")

@@ -68,7 +68,7 @@ class TwoWayMatcher(Matcher):
         return Pairing(pairs[kept], ((forward.sureness[p] + backward.sureness[q]) / 2)[kept])
 
     def convincing_share(self, positions: Floats, steps: Floats) -> float:
-        """Return the share of the pairs that move much like most of their neighbours, judged from a sample."""
+        """Return the share of the pairs that move like most of their neighbours, judged from a sample."""
         witnesses = min(_WITNESSES, len(positions) - 1)
         if witnesses < 2:
             return 0.0

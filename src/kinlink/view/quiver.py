@@ -53,7 +53,8 @@ def quiver(
         )
         ax.update_datalim(places + magnify * steps)
         ax.figure.colorbar(arrows, ax=ax, label=f"displacement{unit}")
-    title = f"{len(shown):,} of {len(lengths):,} arrows, at {magnify:g} times their length"
+    count = f"{len(shown):,}" + (f" of {len(lengths):,}" if len(shown) < len(lengths) else "")
+    title = f"{count} arrows, " + ("to scale" if magnify == 1 else f"at {magnify:g} times their length")
     ax.set(xlabel=plane[0] + unit, ylabel=plane[1] + unit, aspect="equal", title=title)
     ax.yaxis.set_inverted(True)  # as in the image
     return ax
