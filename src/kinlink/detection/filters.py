@@ -31,17 +31,25 @@ def in_tiles(work: Callable[..., Any], image: Volume, *arguments: Any) -> list[A
     )
 
 
-def cleaned(frame: NDArray[Any]) -> Volume:
-    """Return a 2D or 3D frame without hot or dead pixels, and with its median in place of NaNs."""
+def cleaned(frame: NDArray[Any], width: float = 0.6) -> Volume:
+    """Return a 2D or 3D frame without hot or dead pixels, and with its median in place of NaNs.
+
+    A pixel is hot if it stands out from its eight neighbours twice as far as the top of a spot of ``width``.
+    """
     image = np.require(frame, np.float32, ["C", "W", "A", "E"]).reshape(-1, *frame.shape[-2:])
     if frame.dtype.kind == "f" and not (known := np.isfinite(image)).all():
         image = np.where(known, image, np.median(image[known]) if known.any() else np.float32(0))
     result = np.empty_like(image)
-    in_tiles(_despeckle, image, result)
+    in_tiles(_despeckle, image, result, np.float32(max(3, 2 * np.exp(0.5 / max(width, 0.4) ** 2))))
     return result
 
 
-def pixel_noise(image: Volume) -> Floats:
+def least_pixel_noise(frame: NDArray[Any]) -> float:
+    """Return one count for an image of counts. Rarer photons are far from normal noise, and would pass for spots."""
+    return float(frame.dtype.kind in "iu" and frame.max() > 1)
+
+
+def pixel_noise(image: Volume, least: float) -> Floats:
     """Return the spread of the noise from pixel to pixel, in blocks (Immerkær 1996). See :func:`noise_at`."""
     sums = np.empty((*image.shape[:2], max(1, image.shape[2] // _NOISE_BLOCK[2])))
     in_tiles(_roughness, image, sums)
@@ -52,7 +60,7 @@ def pixel_noise(image: Volume) -> Floats:
         lengths = np.diff(starts, append=n).reshape(-1, *(1,) * (2 - axis))
         sums = np.add.reduceat(sums, starts, axis) / lengths
     # The stencil's weights have a norm of 6, and a normal deviate's mean size is sqrt(2 / pi).
-    return np.asarray(sums * np.sqrt(np.pi / 2) / 6)
+    return np.asarray(np.maximum(sums * np.sqrt(np.pi / 2) / 6, least))
 
 
 def noise_at(blocks: Floats, voxels: Ints, shape: tuple[int, ...]) -> Floats:
@@ -60,8 +68,8 @@ def noise_at(blocks: Floats, voxels: Ints, shape: tuple[int, ...]) -> Floats:
 
 
 @lean_kernel
-def _despeckle(image: Volume, result: Volume, z0: int, z1: int, y0: int, y1: int) -> None:
-    """Level a pixel that stands out from its eight neighbours by three times their range: no lens does that."""
+def _despeckle(image: Volume, result: Volume, most: np.float32, z0: int, z1: int, y0: int, y1: int) -> None:
+    """Level a pixel that stands out from its eight neighbours by more than ``most`` times their range."""
     _, height, width = image.shape
     for z in range(z0, z1):
         for y in range(y0, y1):
@@ -72,16 +80,18 @@ def _despeckle(image: Volume, result: Volume, z0: int, z1: int, y0: int, y1: int
             )
             out = result[z, y]
             for x in range(width - 2):
-                out[x + 1] = _levelled(above, row, below, x, x + 1, x + 2)
+                out[x + 1] = _levelled(above, row, below, most, x, x + 1, x + 2)
             for x, inner in ((0, 1), (width - 1, width - 2)):
-                out[x] = _levelled(above, row, below, inner, x, inner)
+                out[x] = _levelled(above, row, below, most, inner, x, inner)
 
 
 @lean_kernel
-def _levelled(above: Volume, row: Volume, below: Volume, left: int, x: int, right: int) -> np.float32:
+def _levelled(
+    above: Volume, row: Volume, below: Volume, most: np.float32, left: int, x: int, right: int
+) -> np.float32:
     ring = above[left], above[x], above[right], row[left], row[right], below[left], below[x], below[right]
     low, high, value = min(ring), max(ring), row[x]
-    margin = np.float32(3) * (high - low)
+    margin = most * (high - low)
     return high if value > high + margin else low if value < low - margin else value
 
 

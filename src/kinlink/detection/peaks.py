@@ -7,7 +7,8 @@ from kinlink.core.arrays import Floats, Ints
 from kinlink.core.kernel import kernel, lean_kernel
 from kinlink.detection.filters import Volume, in_tiles
 
-_RIDGE_LEVEL = 0.6  # of a peak's height: what a ridge keeps for three widths to either side
+# Of a peak's height, what a ridge keeps for three widths to either side: everywhere, and on average.
+_RIDGE_LEAST, _RIDGE_MEAN = 0.4, 0.65
 
 
 def find_peaks(response: Volume, floors: Floats, widths: Floats) -> tuple[Ints, Floats]:
@@ -93,12 +94,13 @@ def _is_peak(response: Volume, lines: Ints, z: int, y: int, x: int) -> bool:
                     return False
                 later |= k == z and j == y and i == x
     for line in range(len(lines)):
-        level = True
+        least, total = value, 0.0
         for step in range(lines.shape[1]):
             j, i = y + lines[line, step, 0], x + lines[line, step, 1]
-            if 0 <= j < height and 0 <= i < width and response[z, j, i] < _RIDGE_LEVEL * value:
-                level = False
+            beside = response[z, j, i] if 0 <= j < height and 0 <= i < width else value
+            least, total = min(least, beside), total + beside
+            if least < _RIDGE_LEAST * value:
                 break
-        if level:
+        if least >= _RIDGE_LEAST * value and total >= _RIDGE_MEAN * value * lines.shape[1]:
             return False
     return True

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from kinlink.core.arrays import Bools, Floats, Ints
 from kinlink.core.search import Forest
 from kinlink.detection.band_pass import BandPass
-from kinlink.detection.filters import Volume, cleaned, noise_at, pixel_noise
+from kinlink.detection.filters import Volume, cleaned, least_pixel_noise, noise_at, pixel_noise
 from kinlink.detection.fitting import Fits, Model, fit_spots
 from kinlink.detection.pairs import split_pairs
 from kinlink.detection.peaks import find_peaks, vertices
@@ -38,10 +38,10 @@ class SpotFinder:
     """See :class:`Model`."""
 
     def __call__(self, frame: NDArray[Any]) -> Found:
-        image = cleaned(frame)
+        image = cleaned(frame, min(self.widths[1:]))
         if self.dark:
             np.negative(image, out=image)
-        fits, quality = self._measure(image)
+        fits, quality = self._measure(image, pixel_noise(image, least_pixel_noise(frame)) * self.grain)
         axes = slice(3 - frame.ndim, 3)
         centres = fits.centres.clip(-0.5, np.array(image.shape) - 0.5)
         volumes = fits.widths[:, axes].prod(axis=1)
@@ -53,10 +53,9 @@ class SpotFinder:
         order = np.lexsort(centres.T[::-1])
         return {name: values[order] for name, values in found.items()}
 
-    def _measure(self, image: Volume) -> tuple[Fits, Floats]:
-        """Return the bright spots of a cleaned image and their quality. The image is spoilt."""
+    def _measure(self, image: Volume, blocks: Floats) -> tuple[Fits, Floats]:
+        """Return the bright spots of a cleaned image, whose noise is ``blocks``, and their quality."""
         band = BandPass(np.array(self.widths))
-        blocks = pixel_noise(image) * self.grain
         floors = self.threshold * np.maximum(blocks * band.noise_gain(image.shape), self.least_noise)
         response = band.apply(image)
         voxels, peaks = find_peaks(response, floors, band.widths)
