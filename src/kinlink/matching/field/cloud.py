@@ -13,7 +13,7 @@ from kinlink.core.search import Forest
 
 Neighbours = NDArray[np.int32]
 
-_NEIGHBOURS = {2: 24, 3: 32}
+_NEIGHBOURS = 32
 _BEADS_A_TASK = 1 << 11
 
 
@@ -24,11 +24,18 @@ class Cloud:
     forest: Forest
     positions: Floats
     """(n, 2|3)"""
+    rows: Ints
+    """Each bead's row in the input."""
 
     @classmethod
     def of(cls, positions: Floats) -> Self:
+        """Keep one of each set of equal positions."""
         forest = Forest.of(positions)
-        return cls(forest, as_floats(forest.positions[:, -positions.shape[1] :]))
+        rows = forest.rows[forest.nearest(forest.positions, 1, 0.0)[0][:, 0] == np.arange(len(forest))]
+        if len(rows) < len(forest):
+            forest = Forest.of(positions[rows])
+            rows = rows[forest.rows]
+        return cls(forest, as_floats(forest.positions[:, -positions.shape[1] :]), rows)
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -39,33 +46,42 @@ class Cloud:
 
     @property
     def n_neighbours(self) -> int:
-        return min(_NEIGHBOURS[self.ndim], len(self) - 1)
+        return min(_NEIGHBOURS, len(self) - 1)
 
     @cached_property
     def neighbours(self) -> Neighbours:
         """The nearest others of every bead, nearest first."""
         return self.neighbours_of(np.arange(len(self)))
 
-    def neighbours_of(self, beads: Ints) -> Neighbours:
+    @cached_property
+    def radii(self) -> Floats:
+        """The distance from every bead to the last of its neighbours."""
+        return as_floats(np.linalg.norm(self.positions[self.neighbours[:, -1]] - self.positions, axis=1))
+
+    def neighbours_of(self, beads: Ints, count: int | None = None) -> Neighbours:
+        """Return part of :attr:`neighbours`, without searching for the rest."""
+        count = count or self.n_neighbours
         if "neighbours" in vars(self):
-            return self.neighbours[beads]
-        found = np.empty((len(beads), self.n_neighbours), np.int32)
+            return self.neighbours[beads, :count]
+        found = np.empty((len(beads), count), np.int32)
 
         def search(part: slice) -> None:
-            found[part] = self.forest.nearest(self.forest.positions[beads[part]], self.n_neighbours + 1)[0][
-                :, 1:
-            ]
+            found[part] = self.forest.nearest(self.forest.positions[beads[part]], count + 1)[0][:, 1:]
 
         parallel_map(search, slices(len(beads), _BEADS_A_TASK))
         return found
 
+    def offsets(self, beads: Ints, count: int | None = None) -> Floats:
+        """Return the (q, count, 3) vectors from ``beads`` to their neighbours."""
+        return self.forest.positions[self.neighbours_of(beads, count)] - self.forest.positions[beads, None]
+
     def spacings(self, beads: Ints) -> Floats:
         """Return the radius of the ball that holds one bead, around each of ``beads``."""
-        farthest = self.positions[self.neighbours_of(beads)[:, -1]] - self.positions[beads]
-        return as_floats(np.linalg.norm(farthest, axis=1) / self.n_neighbours ** (1 / self.ndim))
+        radii = np.linalg.norm(self.offsets(beads)[:, -1], axis=1)
+        return as_floats(radii / self.n_neighbours ** (1 / self.ndim))
 
 
 def evenly(beads: Ints, count: int) -> Ints:
-    """Pick beads evenly. The forest's order makes that even in space too."""
+    """Pick up to ``count`` beads evenly. The forest's order makes that even in space too."""
     count = min(count, len(beads))
     return beads[(2 * np.arange(count) + 1) * len(beads) // (2 * count)]

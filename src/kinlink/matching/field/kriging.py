@@ -18,6 +18,10 @@ _RIDGE = 1e-6  # keeps a slope that flat neighbourhoods leave open at 0
 _FINEST = 1e-4  # no error bar is narrower than this share of a neighbourhood's radius
 
 
+Samples = tuple[Floats, Floats, Bools, Floats]
+"""Of every bead: its position, its step, whether that is known, and the radius of its neighbourhood."""
+
+
 class Texture(NamedTuple):
     """One guess at what the steps look like."""
 
@@ -42,40 +46,30 @@ class Forecast(NamedTuple):
     """(q,): the number of neighbours beyond those that an affine map needs."""
 
 
-def forecast(
-    positions: Floats,
-    steps: Floats,
-    anchored: Bools,
-    neighbours: Neighbours,
-    beads: Ints,
-    effort: Effort,
-) -> Forecast:
-    """Predict ``beads`` from their nearest anchored neighbours, of which each needs ``ndim + 2``.
+def forecast(samples: Samples, beads: Ints, guides: Neighbours, effort: Effort) -> Forecast:
+    """Predict ``beads`` from a row each of ``guides``, which must hold ``ndim + 2`` known steps.
 
-    The textures are averaged by how well each explains those neighbours.
+    The textures are averaged by how well each explains those steps.
     """
     depth, textures = effort
-    means, variances, misfits = np.empty((3, len(textures), len(beads), positions.shape[1]))
+    means, variances, misfits = np.empty((3, len(textures), len(beads), samples[0].shape[1]))
     freedom = np.empty(len(beads))
-    samples = positions, steps, anchored, neighbours
-    _krige(samples, beads, depth, np.array(textures), means, variances, misfits, freedom)
+    _krige(samples, beads, guides, depth, np.array(textures), means, variances, misfits, freedom)
     if len(textures) == 1:
         return Forecast(means[0], variances[0], freedom)
     misfits = np.log(misfits) * freedom[:, None] / 2
-    misfits = POOL * misfits.mean(axis=2, keepdims=True) + OWN * misfits
+    misfits = misfits.mean(axis=2, keepdims=True) + misfits / 2  # the axes share much, but not their noise
     weights = np.exp(misfits.min(axis=0) - misfits)
     weights /= weights.sum(axis=0)
     mean = (weights * means).sum(axis=0)
     return Forecast(mean, (weights * (variances + (means - mean) ** 2)).sum(axis=0), freedom)
 
 
-POOL, OWN = 1.0, 0.5
-
-
 @kernel
 def _krige(
-    samples: tuple[Floats, Floats, Bools, Neighbours],
+    samples: Samples,
     beads: Ints,
+    guides: Neighbours,
     depth: int,
     textures: Floats,
     means: Floats,
@@ -93,7 +87,7 @@ def _krige(
     matrix, row, pivots = np.empty((size, size, _BATCH)), np.empty((size, _BATCH)), np.empty((size, _BATCH))
     for first in range(0, len(beads), _BATCH):
         count = min(_BATCH, len(beads) - first)
-        used = _gather(samples, beads, first, count, listed, origins, freedom)
+        used = _gather(samples, beads, guides, first, count, listed, origins, freedom)
         own = used + 1 + ndim
         for texture in range(len(textures)):
             _fill(listed, used, ndim, textures[texture, 0], textures[texture, 1], matrix)
@@ -114,8 +108,9 @@ def _krige(
 
 @lean_kernel
 def _gather(
-    samples: tuple[Floats, Floats, Bools, Neighbours],
+    samples: Samples,
     beads: Ints,
+    guides: Neighbours,
     first: int,
     count: int,
     listed: Floats,
@@ -126,20 +121,17 @@ def _gather(
 
     Offsets are in radii, whose square goes to ``origins[3]``. Steps count from the first, in ``origins[:3]``.
     """
-    positions, steps, anchored, neighbours = samples
+    positions, steps, anchored, radii = samples
     ndim, longest = positions.shape[1], 0
     for slot in range(len(listed)):
         for each in range(7):
             for lane in range(_BATCH):
                 listed[slot, each, lane] = 0.0
     for lane in range(count):
-        bead, used, squared = beads[first + lane], 0, 0.0
-        for axis in range(ndim):
-            squared += (positions[neighbours[bead, -1], axis] - positions[bead, axis]) ** 2
-        origins[3, lane], shrink = squared, 1 / np.sqrt(squared)
-        for place in range(neighbours.shape[1]):
-            other = np.uint64(neighbours[bead, place])
-            if anchored[other] and used < len(listed) and other != bead:
+        bead, used = beads[first + lane], 0
+        origins[3, lane], shrink = radii[bead] ** 2, 1 / radii[bead]
+        for other in guides[first + lane]:
+            if anchored[other] and used < len(listed):
                 listed[used, 0, lane] = 1.0
                 for axis in range(ndim):
                     if used == 0:

@@ -65,6 +65,7 @@ def crowding(positions: Floats, neighbours: Neighbours, beads: Ints, variances: 
         zz = zz + count * variances[query, 0] if ndim == 3 else 1.0
         yy, xx = yy + count * variances[query, -2], xx + count * variances[query, -1]
         volume = zz * (yy * xx - yx * yx) - zy * (zy * xx - yx * zx) + zx * (zy * yx - yy * zx)
+        volume = max(volume, 1e-14 * zz * yy * xx)  # on a slanted line, rounding can leave less
         densities[query] = count / ndim * (count / (2 * np.pi)) ** (ndim / 2) / np.sqrt(volume)
     return densities
 

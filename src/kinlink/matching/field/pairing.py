@@ -1,77 +1,81 @@
-"""The whole method on plain arrays: seed, grow, and solve."""
+"""The whole method on plain arrays: seed, grow, solve, and judge."""
+
+from collections.abc import Callable
 
 import numpy as np
 
 from kinlink.core.arrays import Floats, Ints
 from kinlink.core.solver import best_matching
-from kinlink.matching.field.cloud import Cloud
+from kinlink.matching.field.cloud import Cloud, Neighbours
 from kinlink.matching.field.growth import Growth
-from kinlink.matching.field.odds import contest
 from kinlink.matching.field.seeds import SEARCHES
+from kinlink.matching.field.verdict import convincing
 
 FEWEST_BEADS = 8
-_LEAST_CHANCE = 0.3
 _MOST_POLISHES = 3
+_LEAST_CHANCE = 0.6
 
 
-def find_pairs(before: Floats, after: Floats) -> tuple[Ints, Floats]:
+def find_pairs(
+    before: Floats, after: Floats, in_sight: Callable[[Floats, Neighbours], Neighbours] | None = None
+) -> tuple[Ints, Floats]:
     """Return the (k, 2) rows of the beads seen in both (n, 2|3) arrays, and the probability of each pair.
 
-    Both are empty if the frames seem unrelated, or hold too few beads to tell.
+    Both are empty if the frames seem unrelated, or hold too few beads to tell. ``in_sight`` takes the first
+    frame's beads and a table of their neighbours, and returns the table with -1 for those that a cell hides.
+
+    >>> beads = np.random.default_rng(0).random((50, 3))
+    >>> pairs, confidence = find_pairs(beads, beads[::-1] + 7)
+    >>> len(pairs), set(pairs.sum(axis=1).tolist())
+    (50, {49})
     """
     nothing = np.empty((0, 2), np.int64), np.empty(0)
-    if min(len(before), len(after)) < FEWEST_BEADS:
-        return nothing
     starts, ends = Cloud.of(before), Cloud.of(after)
-    growth = Growth(starts, ends, starts.neighbours)
+    if min(len(starts), len(ends)) < FEWEST_BEADS:
+        return nothing
+    guides = starts.neighbours if in_sight is None else in_sight(starts.positions, starts.neighbours)
+    growth = Growth(starts, ends, guides)
     _explore(growth)
     if not growth.anchored.any():
         return nothing
     _polish(growth)
-    pairs, chances = _solve(growth)
-    return np.column_stack((starts.forest.rows[pairs[:, 0]], ends.forest.rows[pairs[:, 1]])), chances
+    beads, places = _solve(growth)
+    kept = convincing(starts.neighbours, beads, growth.ratios[beads, places])
+    beads, places = beads[kept], places[kept]
+    pairs = np.column_stack((starts.rows[beads], ends.rows[growth.candidates[beads, places]]))
+    return pairs, growth.chances[beads, places]
 
 
 def _explore(growth: Growth) -> None:
     """Seed and grow until no search finds anything in the regions that are still open."""
     for search in SEARCHES:
         while True:
-            loose = np.flatnonzero(~growth.anchored)
-            starts = loose[growth.support(loose) < growth.neighbours.shape[1] / 4]
-            ends = np.flatnonzero(growth.claims < 1)
+            loose = np.flatnonzero(growth.partners < 0)
+            starts = loose[growth.support(loose) < growth.neighbours.shape[1] / 2]
+            ends = np.flatnonzero(growth.claims < 10)
             if min(len(starts), len(ends)) < FEWEST_BEADS / 2:
                 return
             if len(seeds := search(growth.before, growth.after, starts, ends)):
                 growth.plant(seeds)
-            if len(loose) - np.count_nonzero(~growth.anchored) < max(FEWEST_BEADS, len(starts) / 20):
+            if len(loose) - np.count_nonzero(growth.partners < 0) < max(FEWEST_BEADS, len(starts) / 20):
                 break
 
 
 def _polish(growth: Growth) -> None:
-    """Revise the doubtful beads in the light of the rest, for as long as that raises the odds of a pair."""
-    for _ in range(_MOST_POLISHES):
-        prior = growth.prior
-        if growth.settled.all():
-            return
+    """Revise the doubtful beads in the light of the rest, for as long as that leaves far fewer unpaired."""
+    for _ in range(_MOST_POLISHES if len(growth.doubtful) else 0):
+        unpaired = np.count_nonzero(growth.partners < 0)
         growth.calibrate()
-        growth.spread(np.flatnonzero(~growth.settled))
-        if growth.prior < 2 * prior or 1 - growth.anchored.mean() > 0.7 / np.sqrt(growth.prior):
+        growth.spread(growth.doubtful)
+        if np.count_nonzero(growth.partners < 0) >= 0.7 * unpaired:
             return
 
 
-def _solve(growth: Growth) -> tuple[Ints, Floats]:
-    doubtful = np.arange(len(growth.before))
-    for _ in range(2):
-        contest(
-            doubtful,
-            growth.candidates,
-            growth.ratios,
-            growth.prior,
-            growth.bids,
-            growth.claims,
-            growth.chances,
-        )
-    beads, places = np.nonzero(growth.chances > _LEAST_CHANCE)
-    partners, chances = growth.candidates[beads, places], growth.chances[beads, places]
-    taken = best_matching(beads, partners, chances)
-    return np.column_stack((beads[taken], partners[taken])), chances[taken]
+def _solve(growth: Growth) -> tuple[Ints, Ints]:
+    """Return the beads of the likeliest matching that are probably right, and the places of their partners."""
+    growth.contest(np.arange(len(growth.before)))
+    beads, places = np.nonzero(growth.chances > 1e-3)
+    gains = np.log(growth.prior * growth.ratios[beads, places])
+    taken = best_matching(beads, growth.candidates[beads, places], gains)
+    taken = taken[growth.chances[beads[taken], places[taken]] > _LEAST_CHANCE]
+    return beads[taken], places[taken]

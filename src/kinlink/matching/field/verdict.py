@@ -1,0 +1,37 @@
+"""Throws out regions that were paired by chance.
+
+Chance pairs can prop each other up, but they fit loosely and leave many beads between them unpaired. So a
+region is marked by the share of its beads that are paired, plus the share of its pairs that fit sharply.
+"""
+
+import numpy as np
+
+from kinlink.core.arrays import Bools, Floats, Ints
+from kinlink.core.kernel import kernel
+from kinlink.matching.field.cloud import Neighbours
+
+_SHARP_RATIO = 40.0
+_REGION_MARK, _MEDIAN_MARK = 0.6, 0.75
+_FEWEST_PAIRS = 7
+
+
+def convincing(neighbours: Neighbours, beads: Ints, ratios: Floats) -> Bools:
+    """Return which paired ``beads`` to believe, given the likelihood ratio of each one's pair."""
+    shares = np.zeros((len(neighbours), 2))
+    shares[beads, 0], shares[beads, 1] = 1, ratios > _SHARP_RATIO
+    paired, sharp = _blur(neighbours, _blur(neighbours, shares))[beads].T
+    marks = paired + sharp / np.maximum(paired, 1e-9)
+    if len(beads) < _FEWEST_PAIRS or np.median(marks) < _MEDIAN_MARK:
+        return np.zeros(len(beads), bool)
+    return marks > _REGION_MARK
+
+
+@kernel
+def _blur(neighbours: Neighbours, shares: Floats) -> Floats:
+    means = np.empty_like(shares)
+    for bead in range(len(neighbours)):
+        paired = sharp = 0.0
+        for other in neighbours[bead]:
+            paired, sharp = paired + shares[other, 0], sharp + shares[other, 1]
+        means[bead, 0], means[bead, 1] = paired / neighbours.shape[1], sharp / neighbours.shape[1]
+    return means
