@@ -5,15 +5,17 @@ import numpy as np
 from kinlink.core.arrays import Bools, Ints
 from kinlink.core.kernel import kernel
 from kinlink.core.parallel import checkpoint, parallel_map, slices
+from kinlink.matching.field.ballot import Ballot, prior_odds
 from kinlink.matching.field.cloud import Cloud, Neighbours, evenly
 from kinlink.matching.field.kriging import Effort, Texture, forecast
-from kinlink.matching.field.odds import Errors, Outlook, contest, crowding
+from kinlink.matching.field.odds import Errors, Outlook, crowding
 from kinlink.matching.field.tears import split
 
 _CANDIDATES = 4
-_BOLD, _CAREFUL = 0.65, 0.9  # the chance that makes an anchor, before and after calibration
+_ANCHOR = 0.65
 _SETTLED = 500.0
-_FIRST_PRIOR, _MOST_PRIOR = 4.0, 1e4
+_FIRST_PRIOR = 4.0
+_SWEEPS = 6
 _MOST_VISITS = 12
 _SAMPLE = 512
 _BEADS_A_TASK = 1 << 10
@@ -35,17 +37,25 @@ class Growth:
         self.partners, self.steps = np.full(n, -1), np.zeros((n, before.ndim))
         # The flags have one more place, which -1 reads.
         self.anchored, self.settled = np.zeros(n + 1, bool), np.arange(n + 1) == n
-        self.candidates, self.ratios = np.zeros(shape, np.int64), np.zeros(shape)
-        self.bids, self.chances, self.claims = np.zeros(shape), np.zeros(shape), np.zeros(len(after))
-        self.prior = _FIRST_PRIOR
-        """The odds of a pair whose candidate fits no better than any bead would."""
+        self.ballot = Ballot(np.zeros(shape, np.int64), np.zeros(shape), len(after), _FIRST_PRIOR)
         self.errors = Errors(freedom=6.0, scale=1.0)
         self._fewest_guides = before.ndim + 3
-        self._anchor_chance, self._denser = _BOLD, 1.0
+        self._denser = 1.0
 
     @property
     def doubtful(self) -> Ints:
         return np.flatnonzero(~self.settled)
+
+    @property
+    def n_anchors(self) -> int:
+        return int(np.count_nonzero(self.anchored))
+
+    def open_beads(self) -> tuple[Ints, Ints]:
+        """Return the first frame's beads in regions that are mostly unpaired, and the second's that are free."""
+        loose = np.flatnonzero(self.partners < 0)
+        return loose[self.support(loose) < self.neighbours.shape[1] / 2], np.flatnonzero(
+            self.ballot.claims < 10
+        )
 
     def support(self, beads: Ints) -> Ints:
         """Return how many anchors each bead has for neighbours."""
@@ -54,8 +64,10 @@ class Growth:
     def plant(self, pairs: Ints) -> None:
         """Anchor the beads of ``pairs`` that are still open, each to its first partner, and grow from them."""
         pairs = pairs[~self.anchored[pairs[:, 0]]]
+        if not len(pairs):
+            return
         beads, partners = pairs[np.unique(pairs[:, 0], return_index=True)[1]].T.copy()
-        if not self.anchored.any():
+        if not self.n_anchors:
             spacings = self.before.spacings(evenly(beads, 64)), self.after.spacings(evenly(partners, 64))
             self._denser = float(np.median(np.divide(*spacings))) ** self.before.ndim
         self._anchor(beads, partners)
@@ -75,15 +87,10 @@ class Growth:
     def calibrate(self) -> None:
         """Learn how many beads lose their partner, and how the errors of the forecasts are spread."""
         reached = np.flatnonzero(self.support(np.arange(len(self.before))) >= self._fewest_guides)
-        lost = 1 - self.chances[reached].sum() / (len(reached) + 2)
-        self.prior = min((1 - lost) / lost**2, _MOST_PRIOR)
-        self._anchor_chance = _CAREFUL
+        lost = 1 - self.ballot.chances[reached].sum() / (len(reached) + 2)
+        self.ballot.prior = prior_odds(lost)
         sample = evenly(reached, _SAMPLE)
         self.errors = self._look(_STUDY, sample, self.neighbours[sample]).likeliest_errors(lost)
-
-    def contest(self, beads: Ints) -> None:
-        """Work out the chances of ``beads`` again, against the claims of all others."""
-        contest(beads, self.candidates, self.ratios, self.prior, self.bids, self.claims, self.chances)
 
     def _around(self, beads: Ints) -> Ints:
         return np.sort(_unsettled_around(self.neighbours, self.settled, beads))
@@ -93,35 +100,47 @@ class Growth:
         doubtful = beads
         for weigh in (self._glance, self._study):
             if len(doubtful):
-                np.subtract.at(self.claims, self.candidates[doubtful].ravel(), self.bids[doubtful].ravel())
-                self.bids[doubtful] = 0
+                self.ballot.withdraw(doubtful)
                 parallel_map(weigh, [doubtful[part] for part in slices(len(doubtful), _BEADS_A_TASK)])
-                self.contest(doubtful)
-                sure = self.chances[doubtful].max(axis=1) > 1 - 1 / (_SETTLED * max(self.prior, _FIRST_PRIOR))
+                self.ballot.contest(doubtful, _SWEEPS)
+                sure = self.ballot.chances[doubtful].max(axis=1) > 1 - 1 / (
+                    _SETTLED * max(self.ballot.prior, _FIRST_PRIOR)
+                )
                 self.settled[doubtful[sure]], doubtful = True, doubtful[~sure]
-        best = self.chances[beads].argmax(axis=1)
-        partners = np.where(self.chances[beads, best] > self._anchor_chance, self.candidates[beads, best], -1)
+        best = self.ballot.chances[beads].argmax(axis=1)
+        partners = np.where(
+            self.ballot.chances[beads, best] > _ANCHOR, self.ballot.candidates[beads, best], -1
+        )
         changed = partners != self.partners[beads]
         self._anchor(beads[changed], partners[changed])
         return beads[changed]
 
     def _glance(self, beads: Ints) -> None:
         outlook = self._look(_GLANCE, beads, self.neighbours.take(beads, axis=0))
-        self.candidates[beads], self.ratios[beads] = outlook.candidates, outlook.ratios(self.errors)
+        self.ballot.candidates[beads], self.ballot.ratios[beads] = (
+            outlook.candidates,
+            outlook.ratios(self.errors),
+        )
 
     def _study(self, beads: Ints) -> None:
         """A bead on a tear is also forecast from each side alone, and the best forecast is kept."""
         guides = self.neighbours.take(beads, axis=0)
         outlook = self._look(_STUDY, beads, guides)
-        self.candidates[beads], self.ratios[beads] = outlook.candidates, outlook.ratios(self.errors)
+        self.ballot.candidates[beads], self.ballot.ratios[beads] = (
+            outlook.candidates,
+            outlook.ratios(self.errors),
+        )
         sides, torn = split(self.steps, self.anchored, guides)
         for side in sides if torn.any() else ():
             rows = np.flatnonzero(torn & (side.sum(axis=1) >= self._fewest_guides))
             outlook = self._look(_STUDY, beads[rows], np.where(side[rows], guides[rows], -1))
             ratios = outlook.ratios(self.errors) / 2
-            better = ratios.max(axis=1) > self.ratios[beads[rows]].max(axis=1)
+            better = ratios.max(axis=1) > self.ballot.ratios[beads[rows]].max(axis=1)
             winners = beads[rows[better]]
-            self.candidates[winners], self.ratios[winners] = outlook.candidates[better], ratios[better]
+            self.ballot.candidates[winners], self.ballot.ratios[winners] = (
+                outlook.candidates[better],
+                ratios[better],
+            )
 
     def _look(self, effort: Effort, beads: Ints, guides: Neighbours) -> Outlook:
         before, after = self.before, self.after

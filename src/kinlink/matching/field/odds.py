@@ -1,4 +1,4 @@
-"""Turns a forecast into odds for each candidate, and the odds of rival beads into probabilities."""
+"""Turns a forecast into the odds that each candidate is the partner."""
 
 import math
 from itertools import product
@@ -10,7 +10,6 @@ from kinlink.core.arrays import Floats, Ints
 from kinlink.core.kernel import kernel
 from kinlink.matching.field.cloud import Neighbours
 
-_LOUDEST = 1e9  # claims are added and taken off again, so they must not swamp a 1
 _FREEDOMS = (3.0, 6.0, 12.0, 30.0)
 _SCALES = (0.35, 0.5, 0.7, 1.0, 1.4)
 
@@ -85,25 +84,3 @@ def _densities(misses: Floats, variances: Floats, freedom: Floats) -> Floats:
                 squared += misses[query, place, axis] ** 2 / variances[query, axis]
             densities[query, place] = peak * np.sqrt(1 + squared / degrees) ** -int(degrees + ndim)
     return densities
-
-
-@kernel
-def contest(
-    beads: Ints, candidates: Ints, ratios: Floats, prior: float, bids: Floats, claims: Floats, chances: Floats
-) -> None:
-    """Update the ``chances`` of each bead's candidates by belief propagation (Williams and Lau 2014).
-
-    A pair's odds are ``prior`` times its ratio. ``claims`` holds the sum of the ``bids`` for each candidate.
-    """
-    for _ in range(3):
-        for bead in beads:
-            total = 1.0
-            for place in range(candidates.shape[1]):
-                rivals = max(claims[candidates[bead, place]] - bids[bead, place], 0.0)
-                chances[bead, place] = prior * ratios[bead, place] / (1 + rivals)
-                total += chances[bead, place]
-            for place in range(candidates.shape[1]):
-                bid = min(prior * ratios[bead, place] / max(total - chances[bead, place], 1.0), _LOUDEST)
-                claims[candidates[bead, place]] += bid - bids[bead, place]
-                bids[bead, place] = bid
-                chances[bead, place] /= total

@@ -5,15 +5,16 @@ from collections.abc import Callable
 import numpy as np
 
 from kinlink.core.arrays import Floats, Ints
-from kinlink.core.solver import best_matching
+from kinlink.matching.field.ballot import Ballot
 from kinlink.matching.field.cloud import Cloud, Neighbours
 from kinlink.matching.field.growth import Growth
+from kinlink.matching.field.rough import follow_rough_flow
 from kinlink.matching.field.seeds import SEARCHES
 from kinlink.matching.field.verdict import convincing
 
 FEWEST_BEADS = 8
 _MOST_POLISHES = 3
-_LEAST_CHANCE = 0.6
+_CAUTION = 0.85  # neighbours guide each other, which makes the log odds a little too high
 
 
 def find_pairs(
@@ -36,46 +37,46 @@ def find_pairs(
     guides = starts.neighbours if in_sight is None else in_sight(starts.positions, starts.neighbours)
     growth = Growth(starts, ends, guides)
     _explore(growth)
-    if not growth.anchored.any():
-        return nothing
-    _polish(growth)
-    beads, places = _solve(growth)
-    kept = convincing(starts.neighbours, beads, growth.ratios[beads, places])
+    ballot = max(_ballots(growth), key=lambda each: each.evidence)
+    beads, places = ballot.solve()
+    kept = convincing(starts.neighbours, beads, ballot.ratios[beads, places])
     beads, places = beads[kept], places[kept]
-    pairs = np.column_stack((starts.rows[beads], ends.rows[growth.candidates[beads, places]]))
-    return pairs, growth.chances[beads, places]
+    pairs = np.column_stack((starts.rows[beads], ends.rows[ballot.candidates[beads, places]]))
+    right, wrong = ballot.chances[beads, places] ** _CAUTION, (1 - ballot.chances[beads, places]) ** _CAUTION
+    return pairs, right / (right + wrong)
 
 
 def _explore(growth: Growth) -> None:
     """Seed and grow until no search finds anything in the regions that are still open."""
     for search in SEARCHES:
+        n_paired = -np.inf
         while True:
-            loose = np.flatnonzero(growth.partners < 0)
-            starts = loose[growth.support(loose) < growth.neighbours.shape[1] / 2]
-            ends = np.flatnonzero(growth.claims < 10)
+            starts, ends = growth.open_beads()
             if min(len(starts), len(ends)) < FEWEST_BEADS / 2:
                 return
-            if len(seeds := search(growth.before, growth.after, starts, ends)):
-                growth.plant(seeds)
-            if len(loose) - np.count_nonzero(growth.partners < 0) < max(FEWEST_BEADS, len(starts) / 20):
+            if growth.n_anchors < n_paired + max(FEWEST_BEADS, len(starts) / 20):
                 break
+            n_paired = growth.n_anchors
+            growth.plant(search(growth.before, growth.after, starts, ends))
+
+
+def _ballots(growth: Growth) -> list[Ballot]:
+    """Finish the growth. Where it left much open, a rough flow is tried, both as seeds and as a rival."""
+    steps = growth.steps[growth.partners >= 0]
+    drift = np.median(steps, axis=0) if len(steps) else np.zeros(growth.before.ndim)
+    rough = follow_rough_flow(growth.before, growth.after, growth.open_beads()[0], drift)
+    if rough is not None:
+        beads, places = rough.solve()
+        growth.plant(np.column_stack((beads, rough.candidates[beads, places])))
+    _polish(growth)
+    return [growth.ballot] if rough is None else [growth.ballot, rough]
 
 
 def _polish(growth: Growth) -> None:
     """Revise the doubtful beads in the light of the rest, for as long as that leaves far fewer unpaired."""
-    for _ in range(_MOST_POLISHES if len(growth.doubtful) else 0):
-        unpaired = np.count_nonzero(growth.partners < 0)
+    for _ in range(_MOST_POLISHES if growth.n_anchors and len(growth.doubtful) else 0):
+        unpaired = len(growth.before) - growth.n_anchors
         growth.calibrate()
         growth.spread(growth.doubtful)
-        if np.count_nonzero(growth.partners < 0) >= 0.7 * unpaired:
+        if len(growth.before) - growth.n_anchors >= 0.7 * unpaired:
             return
-
-
-def _solve(growth: Growth) -> tuple[Ints, Ints]:
-    """Return the beads of the likeliest matching that are probably right, and the places of their partners."""
-    growth.contest(np.arange(len(growth.before)))
-    beads, places = np.nonzero(growth.chances > 1e-3)
-    gains = np.log(growth.prior * growth.ratios[beads, places])
-    taken = best_matching(beads, growth.candidates[beads, places], gains)
-    taken = taken[growth.chances[beads[taken], places[taken]] > _LEAST_CHANCE]
-    return beads[taken], places[taken]

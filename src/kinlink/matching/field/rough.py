@@ -1,0 +1,117 @@
+"""Follows a flow so rough that no patch keeps its shape, as long as its steps are about a spacing.
+
+No bead commits itself. Each tells its neighbours a mean and a variance for its step, from all its candidates,
+and hears theirs, until the flow comes into focus. This is expectation propagation.
+"""
+
+from functools import partial
+
+import numpy as np
+
+from kinlink.core.arrays import Floats, Ints
+from kinlink.core.kernel import kernel, lean_kernel
+from kinlink.core.parallel import parallel_map, slices
+from kinlink.matching.field.ballot import Ballot, prior_odds
+from kinlink.matching.field.cloud import Cloud, Neighbours
+from kinlink.matching.field.odds import crowding
+
+Talk = tuple[Floats, Floats, Floats, Floats, Neighbours]
+"""Of every bead: its position, the step it tells, the variance of that, its radius and its neighbours."""
+
+_TRIAL_BEADS = 256
+_SWINGS = (0.7, 1.1)  # the spread of a step along an axis, in spacings
+_TRIAL_ROUNDS, _ROUNDS = 10, 24
+_LEAST_EVIDENCE = 0.4
+_GUIDES, _CANDIDATES = 20, 10
+_LEAST_PRIOR = 20.0
+_NOISE = 0.01  # of the variance of a step
+_BEADS_A_TASK = 1 << 11
+
+
+def follow_rough_flow(before: Cloud, after: Cloud, starts: Ints, drift: Floats) -> Ballot | None:
+    """Weigh the candidates of all beads, if a trial among the open ``starts`` shows a flow around ``drift``."""
+    if min(len(starts), len(after)) < _TRIAL_BEADS / 2:
+        return None
+    places = before.positions[starts]
+    centre = places[[np.linalg.norm(places - np.median(places, axis=0), axis=1).argmin()]]
+    trial = before.forest.nearest(centre, min(_TRIAL_BEADS, len(before)))[0][0]
+    swings = np.median(before.spacings(trial)) * np.array(_SWINGS)
+    evidence, swing = max(
+        (_focus(before, trial, after, drift, each, _TRIAL_ROUNDS).evidence, each) for each in swings
+    )
+    return (
+        _focus(before, np.arange(len(before)), after, drift, swing, _ROUNDS)
+        if evidence > _LEAST_EVIDENCE
+        else None
+    )
+
+
+def _focus(whole: Cloud, members: Ints, after: Cloud, drift: Floats, swing: float, n_rounds: int) -> Ballot:
+    """The ballot's rows are ``members`` in the order of their own cloud, which is the same for the whole."""
+    before = whole if len(members) == len(whole) else Cloud.of(whole.positions[members])
+    members, (n, ndim) = members[before.rows] if before is not whole else members, before.positions.shape
+    strangers = crowding(
+        whole.forest.positions, whole.neighbours, members, np.full((n, ndim), _NOISE * swing**2)
+    )
+    steps, variances = np.zeros((n, ndim)), np.full(n, swing**2)
+    told, doubts, prior = np.zeros((n, ndim)), np.full(n, np.inf), _LEAST_PRIOR
+    for _ in range(n_rounds):
+        expected = before.positions + drift + steps
+        candidates, squared = after.forest.nearest(expected, _CANDIDATES)
+        peaks = (2 * np.pi * variances) ** (-ndim / 2) / strangers
+        ballot = Ballot(
+            candidates, peaks[:, None] * np.exp(-squared / (2 * variances[:, None])), len(after), prior
+        )
+        ballot.contest(np.arange(n), sweeps=12)
+        prior = max(prior_odds(1 - ballot.chances.sum() / (n + 2)), _LEAST_PRIOR)
+        pulls = np.einsum("qc,qca->qa", ballot.chances, after.positions[candidates] - expected[:, None])
+        spreads = ((ballot.chances * squared).sum(axis=1) - (pulls**2).sum(axis=1)) / ndim
+        left = np.clip(spreads / variances + 1 - ballot.chances.sum(axis=1), 1e-4, 0.9)
+        # What a bead tells leaves out what it has heard, and moves only halfway, so that nothing swings.
+        news, doubt = steps + pulls / (1 - left[:, None]), variances * left / (1 - left)
+        told += (news - told) / (1 + doubt / doubts)[:, None]
+        doubts = np.where(np.isinf(doubts), doubt, np.sqrt(doubt * doubts))
+        talk = before.positions, told, doubts / swing**2, whole.radii[members], before.neighbours
+        parallel_map(partial(_listen_to, talk, steps, variances), slices(n, _BEADS_A_TASK))
+        variances *= swing**2
+    return ballot
+
+
+def _listen_to(talk: Talk, steps: Floats, variances: Floats, part: slice) -> None:
+    _listen(talk, part.start, steps[part], variances[part])
+
+
+@kernel
+def _listen(talk: Talk, first: int, steps: Floats, variances: Floats) -> None:
+    """Krige the beads from ``first`` on, in a field of mean 0 and variance 1. A bead is its factor's last row."""
+    positions, told, doubts, radii, neighbours = talk
+    factor, surprises = np.empty((_GUIDES + 1, _GUIDES + 1)), np.empty((_GUIDES + 1, steps.shape[1]))
+    for query in range(len(steps)):
+        bead = first + query
+        for row in range(_GUIDES + 1):
+            one = neighbours[bead, row] if row < _GUIDES else bead
+            variance = 1 + _NOISE
+            for axis in range(steps.shape[1]):
+                steps[query, axis] = 0.0
+            for column in range(row):
+                entry = _likeness(positions[one], positions[neighbours[bead, column]], radii[bead])
+                for earlier in range(column):
+                    entry -= factor[row, earlier] * factor[column, earlier]
+                factor[row, column] = entry = entry * factor[column, column]
+                variance -= entry * entry
+                for axis in range(steps.shape[1]):
+                    steps[query, axis] += entry * surprises[column, axis]
+            variances[query], factor[row, row] = variance, 1 / np.sqrt(variance + doubts[one])
+            for axis in range(steps.shape[1]):
+                surprises[row, axis] = (told[one, axis] - steps[query, axis]) * factor[row, row]
+
+
+@lean_kernel
+def _likeness(one: Floats, other: Floats, radius: float) -> float:
+    """Half of the flow is in eddies of about a spacing, and half in eddies three times as wide."""
+    squared = 0.0
+    for axis in range(len(one)):
+        squared += (one[axis] - other[axis]) ** 2
+    squared *= 1.15 / (radius * radius)
+    fine, broad = 1 / (1 + squared) ** 2, 1 / (1 + squared / 9) ** 2
+    return (fine * fine + broad * broad) / 2
