@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Protocol, Self, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kinlink.core.arrays import Floats, Ints, as_floats
+from kinlink.core.arrays import Floats, Ints, as_floats, as_ints
 from kinlink.core.parallel import parallel_map, slices
 from kinlink.core.search import Forest
 
@@ -15,6 +15,14 @@ Neighbours = NDArray[np.int32]
 
 _NEIGHBOURS = 32
 _BEADS_A_TASK = 1 << 11
+
+
+@runtime_checkable
+class Obstacle(Protocol):
+    """Something between the beads, such as a cell."""
+
+    def in_sight(self, queries: Floats, beads: Floats, neighbours: Ints, most: int) -> Ints:
+        """Return the first ``most`` of each query's ``neighbours`` that are not hidden, then -1."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +78,18 @@ class Cloud:
 
         parallel_map(search, slices(len(beads), _BEADS_A_TASK))
         return found
+
+    def neighbours_around(self, obstacle: Obstacle) -> Neighbours:
+        """Return :attr:`neighbours` with -1 for those that ``obstacle`` hides."""
+        seen = self.neighbours.copy()
+
+        def look(part: slice) -> None:
+            seen[part] = obstacle.in_sight(
+                self.positions[part], self.positions, as_ints(seen[part]), self.n_neighbours
+            )
+
+        parallel_map(look, slices(len(self), _BEADS_A_TASK))
+        return seen
 
     def offsets(self, beads: Ints, count: int | None = None) -> Floats:
         """Return the (q, count, 3) vectors from ``beads`` to their neighbours."""

@@ -1,12 +1,10 @@
 """The whole method on plain arrays: seed, grow, solve, and judge."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from kinlink.core.arrays import Floats, Ints
 from kinlink.matching.field.ballot import Ballot
-from kinlink.matching.field.cloud import Cloud, Neighbours
+from kinlink.matching.field.cloud import Cloud, Obstacle
 from kinlink.matching.field.growth import Growth
 from kinlink.matching.field.rough import follow_rough_flow
 from kinlink.matching.field.seeds import SEARCHES
@@ -17,13 +15,10 @@ _MOST_POLISHES = 3
 _CAUTION = 0.85  # neighbours guide each other, which makes the log odds a little too high
 
 
-def find_pairs(
-    before: Floats, after: Floats, in_sight: Callable[[Floats, Neighbours], Neighbours] | None = None
-) -> tuple[Ints, Floats]:
+def find_pairs(before: Floats, after: Floats, obstacle: Obstacle | None = None) -> tuple[Ints, Floats]:
     """Return the (k, 2) rows of the beads seen in both (n, 2|3) arrays, and the probability of each pair.
 
-    Both are empty if the frames seem unrelated, or hold too few beads to tell. ``in_sight`` takes the first
-    frame's beads and a table of their neighbours, and returns the table with -1 for those that a cell hides.
+    Both are empty if the frames seem unrelated, or hold too few beads to tell.
 
     >>> beads = np.random.default_rng(0).random((50, 3))
     >>> pairs, confidence = find_pairs(beads, beads[::-1] + 7)
@@ -34,7 +29,7 @@ def find_pairs(
     starts, ends = Cloud.of(before), Cloud.of(after)
     if min(len(starts), len(ends)) < FEWEST_BEADS:
         return nothing
-    guides = starts.neighbours if in_sight is None else in_sight(starts.positions, starts.neighbours)
+    guides = starts.neighbours if obstacle is None else starts.neighbours_around(obstacle)
     growth = Growth(starts, ends, guides)
     _explore(growth)
     ballot = max(_ballots(growth), key=lambda each: each.evidence)

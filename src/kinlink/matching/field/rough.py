@@ -34,22 +34,21 @@ def follow_rough_flow(before: Cloud, after: Cloud, starts: Ints, drift: Floats) 
         return None
     places = before.positions[starts]
     centre = places[[np.linalg.norm(places - np.median(places, axis=0), axis=1).argmin()]]
-    trial = before.forest.nearest(centre, min(_TRIAL_BEADS, len(before)))[0][0]
-    swings = np.median(before.spacings(trial)) * np.array(_SWINGS)
-    evidence, swing = max(
-        (_focus(before, trial, after, drift, each, _TRIAL_ROUNDS).evidence, each) for each in swings
-    )
-    return (
-        _focus(before, np.arange(len(before)), after, drift, swing, _ROUNDS)
-        if evidence > _LEAST_EVIDENCE
-        else None
-    )
+    members = before.forest.nearest(centre, min(_TRIAL_BEADS, len(before)))[0][0]
+    trial = Cloud.of(before.positions[members])
+    attempt = partial(_focus, trial, before, members[trial.rows], after, drift, n_rounds=_TRIAL_ROUNDS)
+    swings = np.median(before.spacings(members)) * np.array(_SWINGS)
+    evidence, swing = max((attempt(each).evidence, each) for each in swings)
+    if evidence < _LEAST_EVIDENCE:
+        return None
+    return _focus(before, before, np.arange(len(before)), after, drift, swing, _ROUNDS)
 
 
-def _focus(whole: Cloud, members: Ints, after: Cloud, drift: Floats, swing: float, n_rounds: int) -> Ballot:
-    """The ballot's rows are ``members`` in the order of their own cloud, which is the same for the whole."""
-    before = whole if len(members) == len(whole) else Cloud.of(whole.positions[members])
-    members, (n, ndim) = members[before.rows] if before is not whole else members, before.positions.shape
+def _focus(
+    before: Cloud, whole: Cloud, members: Ints, after: Cloud, drift: Floats, swing: float, n_rounds: int
+) -> Ballot:
+    """Run on ``before``, whose beads are the ``members`` of the whole first frame."""
+    n, ndim = before.positions.shape
     strangers = crowding(
         whole.forest.positions, whole.neighbours, members, np.full((n, ndim), _NOISE * swing**2)
     )
