@@ -51,9 +51,8 @@ def simulated():
                 if "noise" in name:
                     confidences.append(confidence)
                     rights.append(np.isin(pairs @ [1 << 32, 1], gel.pairs @ [1 << 32, 1]))
-    print(
-        "| scene | recovery, 3D | mismatch, 3D | recovery, 2D | mismatch, 2D |\n| --- | --: | --: | --: | --: |"
-    )
+    print("| scene | recovery, 3D | mismatch, 3D | recovery, 2D | mismatch, 2D |")
+    print("| --- | --: | --: | --: | --: |")
     for name, found in scores.items():
         means = (np.mean(each, axis=0) for each in found.values())
         print(f"| {name} |", *(f"{recovery:.2%} | {mismatch:.3%} |" for recovery, mismatch in means))
@@ -61,9 +60,8 @@ def simulated():
     print("\n| confidence | pairs | false, as predicted | false, in truth |\n| --- | --: | --: | --: |")
     for low, high in pairwise(BANDS):
         band = (confidence > low) & (confidence <= high)
-        print(
-            f"| {low} to {high} | {band.sum():,} | {(1 - confidence[band]).sum():.0f} | {(~right[band]).sum()} |"
-        )
+        predicted, false = (1 - confidence[band]).sum(), np.count_nonzero(~right[band])
+        print(f"| {low} to {high} | {band.sum():,} | {predicted:.0f} | {false} |")
 
 
 def partners(before, after):

@@ -51,7 +51,7 @@ class Growth:
         return int(np.count_nonzero(self.anchored))
 
     def open_beads(self) -> tuple[Ints, Ints]:
-        """Return the first frame's beads in regions that are mostly unpaired, and the second's that are free."""
+        """Return the first frame's beads in mostly unpaired regions, and the second's that are free."""
         loose = np.flatnonzero(self.partners < 0)
         return loose[self.support(loose) < self.neighbours.shape[1] / 2], np.flatnonzero(
             self.ballot.claims < 10
@@ -62,7 +62,7 @@ class Growth:
         return _count(self.neighbours, self.anchored, beads)
 
     def plant(self, pairs: Ints) -> None:
-        """Anchor the beads of ``pairs`` that are still open, each to its first partner, and grow from them."""
+        """Anchor the open beads of ``pairs``, each to its first partner, and grow from them."""
         pairs = pairs[~self.anchored[pairs[:, 0]]]
         if not len(pairs):
             return
@@ -96,7 +96,7 @@ class Growth:
         return np.sort(_unsettled_around(self.neighbours, self.settled, beads))
 
     def _revise(self, beads: Ints) -> Ints:
-        """Choose anew for ``beads``, with more care where a glance leaves doubt. Return those that changed."""
+        """Choose anew for ``beads``, with care where a glance leaves doubt. Return those that changed."""
         doubtful = beads
         for weigh in (self._glance, self._study):
             if len(doubtful):
@@ -113,7 +113,7 @@ class Growth:
         )
         changed = partners != self.partners[beads]
         self._anchor(beads[changed], partners[changed])
-        return beads[changed]
+        return beads.compress(changed)
 
     def _glance(self, beads: Ints) -> None:
         outlook = self._look(_GLANCE, beads, self.neighbours.take(beads, axis=0))

@@ -1,7 +1,7 @@
 """Tests the guess that two beads are one, by whether their neighbours lie the same way around them.
 
-Neighbours are taken nearest first. Each is looked for where the earlier ones say that it should be, so a patch
-may be stretched or bent. The score is the log of how much likelier the outcome is than among unrelated beads.
+Neighbours are taken nearest first. Each is looked for where the earlier ones say that it should be, so a
+patch may be stretched or bent. Its score is the log of how much likelier it is than among unrelated beads.
 """
 
 from typing import NamedTuple

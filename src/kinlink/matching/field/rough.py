@@ -19,27 +19,25 @@ Talk = tuple[Floats, Floats, Floats, Floats, Neighbours]
 """Of every bead: its position, the step it tells, the variance of that, its radius and its neighbours."""
 
 _TRIAL_BEADS = 256
-_SWINGS = (0.7, 1.1)  # the spread of a step along an axis, in spacings
+_SWING = 0.9  # the spread of a step along an axis, in spacings
 _TRIAL_ROUNDS, _ROUNDS = 10, 24
-_LEAST_EVIDENCE = 0.4
-_GUIDES, _CANDIDATES = 20, 10
+_LEAST_EVIDENCE = 0.3
+_GUIDES, _CANDIDATES = 28, 10
 _LEAST_PRIOR = 20.0
-_NOISE = 0.01  # of the variance of a step
+_NOISE = 0.025  # of the variance of a step
 _BEADS_A_TASK = 1 << 11
 
 
 def follow_rough_flow(before: Cloud, after: Cloud, starts: Ints, drift: Floats) -> Ballot | None:
-    """Weigh the candidates of all beads, if a trial among the open ``starts`` shows a flow around ``drift``."""
+    """Weigh all candidates, if a trial among the open ``starts`` shows a flow around ``drift``."""
     if min(len(starts), len(after)) < _TRIAL_BEADS / 2:
         return None
     places = before.positions[starts]
     centre = places[[np.linalg.norm(places - np.median(places, axis=0), axis=1).argmin()]]
     members = before.forest.nearest(centre, min(_TRIAL_BEADS, len(before)))[0][0]
     trial = Cloud.of(before.positions[members])
-    attempt = partial(_focus, trial, before, members[trial.rows], after, drift, n_rounds=_TRIAL_ROUNDS)
-    swings = np.median(before.spacings(members)) * np.array(_SWINGS)
-    evidence, swing = max((attempt(each).evidence, each) for each in swings)
-    if evidence < _LEAST_EVIDENCE:
+    swing = _SWING * float(np.median(before.spacings(members)))
+    if _focus(trial, before, members[trial.rows], after, drift, swing, _TRIAL_ROUNDS).evidence < _LEAST_EVIDENCE:
         return None
     return _focus(before, before, np.arange(len(before)), after, drift, swing, _ROUNDS)
 
@@ -82,7 +80,7 @@ def _listen_to(talk: Talk, steps: Floats, variances: Floats, part: slice) -> Non
 
 @kernel
 def _listen(talk: Talk, first: int, steps: Floats, variances: Floats) -> None:
-    """Krige the beads from ``first`` on, in a field of mean 0 and variance 1. A bead is its factor's last row."""
+    """Krige the beads from ``first`` on, in a field of mean 0 and variance 1, each as its factor's last row."""
     positions, told, doubts, radii, neighbours = talk
     factor, surprises = np.empty((_GUIDES + 1, _GUIDES + 1)), np.empty((_GUIDES + 1, steps.shape[1]))
     for query in range(len(steps)):

@@ -33,7 +33,7 @@ def _anywhere(before: Cloud, after: Cloud, starts: Ints, ends: Ints, *, guesses:
 
 
 def _turned(before: Cloud, after: Cloud, starts: Ints, ends: Ints, *, n_probes: int) -> Ints:
-    """Try the beads that make a like triangle with their two nearest neighbours, as after any rigid motion."""
+    """Try the beads that make a like triangle with their two nearest, as after any rigid motion."""
     probes, shapes = evenly(starts, n_probes), Forest.of(_triangles(after, ends))
     found, _ = shapes.nearest(_triangles(before, probes), min(max(len(ends) // 100, 16), 256, len(ends)))
     return _seeds(before, after, probes, ends[shapes.rows[found]], turned=True)

@@ -23,7 +23,7 @@ def convincing(neighbours: Neighbours, beads: Ints, ratios: Floats) -> Bools:
     marks = paired + sharp / np.maximum(paired, 1e-9)
     if len(beads) < _FEWEST_PAIRS or np.median(marks) < _MEDIAN_MARK:
         return np.zeros(len(beads), bool)
-    return marks > _REGION_MARK
+    return np.asarray(marks > _REGION_MARK)
 
 
 @kernel
