@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
@@ -50,6 +52,21 @@ def test_filtered_rows_keep_the_ids_of_the_input(tracks):
     assert 0 < len(long) < 40
     expected = kl.measure_cycles(tracks).join(long, on="lineage_id", how="semi", maintain_order="left")
     assert_frame_equal(pl.read_csv("cells_cycles.csv"), expected)
+
+
+def test_another_tools_table_is_measured_and_can_be_joined(tracks):
+    theirs = pl.DataFrame({"frame": [0, 0, 1, 1], "y": 0, "x": [9, 0, 12, 1], "particle": [70, 80, 70, 80]})
+    theirs.write_csv("linked.csv")
+    assert main(["measure", "linked.csv"]) == 0
+    found = pl.read_csv("linked_measures.csv")
+    assert dict(zip(theirs["particle"][found["first_spot"]], found["speed"], strict=True)) == {70: 3, 80: 1}
+
+
+def test_a_name_that_was_not_typed_replaces_only_our_own_file(tracks):
+    assert main(["measure", "cells.csv"]) == main(["measure", "cells.csv"]) == 0
+    Path("cells_measures.csv").write_text("mine")
+    assert main(["measure", "cells.csv"]) == 1
+    assert Path("cells_measures.csv").read_text() == "mine"
 
 
 @pytest.mark.parametrize(("output", "cause"), [("cells.csv", "never overwritten"), ("a.xml", ".parquet")])

@@ -26,7 +26,7 @@ def test_saved_matches_get_one_too(tmp_path, name, capsys):
 @pytest.mark.parametrize(
     ("table", "output", "cause"),
     [
-        ("frame,y,x\n0,0,0\n", "a.html", "Track it first"),
+        ("frame,y,x\n0,0,0\n", "a.html", "Track the table first"),
         ("frame,y,x\n0,0,0\n", "in.csv", "End it in .html"),
         ("before_row,after_row,y,x,dy,dx,confidence\n0,0,1,1,,1,1\n", "a.html", "no number for dy"),
     ],

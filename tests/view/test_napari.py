@@ -1,4 +1,4 @@
-"""The plugin in a real viewer. It runs in a process of its own, because Qt aborts where it finds no display."""
+"""The plugin in a real viewer. It has a process of its own, because Qt aborts without a display."""
 
 import os
 import shutil

@@ -101,7 +101,7 @@ def _sums(groups: Ints, values: Floats, n_groups: int) -> Floats:
 def _by_spectra(positions: Floats, frames: Ints, n_lags: int) -> tuple[Floats, Floats]:
     """Return one track's pairs and squared displacements by lag, in n log n time.
 
-    The sum of (a - b)² is that of a² + b² - 2ab, and each term is a correlation of signals that are 0 in gaps.
+    (a - b)² is a² + b² - 2ab, and the sum of each term is a correlation of signals that are 0 in gaps.
     """
     from scipy.fft import next_fast_len  # slow to import, and seldom needed
 
@@ -128,7 +128,7 @@ def _add_pairs(
     n_pairs: Ints,
     squared: Floats,
 ) -> None:
-    """Add the pairs that begin at the detections from ``first`` up to ``stop``. An offset of -1 skips a track."""
+    """Add the pairs that begin from ``first`` up to ``stop``. An offset of -1 skips a track."""
     track_ids, starts, offsets = layout
     zs, ys, xs = axes[0], axes[1], axes[2]
     reach = first
@@ -148,7 +148,7 @@ def _add_pairs(
                 squared[cells + step] += (zs[at] - z) ** 2 + (ys[at] - y) ** 2 + (xs[at] - x) ** 2
                 n_pairs[cells + step] += 1
         else:
-            for at in range(following, np.uint64(reach)):
-                cell = cells + np.uint64(frames[at] - frame - 1)
-                squared[cell] += (zs[at] - z) ** 2 + (ys[at] - y) ** 2 + (xs[at] - x) ** 2
+            for other in range(following, np.uint64(reach)):
+                cell = cells + np.uint64(frames[other] - frame - 1)
+                squared[cell] += (zs[other] - z) ** 2 + (ys[other] - y) ** 2 + (xs[other] - x) ** 2
                 n_pairs[cell] += 1

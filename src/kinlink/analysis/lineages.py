@@ -8,7 +8,7 @@ import numpy as np
 
 from kinlink.analysis.movies import Movies, own_frames
 from kinlink.analysis.paths import Paths
-from kinlink.core.arrays import Bools, Floats, Ints, sort_into_runs
+from kinlink.core.arrays import Bools, Floats, Ints, as_floats, sort_into_runs
 from kinlink.core.kernel import kernel
 from kinlink.core.tables import Table
 from kinlink.core.tracks import Tracks
@@ -90,7 +90,7 @@ class Pedigree:
         ends = self.last_frames.copy()
         mothers, eldest = np.unique(self.parents[born], return_index=True)
         ends[mothers] = self.first_frames[born[eldest]]
-        return (ends - np.where(self.born, ends[self.parents], self.first_frames)) * self.interval
+        return as_floats((ends - np.where(self.born, ends[self.parents], self.first_frames)) * self.interval)
 
     def tree_positions(self) -> Floats:
         """Return each track's place across a drawing of the trees, in which leaves are one apart."""
@@ -103,7 +103,7 @@ class Pedigree:
         lefts = np.empty_like(widths)
         lefts[order] = before - before[np.searchsorted(self.parents[order], self.parents[order])]
         _add_down(lefts, self.parents)
-        return lefts + (widths - 1) / 2
+        return as_floats(lefts + (widths - 1) / 2)
 
 
 def measure_cycles(tracks: Tracks, *, frame_interval: float | None = None) -> Table:
@@ -126,6 +126,7 @@ def measure_cycles(tracks: Tracks, *, frame_interval: float | None = None) -> Ta
         "lineage_id": family.lineages,
         "parent_track": np.ma.masked_less(family.parents, 0),
         "generation": family.generations,
+        "first_spot": family.heads,
         "first_frame": frames[family.heads],
         "last_frame": frames[family.tails],
         "start": np.select(list(starts.values()), list(starts), "appeared"),

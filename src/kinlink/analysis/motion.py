@@ -67,6 +67,7 @@ def measure_tracks(
     columns = {
         "track_id": np.arange(len(paths)),
         "lineage_id": tracks.lineage_ids[paths.heads],
+        "first_spot": paths.heads,
         "first_frame": frames[paths.heads],
         "last_frame": frames[paths.tails],
         "n_points": np.diff(paths.starts),

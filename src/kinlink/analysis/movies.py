@@ -61,7 +61,7 @@ class Movies:
 
 
 def is_thinned(points: Points) -> bool:
-    """Return whether the input counts frames in steps, as 0, 10, 20, which ``points.frames`` has as 0, 1, 2."""
+    """Return whether the input counts frames as 0, 10, 20, which ``points.frames`` has as 0, 1, 2."""
     if points.frame_step == 1 or points.source_table is None or (name := points.time_column) is None:
         return False
     return find_columns(["y", "x", name], Reading(time_column=name)).counted

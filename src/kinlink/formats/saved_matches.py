@@ -8,13 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinlink.core.arrays import Ints, as_ints
-from kinlink.core.errors import InvalidInput
+from kinlink.core.errors import InvalidInput, InvalidOption
 from kinlink.core.matches import Matches
 from kinlink.core.points import Points
 from kinlink.core.tables import Table, read_numbers
 from kinlink.core.tracks import Tracks
-from kinlink.formats.files import format_of, handler, load
+from kinlink.formats.files import format_of, handler
+from kinlink.formats.link_columns import read_tracks
 from kinlink.formats.parquet import read_metadata
+from kinlink.formats.reading import spelled
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -30,20 +32,22 @@ class SavedMatches(Matches):
     def summary(self) -> list[str]:
         return [
             f"{len(self):,} pairs",
-            "a saved table holds only the pairs: for the matched share and the drift, use kinlink match --report",
+            "a table holds only the pairs; kinlink match --report adds the matched share and the drift",
         ]
 
 
-def load_result(path: Path, format: str | None = None) -> Tracks | Matches:
-    """Return the tracks in a file, or the matches if it is a table of those."""
+def load_result(path: Path, **options: Any) -> Tracks | Matches:
+    """Return what :func:`read_tracks` finds with ``options``, or the matches if it is a table of those."""
     try:
-        return load(path, format)
+        return read_tracks(path, **options)
     except InvalidInput:
-        if (format := format or format_of(path)) not in ("csv", "parquet") or not path.is_file():
+        if (format := format_of(path)) not in ("csv", "parquet") or not path.is_file():
             raise
-        table = handler(path, "read_table", format)(path)
+        table = handler(path, "read_table")(path)
         if "before_row" not in table.columns:
             raise
+    if options:
+        raise InvalidOption(f"{spelled(next(iter(options)))} is for tracks, not for matches. Leave it out.")
     return _matches(table, path, read_metadata(path) if format == "parquet" else {})
 
 
@@ -52,7 +56,8 @@ def _matches(table: Table, path: Path, record: dict[str, Any]) -> SavedMatches:
         values = np.column_stack([read_numbers(table, name) for name in names])
         if (bad := np.argwhere(~np.isfinite(values))).size:
             raise InvalidInput(
-                f"Row {bad[0, 0]} (counting from 0) has no number for {names[bad[0, 1]]}. Fill it in or remove it."
+                f"Row {bad[0, 0]} (counting from 0) has no number for {names[bad[0, 1]]}. "
+                "Fill it in or remove it."
             )
         return values
 

@@ -12,7 +12,7 @@ from kinlink.analysis.lineages import Pedigree
 from kinlink.analysis.motion import FIT_LAGS, MAX_LAG, diffusion
 from kinlink.analysis.movies import own_frames
 from kinlink.analysis.paths import Paths, check_tracks
-from kinlink.core.arrays import Floats, Ints
+from kinlink.core.arrays import Floats, Ints, as_floats
 from kinlink.core.errors import InvalidInput, InvalidOption
 from kinlink.core.extras import needs_extra
 from kinlink.core.method import whole_number
@@ -57,7 +57,7 @@ def plot_tracks(
     link_shades, ends = shades[tracks.edges[:, 1]], np.flatnonzero(tracks.n_successors == 0)
     for shade in np.unique(shades):
         links, dots = places[tracks.edges[link_shades == shade]], places[ends[shades[ends] == shade]]
-        (line,) = ax.plot(*_strokes(links), **({"color": colours[shade], "linewidth": 0.8} | _named(style)))
+        (line,) = ax.plot(*_strokes(links), **_styled(style, color=colours[shade], linewidth=0.8))
         ax.plot(*dots.T, ".", color=line.get_color(), markersize=3, alpha=line.get_alpha())
     unit = f" ({points.unit})" if points.unit else ""
     ax.set(aspect="equal", **{f"{side}label": axis + unit for side, axis in zip("xyz", plane, strict=False)})
@@ -68,7 +68,7 @@ def plot_tracks(
 def plot_lineages(
     tracks: Tracks, ax: "Axes | None" = None, *, lineages: Sequence[int] | None = None, **style: Any
 ) -> "Axes":
-    """Draw trees with time running down, in the colours of :func:`plot_tracks`. ``style`` goes to ``ax.plot``.
+    """Draw trees with time running down, coloured as in :func:`plot_tracks`. ``style`` goes to ``ax.plot``.
 
     ``lineages`` are the ``lineage_id`` to draw: by default those that divide, or all if none does.
     """
@@ -87,9 +87,7 @@ def plot_lineages(
     shades, colours = _shades(family.lineages)
     ax = _axes(ax)
     for shade in np.unique(shades):
-        ax.plot(
-            *_strokes(corners[shades == shade]), **({"color": colours[shade], "linewidth": 1} | _named(style))
-        )
+        ax.plot(*_strokes(corners[shades == shade]), **_styled(style, color=colours[shade], linewidth=1))
     named = np.unique(family.lineages, return_index=True)[1][
         : None if len(lineages) <= _MOST_TREES_NAMED else 0
     ]
@@ -127,9 +125,7 @@ def plot_msd(
                 tracks, frame_interval=frame_interval, remove_drift=remove_drift, fit_lags=fit_lags
             )
     ax = _axes(ax)
-    (dots,) = ax.plot(
-        times, pooled.means, **({"marker": "o", "markersize": 3, "linestyle": ""} | _named(style))
-    )
+    (dots,) = ax.plot(times, pooled.means, **_styled(style, marker="o", markersize=3, linestyle=""))
     if per_track:
         breaks = np.flatnonzero(np.diff(each.tracks)) + 1
         curves = np.insert(np.array([each.lags * paths.interval, each.means]), breaks, np.nan, axis=1)
@@ -154,12 +150,12 @@ def _axes(ax: "Axes | None", projection: str | None = None) -> "Axes":
     return pyplot.figure(layout="constrained").add_subplot(projection=projection)
 
 
-def _named(style: dict[str, Any]) -> dict[str, Any]:
+def _styled(style: dict[str, Any], **defaults: Any) -> dict[str, Any]:
     """Spell out aliases such as ``lw``, which matplotlib refuses beside our ``linewidth``."""
     from matplotlib.cbook import normalize_kwargs
     from matplotlib.lines import Line2D
 
-    return normalize_kwargs(style, Line2D)
+    return defaults | normalize_kwargs(style, Line2D)
 
 
 def _strokes(corners: Floats) -> Floats:
@@ -177,7 +173,7 @@ def _values_by_row(tracks: Tracks, colour: str) -> NDArray[Any]:
         case "frame":
             return own_frames(tracks.points)
         case "confidence" if tracks.confidence is not None:
-            return np.nan_to_num(np.ma.filled(tracks.per_row(tracks.confidence), 1.0), nan=1.0)
+            return as_floats(np.nan_to_num(np.ma.filled(tracks.per_row(tracks.confidence), 1.0), nan=1.0))
     raise InvalidOption(
         f"colour is {colour!r}. Give 'lineage', 'track', 'frame', or 'confidence' if the method states one."
     )

@@ -25,7 +25,8 @@ def tracks_layer(tracks: Tracks, **placement: Any) -> LayerData:
         raise InvalidInput("There are no points to show. Give a movie in which some were found.")
     layer, frames = to_napari(tracks), own_frames(tracks.points)
     layer.data[:, 1] = frames[layer.features["spot_id"]] - (start := frames.min(initial=0))
-    keywords = {"graph": layer.graph, "features": layer.features, "scale": _scale(tracks.points)} | placement
+    keywords: dict[str, Any] = {"graph": layer.graph, "features": layer.features}
+    keywords |= {"scale": _scale(tracks.points)} | placement
     if start:  # a Tracks layer has no negative times
         shift = np.zeros(layer.data.shape[1] - 1) + keywords.get("translate", 0)
         shift[0] += start * keywords["scale"][0]

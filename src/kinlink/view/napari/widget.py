@@ -46,12 +46,10 @@ class TrackWidget(widgets.Container[widgets.Widget]):
         self._timer.timeout.connect(self._look_at_job)
         self.method.changed.connect(self._offer_options)
         self.start.clicked.connect(self._start)
-        for reason in (
-            self.cancel.native.clicked,
-            self.native.destroyed,
-            QCoreApplication.instance().aboutToQuit,
-        ):
-            reason.connect(lambda *_: cancelled.set())
+        self.cancel.clicked.connect(lambda: cancelled.set())
+        self.native.destroyed.connect(lambda: cancelled.set())
+        if application := QCoreApplication.instance():
+            application.aboutToQuit.connect(cancelled.set)
         self._offer_options()
 
     def _trackable(self, _: object) -> list[tuple[str, Any]]:
@@ -102,7 +100,7 @@ class TrackWidget(widgets.Container[widgets.Widget]):
         self._job = self._worker.submit(self._track, (data, keywords, kind), method)
 
     def _track(self, source: LayerData, method: Method) -> tuple["napari.layers.Layer", list[str]]:
-        """Runs on the worker's thread, and so touches no widget. Making the layer takes longer than tracking."""
+        """Runs on the worker's thread, and so touches no widget. Even making the layer can take seconds."""
         from napari.layers import Layer
 
         with running(progress=self._note_progress):

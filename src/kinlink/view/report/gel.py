@@ -26,8 +26,8 @@ def gel_content(matches: Matches) -> Content:
         drawn = np.random.default_rng(0).permutation(len(before)) < MOST_ARROWS
         drawn[scene.surroundings(matches.pairs[doubts, 0], scene.radius_around(lengths[doubts]))] = True
         note = (
-            f"Drawing a sample, {drawn.sum():,} of {len(drawn):,} beads: a random choice, and the surroundings of "
-            "the listed pairs. Strain is fitted to all beads, and shown at these. The other figures use all."
+            f"Drawing a sample, {drawn.sum():,} of {len(drawn):,} beads: a random choice, and those around "
+            "the listed pairs. Strain is shown at these. All else uses every bead."
         )
     rows = np.flatnonzero(drawn)
     pairs = drawn[matches.pairs[:, 0]]

@@ -26,7 +26,7 @@ _TYPED_ARRAYS = {"<f4": "Float32Array", "<f8": "Float64Array", "<i4": "Int32Arra
 
 
 def write_report(result: Tracks | Matches, path: FilePath, *, title: str | None = None) -> None:
-    """Write a page that shows tracks or matches, whole or not at all. ``title`` is the input's name by default.
+    """Write a page that shows tracks or matches, whole or not at all. ``title`` defaults to the input's name.
 
     The page holds positions, links and file names, but no folder names and no other column of the input.
     """
@@ -92,4 +92,4 @@ def _page(content: dict[str, Any]) -> str:
 def _typed_array(values: NDArray[Any]) -> dict[str, str]:
     """Floats keep their width. Integers are rows and ids, which fit in 32 bits."""
     code = values.dtype.newbyteorder("<").str if values.dtype.kind == "f" else "<i4"
-    return {"base64Of": _TYPED_ARRAYS[code], "bytes": b64encode(np.ascontiguousarray(values, code)).decode()}
+    return {"base64Of": _TYPED_ARRAYS[code], "bytes": b64encode(values.astype(code).tobytes()).decode()}

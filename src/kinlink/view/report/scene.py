@@ -59,7 +59,7 @@ class Scene:
 
     @cached_property
     def separation(self) -> float:
-        """The median distance from a point to its nearest neighbour, in the middle frame; 0 if there is none."""
+        """The median distance from a point to its nearest neighbour in the middle frame, or 0 for none."""
         order, starts = self._by_frame
         if len(order) == 0:
             return 0.0
