@@ -1,8 +1,10 @@
 """Spreads the pairing outwards from the seeds, and revises it until it agrees with itself."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from kinlink.core.arrays import Bools, Ints
+from kinlink.core.arrays import Bools, Floats, Ints
 from kinlink.core.kernel import kernel
 from kinlink.core.parallel import checkpoint, parallel_map, slices
 from kinlink.matching.field.ballot import Ballot, prior_odds
@@ -13,11 +15,13 @@ from kinlink.matching.field.tears import split
 
 _CANDIDATES = 4
 _ANCHOR = 0.65
-_SETTLED = 500.0
+_EARLY_DOUBT, _DOUBT = 0.02, 0.002
+_HOPELESS = 0.03
+_TAKEN = 10.0
 _FIRST_PRIOR = 4.0
 _SWEEPS = 6
 _MOST_VISITS = 12
-_SAMPLE = 512
+_SAMPLE = 384
 _BEADS_A_TASK = 1 << 10
 _GLANCE = Effort(12, (Texture(2.0, 1e-3),))
 _STUDY = Effort(32, (Texture(1.0, 10.0), Texture(1.5, 0.03), Texture(1.5, 1e-4), Texture(0.7, 1e-3)))
@@ -40,7 +44,7 @@ class Growth:
         self.ballot = Ballot(np.zeros(shape, np.int64), np.zeros(shape), len(after), _FIRST_PRIOR)
         self.errors = Errors(freedom=6.0, scale=1.0)
         self._fewest_guides = before.ndim + 3
-        self._denser = 1.0
+        self._calibrated, self._denser = False, 1.0
 
     @property
     def doubtful(self) -> Ints:
@@ -53,9 +57,8 @@ class Growth:
     def open_beads(self) -> tuple[Ints, Ints]:
         """Return the first frame's beads in mostly unpaired regions, and the second's that are free."""
         loose = np.flatnonzero(self.partners < 0)
-        return loose[self.support(loose) < self.neighbours.shape[1] / 2], np.flatnonzero(
-            self.ballot.claims < 10
-        )
+        starts = loose[self.support(loose) < self.neighbours.shape[1] / 2]
+        return starts, np.flatnonzero(self.ballot.claims < _TAKEN)
 
     def support(self, beads: Ints) -> Ints:
         """Return how many anchors each bead has for neighbours."""
@@ -85,62 +88,63 @@ class Growth:
             beads = np.flatnonzero(~self.settled[:-1] & (~self.anchored[:-1] | (visits == 0)))
 
     def calibrate(self) -> None:
-        """Learn how many beads lose their partner, and how the errors of the forecasts are spread."""
+        """Learn how many beads lose their partner and how forecasts err, and be stricter from now on."""
+        ballot = self.ballot
         reached = np.flatnonzero(self.support(np.arange(len(self.before))) >= self._fewest_guides)
-        lost = 1 - self.ballot.chances[reached].sum() / (len(reached) + 2)
-        self.ballot.prior = prior_odds(lost)
-        sample = evenly(reached, _SAMPLE)
-        self.errors = self._look(_STUDY, sample, self.neighbours[sample]).likeliest_errors(lost)
+        if not self._calibrated:
+            self.settled[:-1] &= ballot.chances.max(axis=1) > 1 - _DOUBT / _FIRST_PRIOR
+        lost = 1 - ballot.chances[reached].sum() / (len(reached) + 2)
+        ballot.prior, self._calibrated = prior_odds(lost), True
+        if len(self.doubtful) > _SAMPLE / 2:
+            sample = evenly(reached, _SAMPLE)
+            self.errors = self._look(_STUDY, sample, self.neighbours[sample]).likeliest_errors(lost)
 
     def _around(self, beads: Ints) -> Ints:
         return np.sort(_unsettled_around(self.neighbours, self.settled, beads))
 
     def _revise(self, beads: Ints) -> Ints:
         """Choose anew for ``beads``, with care where a glance leaves doubt. Return those that changed."""
-        doubtful = beads
-        for weigh in (self._glance, self._study):
-            if len(doubtful):
-                self.ballot.withdraw(doubtful)
-                parallel_map(weigh, [doubtful[part] for part in slices(len(doubtful), _BEADS_A_TASK)])
-                self.ballot.contest(doubtful, _SWEEPS)
-                sure = self.ballot.chances[doubtful].max(axis=1) > 1 - 1 / (
-                    _SETTLED * max(self.ballot.prior, _FIRST_PRIOR)
-                )
-                self.settled[doubtful[sure]], doubtful = True, doubtful[~sure]
-        best = self.ballot.chances[beads].argmax(axis=1)
-        partners = np.where(
-            self.ballot.chances[beads, best] > _ANCHOR, self.ballot.candidates[beads, best], -1
-        )
+        ballot = self.ballot
+        doubtful = self._weigh(self._glance, beads)
+        if not self._calibrated:  # a sharp forecast with no candidate near is most often a lost bead
+            doubtful = doubtful[ballot.ratios[doubtful].max(axis=1) > _HOPELESS]
+        if len(doubtful):
+            self._weigh(self._study, doubtful)
+        best = ballot.chances[beads].argmax(axis=1)
+        partners = np.where(ballot.chances[beads, best] > _ANCHOR, ballot.candidates[beads, best], -1)
         changed = partners != self.partners[beads]
         self._anchor(beads[changed], partners[changed])
         return beads.compress(changed)
 
+    def _weigh(self, look: Callable[[Ints], None], beads: Ints) -> Ints:
+        """Give ``beads`` new candidates and chances, and return those that this does not settle."""
+        self.ballot.withdraw(beads)
+        parallel_map(look, [beads[part] for part in slices(len(beads), _BEADS_A_TASK)])
+        self.ballot.contest(beads, _SWEEPS)
+        doubt = _DOUBT / max(self.ballot.prior, _FIRST_PRIOR) if self._calibrated else _EARLY_DOUBT
+        sure = self.ballot.chances[beads].max(axis=1) > 1 - doubt
+        self.settled[beads[sure]] = True
+        return beads.compress(~sure)
+
+    def _offer(self, beads: Ints, candidates: Ints, ratios: Floats) -> None:
+        self.ballot.candidates[beads], self.ballot.ratios[beads] = candidates, ratios
+
     def _glance(self, beads: Ints) -> None:
         outlook = self._look(_GLANCE, beads, self.neighbours.take(beads, axis=0))
-        self.ballot.candidates[beads], self.ballot.ratios[beads] = (
-            outlook.candidates,
-            outlook.ratios(self.errors),
-        )
+        self._offer(beads, outlook.candidates, outlook.ratios(self.errors))
 
     def _study(self, beads: Ints) -> None:
         """A bead on a tear is also forecast from each side alone, and the best forecast is kept."""
         guides = self.neighbours.take(beads, axis=0)
         outlook = self._look(_STUDY, beads, guides)
-        self.ballot.candidates[beads], self.ballot.ratios[beads] = (
-            outlook.candidates,
-            outlook.ratios(self.errors),
-        )
+        self._offer(beads, outlook.candidates, outlook.ratios(self.errors))
         sides, torn = split(self.steps, self.anchored, guides)
         for side in sides if torn.any() else ():
             rows = np.flatnonzero(torn & (side.sum(axis=1) >= self._fewest_guides))
             outlook = self._look(_STUDY, beads[rows], np.where(side[rows], guides[rows], -1))
             ratios = outlook.ratios(self.errors) / 2
             better = ratios.max(axis=1) > self.ballot.ratios[beads[rows]].max(axis=1)
-            winners = beads[rows[better]]
-            self.ballot.candidates[winners], self.ballot.ratios[winners] = (
-                outlook.candidates[better],
-                ratios[better],
-            )
+            self._offer(beads[rows[better]], outlook.candidates[better], ratios[better])
 
     def _look(self, effort: Effort, beads: Ints, guides: Neighbours) -> Outlook:
         before, after = self.before, self.after

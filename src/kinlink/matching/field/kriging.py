@@ -88,10 +88,10 @@ def _krige(
     for first in range(0, len(beads), _BATCH):
         count = min(_BATCH, len(beads) - first)
         used = _gather(samples, beads, guides, first, count, listed, origins, freedom)
-        own = used + 1 + ndim
+        own, lanes = used + 1 + ndim, (count + 7) // 8 * 8
         for texture in range(len(textures)):
-            _fill(listed, used, ndim, textures[texture, 0], textures[texture, 1], matrix)
-            _eliminate(matrix, own, own + 1 + ndim, row, pivots)
+            _fill(listed, used, ndim, textures[texture, 0], textures[texture, 1], matrix, lanes)
+            _eliminate(matrix, own, own + 1 + ndim, row, pivots, lanes)
             for lane in range(count):
                 bead, volume = first + lane, 1.0
                 for pivot in range(own):
@@ -151,59 +151,61 @@ def _likeness(squared: float) -> float:
 
 
 @lean_kernel
-def _fill(listed: Floats, used: int, ndim: int, length: float, noise: float, matrix: Floats) -> None:
+def _fill(
+    listed: Floats, used: int, ndim: int, length: float, noise: float, matrix: Floats, lanes: int
+) -> None:
     """Write the lower triangle. An empty slot is a neighbour that is unlike all others."""
     own, sharpness = used + 1 + ndim, 1 / (length * length)
     for slot in range(used):
         one = listed[slot]
         for earlier in range(slot):
             other, cell = listed[earlier], matrix[slot, earlier]
-            for lane in range(_BATCH):
+            for lane in range(lanes):
                 z, y, x = (
                     one[1, lane] - other[1, lane],
                     one[2, lane] - other[2, lane],
                     one[3, lane] - other[3, lane],
                 )
                 cell[lane] = one[0, lane] * _likeness((z * z + y * y + x * x) * sharpness)
-        for lane in range(_BATCH):
+        for lane in range(lanes):
             squared = one[1, lane] ** 2 + one[2, lane] ** 2 + one[3, lane] ** 2
             matrix[own, slot, lane] = one[0, lane] * _likeness(squared * sharpness)
-        for lane in range(_BATCH):
+        for lane in range(lanes):
             matrix[slot, slot, lane] = 1 + noise * one[0, lane]
         for term in range(1 + ndim):
-            for lane in range(_BATCH):
+            for lane in range(lanes):
                 matrix[used + term, slot, lane] = one[term, lane]
         for axis in range(ndim):
-            for lane in range(_BATCH):
+            for lane in range(lanes):
                 matrix[own + 1 + axis, slot, lane] = one[4 + axis, lane]
     for line in range(used, own + 1 + ndim):
         for column in range(used, line + 1):
             entry = -_RIDGE / (1 + noise) if column == line < own else 0.0
             if line == own:
                 entry = 1.0 * (column == used) + (1 + noise) * (column == own)
-            for lane in range(_BATCH):
+            for lane in range(lanes):
                 matrix[line, column, lane] = entry
 
 
 @lean_kernel
-def _eliminate(matrix: Floats, n_pivots: int, size: int, row: Floats, pivots: Floats) -> None:
+def _eliminate(matrix: Floats, n_pivots: int, size: int, row: Floats, pivots: Floats, lanes: int) -> None:
     """Factor as L D L' row by row, as far as ``n_pivots``. ``pivots`` takes the inverse of D."""
     for line in range(size):
         for column in range(line + 1):
             factors, cell, done = matrix[column], matrix[line, column], min(column, n_pivots)
             for at in range(0, done - 3, 4):
-                for lane in range(_BATCH):
+                for lane in range(lanes):
                     cell[lane] -= (
                         row[at, lane] * factors[at, lane] + row[at + 1, lane] * factors[at + 1, lane]
                     ) + (
                         row[at + 2, lane] * factors[at + 2, lane] + row[at + 3, lane] * factors[at + 3, lane]
                     )
             for at in range(done - done % 4, done):
-                for lane in range(_BATCH):
+                for lane in range(lanes):
                     cell[lane] -= row[at, lane] * factors[at, lane]
             if column < min(line, n_pivots):
-                for lane in range(_BATCH):
+                for lane in range(lanes):
                     row[column, lane] = cell[lane]
                     cell[lane] *= pivots[column, lane]
-        for lane in range(_BATCH):
+        for lane in range(lanes):
             pivots[line, lane] = 1 / matrix[line, line, lane]

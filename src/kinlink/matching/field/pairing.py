@@ -69,9 +69,9 @@ def _ballots(growth: Growth) -> list[Ballot]:
 
 def _polish(growth: Growth) -> None:
     """Revise the doubtful beads in the light of the rest, for as long as that leaves far fewer unpaired."""
-    for _ in range(_MOST_POLISHES if growth.n_anchors and len(growth.doubtful) else 0):
+    for _ in range(_MOST_POLISHES if growth.n_anchors else 0):
         unpaired = len(growth.before) - growth.n_anchors
         growth.calibrate()
         growth.spread(growth.doubtful)
-        if len(growth.before) - growth.n_anchors >= 0.7 * unpaired:
+        if len(growth.before) - growth.n_anchors >= 0.7 * unpaired - 2:
             return

@@ -37,7 +37,10 @@ def follow_rough_flow(before: Cloud, after: Cloud, starts: Ints, drift: Floats) 
     members = before.forest.nearest(centre, min(_TRIAL_BEADS, len(before)))[0][0]
     trial = Cloud.of(before.positions[members])
     swing = _SWING * float(np.median(before.spacings(members)))
-    if _focus(trial, before, members[trial.rows], after, drift, swing, _TRIAL_ROUNDS).evidence < _LEAST_EVIDENCE:
+    if (
+        _focus(trial, before, members[trial.rows], after, drift, swing, _TRIAL_ROUNDS).evidence
+        < _LEAST_EVIDENCE
+    ):
         return None
     return _focus(before, before, np.arange(len(before)), after, drift, swing, _ROUNDS)
 
