@@ -33,7 +33,7 @@ from kinlink.formats.safe_write import files_written
 with needs_extra("geff"):
     from geff import GeffReader
     from geff.core_io import write_arrays
-    from geff_spec import Axis, GeffMetadata
+    from geff_spec import Axis, GeffMetadata  # type: ignore[import-untyped, unused-ignore]
 
 MAX_BYTES = 16 << 30
 MAX_PACKING = 2000

@@ -19,7 +19,7 @@ from kinlink.formats.exchange import (
 )
 
 if TYPE_CHECKING:
-    import networkx
+    import networkx  # type: ignore[import-untyped, unused-ignore]
 
 
 def to_networkx(tracks: Tracks) -> "networkx.DiGraph[int]":

@@ -26,7 +26,8 @@ def edges_of_runs(runs: Ints, frames: Ints, families: Ints | None = None) -> Int
     keys, ranks = keys[order], ranks[order]
     if (twice := order[1:][keys[1:] == keys[:-1]]).size:
         raise InvalidInput(
-            f"Track {runs[twice[0]]} has two points in frame {frames[twice[0]]}. Give each its own track."
+            f"Track {runs[twice[0]]} has two points in frame {frames[twice[0]]}. Track ids cannot tell how "
+            "it branches: give each branch its own, or use a file with links, such as TrackMate's XML."
         )
     within: Ints = np.column_stack((order[:-1], order[1:]))[ranks[1:] == ranks[:-1]]
     if families is None or len(families) == 0:
