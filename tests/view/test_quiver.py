@@ -22,3 +22,8 @@ def test_blank_places_get_no_arrow_and_a_wrong_plane_is_refused():
     assert kl.plot_displacement(found, Figure().subplots()).collections[0].N == 1
     with pytest.raises(kl.InvalidOption, match="two of z, y, x"):
         kl.plot_displacement(found, plane="xx")
+
+
+def test_a_whole_series_is_refused_with_the_way_to_one_frame():
+    with pytest.raises(kl.InvalidInput, match=r"series\.matches"):
+        kl.plot_displacement(kl.track([GEL.before, GEL.after], kl.Fvrm()))

@@ -1,6 +1,6 @@
 """The result of matching a series of frames: tracks, with step and cumulative displacement."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -65,7 +65,7 @@ class Series(Tracks):
     @property
     def unrelated_frames(self) -> NDArray[Any]:
         """The times of the frames that match no other, and so have no links."""
-        return self.frame_times[(self.matched_shares == 0) & bool(self.steps)]
+        return self.frame_times.compress((self.matched_shares == 0) & bool(self.steps))
 
     @cached_property
     def drifts(self) -> Floats:
@@ -226,7 +226,8 @@ class SeriesSet(Tracks):
             spots = part["reference_spot"]
             part["reference_spot"] = np.ma.masked_array(rows[np.ma.getdata(spots)], np.ma.getmask(spots))
         order = np.argsort(np.concatenate([rows for rows, _ in self.movies]))
-        joined = {name: np.ma.concatenate([part[name] for part in parts])[order] for name in parts[0]}
+        join: Callable[..., NDArray[Any]] = np.ma.concatenate
+        joined = {name: join([part[name] for part in parts])[order] for name in parts[0]}
         return super().columns() | joined
 
     def summary(self) -> list[str]:

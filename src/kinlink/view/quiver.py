@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from kinlink.core.arrays import Floats
-from kinlink.core.errors import InvalidOption, OutputRefused
+from kinlink.core.errors import InvalidInput, InvalidOption, OutputRefused
 from kinlink.core.extras import needs_extra
 from kinlink.core.matches import Matches
 from kinlink.core.method import POSITIVE
@@ -33,6 +33,10 @@ def quiver(
     ``plane`` names the axis across and the axis down; a volume is seen through its depth. Arrows are
     ``magnify`` times their true length, by default enough to be seen. Of over 5,000, a sample is drawn.
     """
+    if not hasattr(result, "axes"):
+        raise InvalidInput(
+            "Give the result of kinlink.match or kinlink.deformation, or series.matches(frame)."
+        )
     POSITIVE.or_none().check("magnify", magnify)
     if len(plane) != 2 or len(set(plane) & set(result.axes)) != 2:
         raise InvalidOption(f"plane is {plane!r}. Give two of {', '.join(result.axes)}, such as 'xy'.")
