@@ -36,6 +36,7 @@ from .core.tracks import Tracks as Tracks
 from .detection.detector import detect as detect
 from .formats.files import load as load
 from .formats.link_columns import read_tracks as read_tracks
+from .formats.masks import relabel as relabel
 from .formats.napari import from_napari as from_napari
 from .formats.napari import to_napari as to_napari
 from .formats.networkx import from_networkx as from_networkx

@@ -37,4 +37,4 @@ def flatness(frame: Image) -> float | None:
     rows = frame.reshape(-1, frame.shape[-1])[:: frame.size // 500_000 | 1]
     left, right = rows[:, :-1], rows[:, 1:]
     inside = (left > 0) & (right > 0)
-    return float((left == right)[inside].mean()) if np.count_nonzero(inside) > 100 else None
+    return float((left == right)[inside].mean()) if np.count_nonzero(inside) > 1000 else None

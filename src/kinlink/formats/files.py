@@ -42,6 +42,7 @@ FORMATS = {
     "parquet": Format("kinlink.formats.parquet", (".parquet",)),
     "trackmate": Format("kinlink.formats.trackmate", (".xml", ".xml.gz"), holds_links=True),
     "isbi": Format("kinlink.formats.isbi", (), holds_links=True),
+    "masks": Format("kinlink.formats.masks", (".tif", ".tiff")),
     "geff": Format("kinlink.formats.geff", (".geff", ".zarr"), ("nodes/ids",), holds_links=True),
 }
 

@@ -26,7 +26,7 @@ def open_folder(folder: Path, series: int | None = None) -> Pixels:
     if not (paths := tiffs_in(folder)):
         raise InvalidInput(f"{folder} holds no TIFF files. Give one file a frame, such as t0.tif, t1.tif.")
     first = open_tiff(paths[0], series)
-    if len(first.files) == len(paths):  # a lone file, or an OME set, whose first file describes all
+    if len(first.files) >= len(paths):  # a lone file, or an OME set, whose first file describes all
         return first
     numbers, files = zip(*sorted(zip(_numbers(paths), map(Path.absolute, paths), strict=True)), strict=True)
     shape = first.shape

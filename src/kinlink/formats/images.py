@@ -94,7 +94,7 @@ def is_image(source: Any) -> bool:
             return path.name.lower().endswith(TIFF_ENDINGS + _FOREIGN)
         if is_zarr(path):
             return not (path / "nodes").exists()
-        n_tables = sum(format_of(each) is not None for each in path.iterdir() if each.is_file())
+        n_tables = sum(format_of(each) not in (None, "masks") for each in path.iterdir() if each.is_file())
         return format_of(path) is None and len(tiffs_in(path)) > n_tables
     if isinstance(source, list | tuple):
         return len(source) > 0 and _is_array(source[0]) and is_image(source[0])

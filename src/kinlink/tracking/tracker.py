@@ -7,8 +7,9 @@ from kinlink.core.method import Method
 from kinlink.core.parallel import Progress, running
 from kinlink.core.points import Spacing
 from kinlink.core.tracks import Tracks
+from kinlink.detection.inputs import points_of
 from kinlink.formats.groups import track_each_movie
-from kinlink.formats.sources import Source, read_points
+from kinlink.formats.sources import Source
 from kinlink.tracking.methods import DEFAULT_TRACKER, tracker_named
 
 
@@ -23,10 +24,10 @@ def track(
 ) -> Tracks:
     """Link the points of a movie into tracks and lineages.
 
-    ``points`` is a path, a data frame, or a list with one (n, 2|3) array a frame in (z,) y, x order.
+    ``points`` is a path, an image, a data frame, or a list with one (n, 2|3) array a frame in (z,) y, x order.
     ``spacing`` is the physical size of a unit on each axis. ``workers`` threads are used, by default one a
     core, and ``progress(stage, done, total)`` is told how far they are. Other keywords, such as
-    ``frame_step``, go to :func:`read_points`.
+    ``frame_step``, go to :func:`read_points`, or for an image, such as ``labels``, to :func:`detect`.
 
     >>> import kinlink as kl
     >>> kl.track([[[0, 0], [0, 9]], [[1, 9], [1, 0]]], kl.Assignment(max_distance=3)).edges.tolist()
@@ -36,4 +37,4 @@ def track(
     if not isinstance(method, Method):
         raise InvalidOption(f"method is {method!r}. Give a method with its brackets, such as kinlink.Flow().")
     with running(workers, progress):
-        return track_each_movie(read_points(points, spacing=spacing, **reading), method)
+        return track_each_movie(points_of(points, spacing=spacing, **reading), method)
