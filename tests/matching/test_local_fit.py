@@ -51,7 +51,9 @@ def test_uncertainty_is_the_spread_of_the_fitted_values():
     forest, positions = cloud(3000, 2)
     noise = np.random.default_rng(1).normal(size=(3000, 2)) * [1, 5]
     fit = fit_locally(positions, noise, positions, nearest_others(forest, 16))
-    np.testing.assert_allclose(fit.values.std(axis=0) / np.sqrt((fit.uncertainty**2).mean(axis=0)), 1, atol=0.15)
+    np.testing.assert_allclose(
+        fit.values.std(axis=0) / np.sqrt((fit.uncertainty**2).mean(axis=0)), 1, atol=0.15
+    )
 
 
 def test_coplanar_few_or_no_samples_give_finite_values_and_own_up():

@@ -9,8 +9,7 @@ from kinlink.core.search import Forest
 from kinlink.matching.field.pairing import find_pairs
 from kinlink.matching.local_fit import fit_locally
 
-_SAMPLE = 1500
-_NEIGHBOURS = 20
+_NEIGHBOURS = 16
 _FEWEST = 60
 _FAR_SHARE = 0.4
 _NO_STRAIN = 1e-12
@@ -32,7 +31,7 @@ def far_field_drift(positions: Floats, steps: Floats) -> tuple[Floats, bool]:
     n, ndim = positions.shape
     if n == 0:
         return np.zeros(ndim), False
-    sample = Forest.of(positions).rows[:: -(-n // _SAMPLE)]
+    sample = Forest.of(positions).rows[:: max(1, int(np.sqrt(n) / 10))]
     places, forest = positions[sample], Forest.of(positions[sample])
     found, squared = forest.nearest(places, min(_NEIGHBOURS, len(places)))
     neighbours = forest.rows[found]

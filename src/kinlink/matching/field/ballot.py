@@ -32,9 +32,14 @@ class Ballot:
         """The mean log of how much better than chance the candidates explain a bead."""
         return float(np.log(0.1 + 0.9 * self.ratios.sum(axis=1)).mean())
 
+    def choices(self, beads: Ints) -> tuple[Ints, Floats]:
+        """Return the likeliest candidate of each of ``beads``, and its chance."""
+        cells = beads * self.chances.shape[1] + self.chances.take(beads, axis=0).argmax(axis=1)
+        return self.candidates.take(cells), self.chances.take(cells)
+
     def withdraw(self, beads: Ints) -> None:
         """Take back the bids of ``beads``, so that their candidates can change."""
-        np.subtract.at(self.claims, self.candidates[beads].ravel(), self._bids[beads].ravel())
+        np.subtract.at(self.claims, self.candidates.take(beads, 0).ravel(), self._bids.take(beads, 0).ravel())
         self._bids[beads] = 0
 
     def contest(self, beads: Ints, sweeps: int) -> None:

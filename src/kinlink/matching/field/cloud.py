@@ -37,13 +37,12 @@ class Cloud:
 
     @classmethod
     def of(cls, positions: Floats) -> Self:
-        """Keep one of each set of equal positions."""
-        forest = Forest.of(positions)
-        rows = forest.rows[forest.nearest(forest.positions, 1, 0.0)[0][:, 0] == np.arange(len(forest))]
-        if len(rows) < len(forest):
-            forest = Forest.of(positions[rows])
-            rows = rows[forest.rows]
-        return cls(forest, as_floats(forest.positions[:, -positions.shape[1] :]), rows)
+        """Keep one of each set of equal positions. Sorting one number a bead mostly shows there are none."""
+        rows = np.arange(len(positions))
+        if not np.diff(np.sort(positions[:, -1] + np.pi * positions[:, 0])).all():
+            rows = np.unique(positions, axis=0, return_index=True)[1]
+        forest = Forest.of(positions.take(rows, axis=0))
+        return cls(forest, as_floats(forest.positions[:, -positions.shape[1] :]), rows[forest.rows])
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -64,7 +63,8 @@ class Cloud:
     @cached_property
     def radii(self) -> Floats:
         """The distance from every bead to the last of its neighbours."""
-        return as_floats(np.linalg.norm(self.positions[self.neighbours[:, -1]] - self.positions, axis=1))
+        offsets = self.positions.take(self.neighbours[:, -1], axis=0) - self.positions
+        return as_floats(np.sqrt(np.einsum("na,na->n", offsets, offsets)))
 
     def neighbours_of(self, beads: Ints, count: int | None = None) -> Neighbours:
         """Return part of :attr:`neighbours`, without searching for the rest."""

@@ -90,9 +90,10 @@ class Growth:
     def calibrate(self) -> None:
         """Learn how many beads lose their partner and how forecasts err, and be stricter from now on."""
         ballot = self.ballot
-        reached = np.flatnonzero(self.support(np.arange(len(self.before))) >= self._fewest_guides)
+        beads = np.arange(len(self.before))
+        reached = beads[self.support(beads) >= self._fewest_guides]
         if not self._calibrated:
-            self.settled[:-1] &= ballot.chances.max(axis=1) > 1 - _DOUBT / _FIRST_PRIOR
+            self.settled[:-1] &= ballot.choices(beads)[1] > 1 - _DOUBT / _FIRST_PRIOR
         lost = 1 - ballot.chances[reached].sum() / (len(reached) + 2)
         ballot.prior, self._calibrated = prior_odds(lost), True
         if len(self.doubtful) > _SAMPLE / 2:
@@ -110,8 +111,8 @@ class Growth:
             doubtful = doubtful[ballot.ratios[doubtful].max(axis=1) > _HOPELESS]
         if len(doubtful):
             self._weigh(self._study, doubtful)
-        best = ballot.chances[beads].argmax(axis=1)
-        partners = np.where(ballot.chances[beads, best] > _ANCHOR, ballot.candidates[beads, best], -1)
+        partners, chances = ballot.choices(beads)
+        partners[chances < _ANCHOR] = -1
         changed = partners != self.partners[beads]
         self._anchor(beads[changed], partners[changed])
         return beads.compress(changed)
@@ -122,7 +123,7 @@ class Growth:
         parallel_map(look, [beads[part] for part in slices(len(beads), _BEADS_A_TASK)])
         self.ballot.contest(beads, _SWEEPS)
         doubt = _DOUBT / max(self.ballot.prior, _FIRST_PRIOR) if self._calibrated else _EARLY_DOUBT
-        sure = self.ballot.chances[beads].max(axis=1) > 1 - doubt
+        sure = self.ballot.choices(beads)[1] > 1 - doubt
         self.settled[beads[sure]] = True
         return beads.compress(~sure)
 
@@ -158,7 +159,7 @@ class Growth:
 
     def _anchor(self, beads: Ints, partners: Ints) -> None:
         self.partners[beads], self.anchored[beads] = partners, partners >= 0
-        self.steps[beads] = self.after.positions[partners] - self.before.positions[beads]
+        self.steps[beads] = self.after.positions.take(partners, 0) - self.before.positions.take(beads, 0)
 
 
 @kernel

@@ -4,7 +4,7 @@ import numpy as np
 
 from kinlink.core.arrays import Floats, Ints
 from kinlink.matching.field.ballot import Ballot
-from kinlink.matching.field.cloud import Cloud, Obstacle
+from kinlink.matching.field.cloud import Cloud, Obstacle, evenly
 from kinlink.matching.field.growth import Growth
 from kinlink.matching.field.rough import follow_rough_flow
 from kinlink.matching.field.seeds import SEARCHES
@@ -32,7 +32,7 @@ def find_pairs(before: Floats, after: Floats, obstacle: Obstacle | None = None) 
     guides = starts.neighbours if obstacle is None else starts.neighbours_around(obstacle)
     growth = Growth(starts, ends, guides)
     _explore(growth)
-    ballot = max(_ballots(growth), key=lambda each: each.evidence)
+    ballot = _finish(growth)
     beads, places = ballot.solve()
     kept = convincing(starts.neighbours, beads, ballot.ratios[beads, places])
     beads, places = beads[kept], places[kept]
@@ -55,16 +55,16 @@ def _explore(growth: Growth) -> None:
             growth.plant(search(growth.before, growth.after, starts, ends))
 
 
-def _ballots(growth: Growth) -> list[Ballot]:
+def _finish(growth: Growth) -> Ballot:
     """Finish the growth. Where it left much open, a rough flow is tried, both as seeds and as a rival."""
-    steps = growth.steps[growth.partners >= 0]
+    steps = growth.steps[evenly(np.flatnonzero(growth.anchored), 200)]
     drift = np.median(steps, axis=0) if len(steps) else np.zeros(growth.before.ndim)
     rough = follow_rough_flow(growth.before, growth.after, growth.open_beads()[0], drift)
     if rough is not None:
         beads, places = rough.solve()
         growth.plant(np.column_stack((beads, rough.candidates[beads, places])))
     _polish(growth)
-    return [growth.ballot] if rough is None else [growth.ballot, rough]
+    return rough if rough and rough.evidence > growth.ballot.evidence else growth.ballot
 
 
 def _polish(growth: Growth) -> None:
