@@ -1,4 +1,6 @@
 import csv
+import signal
+import threading
 from dataclasses import replace
 
 import numpy as np
@@ -126,3 +128,27 @@ def test_the_input_is_never_overwritten(tmp_path):
     with pytest.raises(kl.OutputRefused, match="input"):
         kl.track(path, kl.Assignment()).save(path)
     assert path.read_text() == "frame,x,y\n0,1,2\n"
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.parquet"])
+def test_ctrl_c_during_a_write_leaves_no_draft(tmp_path, name):
+    tracks = kl.Tracks(
+        kl.read_points(np.random.default_rng(0).random((10, 50_000, 3))), np.empty((0, 2), int)
+    )
+
+    def interrupt():
+        while not (written.is_set() or any(tmp_path.glob(f"*/{name}"))):
+            written.wait(0.001)
+        signal.raise_signal(signal.SIGINT)
+
+    written = threading.Event()
+    if signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        pytest.skip("this process ignores Ctrl-C")
+    with pytest.raises(KeyboardInterrupt):
+        (thread := threading.Thread(target=interrupt)).start()
+        try:
+            tracks.save(tmp_path / name)
+        finally:
+            written.set()
+            thread.join()
+    assert {path.name for path in tmp_path.iterdir()} <= {name}

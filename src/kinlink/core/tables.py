@@ -1,8 +1,9 @@
 """The little that the engine needs of data frames, alike for pandas, polars and pyarrow."""
 
 import re
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
@@ -122,6 +123,16 @@ def as_polars(table: Table) -> "pl.DataFrame":
             column = pl.Series([None if empty else cell if numeric else str(cell) for cell, empty in values])
         columns.append(column.alias(str(name)))
     return pl.DataFrame(columns)
+
+
+@contextmanager
+def interrupted_once() -> Iterator[None]:
+    """polars raises on Ctrl-C and leaves the signal pending, which would then cut the cleaning up short."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        time.sleep(0)  # lets Python handle the signal here
+        raise
 
 
 def displaced_names(names: Iterable[str], added: Iterable[str]) -> dict[str, str]:

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from kinlink.core.points import Points
-from kinlink.core.tables import Table, as_polars
+from kinlink.core.tables import Table, as_polars, interrupted_once
 from kinlink.core.tracks import Tracks
 from kinlink.formats.columns import named, points_from_table
 from kinlink.formats.limits import check_size, check_width, opening
@@ -43,6 +43,7 @@ def save(tracks: Tracks, path: Path) -> None:
     write_table(table, path, record)
 
 
+@interrupted_once()
 def write_table(table: Table, path: Path, metadata: Mapping[str, Any] | None = None) -> None:
     """Write the table, and ``metadata`` as JSON under the key ``kinlink``."""
     as_polars(table).write_parquet(path, metadata={_KEY: json.dumps(dict(metadata or {}), default=plain)})

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from kinlink.core.errors import InvalidInput, OutputRefused
 from kinlink.core.kernel import kernel
 from kinlink.core.points import Points
-from kinlink.core.tables import Table, as_polars
+from kinlink.core.tables import Table, as_polars, interrupted_once
 from kinlink.core.tracks import Tracks
 from kinlink.formats.cells import guard_formulas, has_decimal_commas, unguard_formulas, with_numbers
 from kinlink.formats.columns import points_from_table
@@ -65,6 +65,7 @@ def save(tracks: Tracks, path: Path) -> None:
     write_table(table_from_tracks(tracks)[0], path)
 
 
+@interrupted_once()
 def write_table(table: Table, path: Path, metadata: Mapping[str, Any] | None = None) -> None:
     """Write UTF-8 with commas, or with tabs for .tsv and .txt. Text has no room for ``metadata``."""
     cells = as_polars(table)
