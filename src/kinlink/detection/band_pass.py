@@ -40,7 +40,7 @@ class BandPass:
         for n, at, width in zip(shape, voxels.T, self.widths.tolist(), strict=True):
             short = min(n, 2 * len(_taps(_WIDE * width)) - 1)  # all voxels further from a border are alike
             products *= _overlaps(width, short)[:, np.minimum(np.minimum(at, n - 1 - at), short // 2)]
-        return np.sqrt(np.maximum(products[0] - 2 * products[1] + products[2], 1e-12))
+        return np.asarray(np.sqrt(np.maximum(products[0] - 2 * products[1] + products[2], 1e-12)))
 
 
 @lru_cache(maxsize=64)

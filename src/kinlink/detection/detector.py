@@ -36,9 +36,9 @@ def detect(
     """Return the spots of an image or movie, or with ``labels=True`` the objects of a segmentation.
 
     ``image`` is a TIFF, a folder of TIFFs, an OME-Zarr, an array or a list of arrays. ``axes`` (such as
-    ``"ZYX"``), ``channel``, ``series``, ``spacing`` and ``frame_interval`` come from the metadata unless given.
-    A spot's ``size`` (its standard deviation in voxels), ``threshold`` and whether it is ``dark`` come from the
-    pixels unless given. Positions are in voxels, with the first one's centre at 0.
+    ``"ZYX"``), ``channel``, ``series``, ``spacing`` and ``frame_interval`` come from the metadata unless
+    given. A spot's ``size`` (its standard deviation in voxels), ``threshold`` and whether it is ``dark`` come
+    from the pixels unless given. Positions are in voxels, with the first one's centre at 0.
 
     >>> detect(np.array([[0, 4, 4], [9, 0, 0]]), labels=True).positions.tolist()
     [[0.0, 1.5], [1.0, 0.0]]
@@ -71,7 +71,7 @@ class Plan:
     def of(
         cls, image: ImageSource, *, spacing: Spacing | None = None, timed: bool | None = None, **options: Any
     ) -> Self:
-        """Read the metadata and learn from a sample. ``timed`` is whether the job needs several frames or one."""
+        """Read the metadata and learn from a sample. ``timed`` is as for :func:`open_movie`."""
         known = [each.name for each in fields(Detection)]
         if unknown := [name for name in options if name not in known]:
             raise InvalidOption(

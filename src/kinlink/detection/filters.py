@@ -45,7 +45,7 @@ def cleaned(frame: NDArray[Any], width: float = 0.6) -> Volume:
 
 
 def least_pixel_noise(frame: NDArray[Any]) -> float:
-    """Return one count for an image of counts. Rarer photons are far from normal noise, and would pass for spots."""
+    """Return one count for an image of counts, since lone photons would otherwise pass for spots."""
     return float(frame.dtype.kind in "iu" and frame.max() > 1)
 
 
@@ -92,7 +92,7 @@ def _levelled(
     ring = above[left], above[x], above[right], row[left], row[right], below[left], below[x], below[right]
     low, high, value = min(ring), max(ring), row[x]
     margin = most * (high - low)
-    return high if value > high + margin else low if value < low - margin else value
+    return np.float32(high if value > high + margin else low if value < low - margin else value)
 
 
 @kernel

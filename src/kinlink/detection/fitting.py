@@ -4,6 +4,7 @@ Every term of the model is a product of one curve an axis, so the equations of a
 short sums along the axes and a single pass over the spot's window.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,8 +44,8 @@ class Model(NamedTuple):
 
     widths: Floats
     focus: float = 0.55
-    """Residuals are weighed by the spot's Gaussian to this power. Least squares (1) is best for a camera's noise,
-    and the centroid (0) for the spot's own photon noise. The default is within a fifth of the best for either."""
+    """Residuals are weighed by the spot's Gaussian to this power. Least squares (1) is best for a camera's
+    noise, and the centroid (0) for the spot's own photon noise. The default is fair for both."""
     spread: float = 0.15
     """How much spots differ in width, which steadies the faint ones."""
 
@@ -198,7 +199,7 @@ def _set_equations(residual: Volume, window: Ints, scratch: _Scratch) -> float:
         mean = equations[row, 0] / count
         spread = equations[row, row] - mean * equations[row, 0]
         squares -= (equations[row, _UNKNOWNS] - mean * total) ** 2 / max(spread, 1e-9)
-    return np.sqrt(max(squares, 0.0) / count)
+    return math.sqrt(max(squares, 0.0) / count)
 
 
 @lean_kernel
@@ -244,13 +245,13 @@ def _solve(equations: Floats) -> None:
 @lean_kernel
 def _move(fits: Fits, spot: int, window: Ints, usual: Floats, solved: Floats) -> float:
     """Apply as much of the step as is safe, and return its size in widths."""
-    height = fits.heights[spot]
+    height: float = fits.heights[spot]
     size = 0.0
     for unknown in range(_HEIGHT, _UNKNOWNS):
         size += (solved[unknown, _UNKNOWNS] / height) ** 2
     if not 0 < size < np.inf:
         return 0.0
-    size = np.sqrt(size)
+    size = math.sqrt(size)
     share = min(1.0, 0.6 / size) / height
     fits.heights[spot] *= 1 + share * solved[_HEIGHT, _UNKNOWNS]
     for axis in range(3):

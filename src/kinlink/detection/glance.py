@@ -1,4 +1,4 @@
-"""A first look at a movie: a sample with enough spots in it, their sign, and their size within a factor of 2."""
+"""A first look at a movie: a sample with enough spots in it, their sign, and their rough size."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
@@ -111,7 +111,7 @@ def _choose(fine_to_coarse: Iterator[Glance]) -> Glance:
 
 
 def _is_texture_of(fine: Glance, coarse: Glance) -> bool:
-    """Peaks that lie on larger ones are their rim or grain if each has but a few, or if they are much fainter."""
+    """Peaks that lie on larger ones are their rim or grain, if they are few to each or much fainter."""
     if coarse.usual <= fine.usual * (1.3 if len(fine.voxels) <= 12 * len(coarse.voxels) else 3):
         return False
     scale = np.maximum(coarse.widths, 1)

@@ -20,14 +20,14 @@ if TYPE_CHECKING:
 def points_of(source: Source, **options: Any) -> Points:
     """Return the points of a movie, or with ``single_frame=True`` of one frame, from an image or a table.
 
-    ``options`` are those of :func:`kinlink.detect` for an image, and of :func:`kinlink.read_points` otherwise.
+    ``options`` are those of :func:`kinlink.detect` for an image, or else of :func:`kinlink.read_points`.
     """
     plan = plan_for(source, options)
     return read_points(source, **options) if plan is None else plan.run()
 
 
 def plan_for(source: Source, options: Mapping[str, Any]) -> "Plan | None":
-    """Return the plan of detection if ``source`` is an image, or is said to be one by ``axes`` or ``labels``."""
+    """Return the plan of detection if ``source`` is an image, or ``axes`` or ``labels`` say that it is."""
     given = {name: value for name, value in options.items() if value is not None}
     if not is_image(source):
         if not (named := [each.name for each in fields(Detection) if each.name in given]):

@@ -60,7 +60,7 @@ def _peaks(response: Volume, floors: Volume, lines: Ints, z0: int, z1: int, y0: 
 
 @lean_kernel
 def _mark_likely(response: Volume, floor: Volume, z: int, y: int, likely: NDArray[np.uint8]) -> bool:
-    """Mark the voxels of a row that top the floor and four neighbours, without a branch, and tell if any do."""
+    """Mark the voxels of a row that top the floor and four neighbours, and tell if any do."""
     depth, height, _ = response.shape
     row, up, down = response[z, y], response[z, max(y - 1, 0)], response[z, min(y + 1, height - 1)]
     front, back = response[max(z - 1, 0), y], response[min(z + 1, depth - 1), y]

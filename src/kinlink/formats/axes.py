@@ -33,7 +33,7 @@ def settle_axes(pixels: Pixels, name: str, given: str | None, timed: bool | None
         and max(last[:2]) <= 2 * min(last[:2])
         and 4 * last[2] <= min(last[:2])
     ):
-        doubt = f"{name} is only {last[2]} pixels wide as {axes.replace(UNKNOWN, '')}. Is its last axis time or depth?"
+        doubt = f"{name} is only {last[2]} pixels wide. Is its last axis time or depth?"
         warnings.warn(
             f"{doubt} If so, give {spelled('axes')} that end in T or Z.", KinlinkWarning, stacklevel=2
         )

@@ -65,11 +65,11 @@ class Movie:
 
     @property
     def frames(self) -> Ints:
-        """The number of each frame: its place, or in a folder the number in its name, at their common step."""
+        """The number of each frame: its place, or in a folder what its name says, counted from 0."""
         if self.pixels.numbers is None or self.axes[0] != "T":
             return np.arange(len(self))
         frames = number_frames(np.array(self.pixels.numbers, float), counted=True)[0]
-        return frames - frames[0]
+        return frames - int(frames[0])
 
     def reader(self, place: int) -> Reader:
         """Return a picklable call that reads one frame and nothing else."""
@@ -85,8 +85,8 @@ class Movie:
 def is_image(source: Any) -> bool:
     """Tell images from tables, lists of points and saved tracks, without reading any pixels.
 
-    >>> is_image("movie.ome.tif"), is_image("spots.csv"), is_image(np.zeros((5, 64, 64))), is_image([[[0, 1]]])
-    (True, False, True, False)
+    >>> is_image("movie.ome.tif"), is_image("spots.csv"), is_image(np.zeros((5, 64, 64)))
+    (True, False, True)
     """
     if isinstance(source, str | PathLike):
         path = Path(source).expanduser()

@@ -68,7 +68,7 @@ def _pixels(path: Path, array: Any) -> Pixels:
 
 
 def _calibration(pyramid: dict[str, Any], ndim: int) -> dict[str, Any]:
-    axes = [
+    axes: list[Any] = [
         {"name": axis} if isinstance(axis, str) else axis for axis in pyramid.get("axes", "tczyx"[-ndim:])
     ]
     scale = np.ones(ndim)

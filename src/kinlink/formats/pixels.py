@@ -1,4 +1,4 @@
-"""Pixels as a file or an array holds them, with what is said of their axes. Nothing is read until asked for."""
+"""Pixels as a file or an array holds them, with what is said of their axes, to be read on demand."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -63,7 +63,7 @@ def in_memory(array: Any) -> Pixels:
 
 
 def stacked(first: Pixels, count: int, part_of: Callable[[int, Index], Reader]) -> Pixels:
-    """Return ``count`` images like ``first`` along a new first axis. ``part_of`` is given an image's place."""
+    """Return ``count`` images like ``first`` along a new first axis. ``part_of`` is told which one."""
 
     def part(index: Index) -> Reader:
         if isinstance(place := index[0], int):
@@ -80,7 +80,7 @@ def mapped(path: Path, dtype: np.dtype[Any], offset: int, shape: Sequence[int], 
 
 
 def in_micrometres(size: Any, unit: object) -> float | None:
-    """Return a length, or ``None`` if it is absent or in no unit of a microscope, such as inches or pixels."""
+    """Return a length, or ``None`` if it is absent or in no unit of a microscope, such as inches."""
     factor = _MICROMETRES.get(unit_named(str(unit)) or "")
     return float(size) * factor if factor and is_positive(size) else None
 

@@ -79,12 +79,13 @@ def _written_frame_by_frame(every: Sequence[tifffile.TiffPageSeries]) -> bool:
 def _pixels(series: tifffile.TiffPageSeries, path: Path) -> Pixels:
     shape, path = tuple(series.shape), path.absolute()
     axes = "".join(_AXES.get(letter, UNKNOWN) for letter in series.axes)
-    if series.kind == "shaped" and "axes" not in series.parent.shaped_metadata[series._index]:
+    file = series.keyframe.parent
+    if series.kind == "shaped" and "axes" not in (file.shaped_metadata or ({},))[0]:
         axes = UNKNOWN * len(shape)  # a bare array, whose axes tifffile only guesses
     if not series.is_multifile and (start := series.dataoffset) is not None:
         if start + series.nbytes > path.stat().st_size:
             raise ValueError("it is cut short")
-        dtype = series.dtype.newbyteorder(series.parent.byteorder)
+        dtype = series.dtype.newbyteorder(file.byteorder)
         whole = partial(mapped, path, dtype, start, shape)
         return Pixels(shape, series.dtype, axes, lambda index: partial(whole, index), files=(path,))
 

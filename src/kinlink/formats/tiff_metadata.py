@@ -56,7 +56,7 @@ def _imagej(metadata: dict[str, Any], page: tifffile.TiffPage) -> dict[str, Any]
         voxel[axis] = in_micrometres(size, unit.lower().replace("\\u00b5", "u"))
     interval = in_seconds(metadata.get("finterval"), metadata.get("tunit", "s"))
     if interval is None and (rate := in_seconds(metadata.get("fps"), "s")):
-        note = f"the frame interval is from the playback rate of {rate:g} a second; check that it is the camera's"
+        note = f"the frame interval is from the playback rate of {rate:g} a second; check it"
         return {"voxel": voxel, "interval": 1 / rate, "interval_note": note}
     return {"voxel": voxel, "interval": interval}
 
