@@ -28,7 +28,7 @@ def test_saved_matches_get_one_too(tmp_path, name, capsys):
     [
         ("frame,y,x\n0,0,0\n", "a.html", "Track the table first"),
         ("frame,y,x\n0,0,0\n", "in.csv", "End it in .html"),
-        ("before_row,after_row,y,x,dy,dx,confidence\n0,0,1,1,,1,1\n", "a.html", "no number for dy"),
+        ("Before Row,after_row,Y,X,DY,DX,confidence\n0,0,1,1,,1,1\n", "a.html", "no number for dy"),
     ],
 )
 def test_a_refusal_names_its_cause_and_writes_nothing(tmp_path, capsys, table, output, cause):

@@ -68,12 +68,13 @@ def points_are_tracked_at_their_scale_and_stay_in_place(viewer, widget):
     assert "divisions" in widget.status.value
 
 
-def labels_are_tracked_by_the_default_method(viewer, widget):
+def labels_are_tracked_at_full_resolution(viewer, widget):
     labels = np.zeros((4, 60, 60), np.uint16)
     for frame in range(4):
         labels[frame, 5:8, 5 + frame : 8 + frame] = 1 + frame
         labels[frame, 45:48, 45:48] = 9 - frame
     viewer.add_labels([labels, labels[:, ::2, ::2]], name="masks")
+    widget.method.value = "assignment"
     press_track(widget)
     moving = {(frame, 6, 6 + frame, frame + 1, 6, 7 + frame) for frame in range(3)}
     resting = {(frame, 46, 46, frame + 1, 46, 46) for frame in range(3)}
@@ -122,7 +123,7 @@ if __name__ == "__main__":
     print("The viewer is open.", flush=True)
     widget = viewer.window.add_plugin_dock_widget("kinlink", "Track")[1]
     for step in (
-        labels_are_tracked_by_the_default_method,
+        labels_are_tracked_at_full_resolution,
         our_files_open_and_tracks_are_saved,
         points_are_tracked_at_their_scale_and_stay_in_place,
         the_window_answers_while_tracking_and_can_cancel,

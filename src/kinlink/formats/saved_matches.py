@@ -44,6 +44,8 @@ def load_result(path: Path, **options: Any) -> Tracks | Matches:
         if (format := format_of(path)) not in ("csv", "parquet") or not path.is_file():
             raise
         table = handler(path, "read_table")(path)
+        plain = {name.strip().lower().replace(" ", "_"): name for name in table.columns}
+        table = table[list(plain.values())].rename(dict(zip(plain.values(), plain, strict=True)))
         if "before_row" not in table.columns:
             raise
     if options:
