@@ -27,10 +27,9 @@ class Ballot:
         self.claims = np.zeros(n_after)
         """The odds that each bead of the second frame is taken."""
 
-    @property
-    def evidence(self) -> float:
-        """The mean log of how much better than chance the candidates explain a bead."""
-        return float(np.log(0.1 + 0.9 * self.ratios.sum(axis=1)).mean())
+    def evidence(self, beads: Ints | slice = slice(None)) -> float:
+        """Return the mean log of how much better than chance the candidates explain a bead."""
+        return float(np.log(0.1 + 0.9 * self.ratios[beads].sum(axis=1)).mean())
 
     def choices(self, beads: Ints) -> tuple[Ints, Floats]:
         """Return the likeliest candidate of each of ``beads``, and its chance."""

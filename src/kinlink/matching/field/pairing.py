@@ -4,7 +4,7 @@ import numpy as np
 
 from kinlink.core.arrays import Floats, Ints
 from kinlink.matching.field.ballot import Ballot
-from kinlink.matching.field.cloud import Cloud, Obstacle, evenly
+from kinlink.matching.field.cloud import Cloud, Obstacle
 from kinlink.matching.field.growth import Growth
 from kinlink.matching.field.rough import follow_rough_flow
 from kinlink.matching.field.seeds import SEARCHES
@@ -12,7 +12,8 @@ from kinlink.matching.field.verdict import convincing
 
 FEWEST_BEADS = 8
 _MOST_POLISHES = 3
-_CAUTION = 0.85  # neighbours guide each other, which makes the log odds a little too high
+_MODESTY = 0.75  # growth fits its error bars to its own pairs, which flatters it
+_CAUTION = 0.78  # neighbours guide each other, which makes the log odds a little too high
 
 
 def find_pairs(before: Floats, after: Floats, obstacle: Obstacle | None = None) -> tuple[Ints, Floats]:
@@ -27,14 +28,14 @@ def find_pairs(before: Floats, after: Floats, obstacle: Obstacle | None = None) 
     """
     nothing = np.empty((0, 2), np.int64), np.empty(0)
     starts, ends = Cloud.of(before), Cloud.of(after)
-    if min(len(starts), len(ends)) < FEWEST_BEADS:
+    if (n_possible := min(len(starts), len(ends))) < FEWEST_BEADS:
         return nothing
     guides = starts.neighbours if obstacle is None else starts.neighbours_around(obstacle)
     growth = Growth(starts, ends, guides)
     _explore(growth)
     ballot = _finish(growth)
     beads, places = ballot.solve()
-    kept = convincing(starts.neighbours, beads, ballot.ratios[beads, places])
+    kept = convincing(starts.neighbours, beads, ballot.ratios[beads, places], n_possible)
     beads, places = beads[kept], places[kept]
     pairs = np.column_stack((starts.rows[beads], ends.rows[ballot.candidates[beads, places]]))
     right, wrong = ballot.chances[beads, places] ** _CAUTION, (1 - ballot.chances[beads, places]) ** _CAUTION
@@ -57,14 +58,12 @@ def _explore(growth: Growth) -> None:
 
 def _finish(growth: Growth) -> Ballot:
     """Finish the growth. Where it left much open, a rough flow is tried, both as seeds and as a rival."""
-    steps = growth.steps[evenly(np.flatnonzero(growth.anchored), 200)]
-    drift = np.median(steps, axis=0) if len(steps) else np.zeros(growth.before.ndim)
-    rough = follow_rough_flow(growth.before, growth.after, growth.open_beads()[0], drift)
+    rough = follow_rough_flow(growth)
     if rough is not None:
         beads, places = rough.solve()
         growth.plant(np.column_stack((beads, rough.candidates[beads, places])))
     _polish(growth)
-    return rough if rough and rough.evidence > growth.ballot.evidence else growth.ballot
+    return rough if rough and rough.evidence() > _MODESTY * growth.ballot.evidence() else growth.ballot
 
 
 def _polish(growth: Growth) -> None:

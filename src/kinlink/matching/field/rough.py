@@ -12,7 +12,8 @@ from kinlink.core.arrays import Floats, Ints
 from kinlink.core.kernel import kernel, lean_kernel
 from kinlink.core.parallel import parallel_map, slices
 from kinlink.matching.field.ballot import Ballot, prior_odds
-from kinlink.matching.field.cloud import Cloud, Neighbours
+from kinlink.matching.field.cloud import Cloud, Neighbours, evenly
+from kinlink.matching.field.growth import Growth
 from kinlink.matching.field.odds import crowding
 
 Talk = tuple[Floats, Floats, Floats, Floats, Neighbours]
@@ -22,25 +23,26 @@ _TRIAL_BEADS = 256
 _SWING = 0.9  # the spread of a step along an axis, in spacings
 _TRIAL_ROUNDS, _ROUNDS = 10, 24
 _LEAST_EVIDENCE = 0.3
-_GUIDES, _CANDIDATES = 28, 10
+_CANDIDATES = 10
 _LEAST_PRIOR = 20.0
 _NOISE = 0.025  # of the variance of a step
 _BEADS_A_TASK = 1 << 11
 
 
-def follow_rough_flow(before: Cloud, after: Cloud, starts: Ints, drift: Floats) -> Ballot | None:
-    """Weigh all candidates, if a trial among the open ``starts`` shows a flow around ``drift``."""
+def follow_rough_flow(growth: Growth) -> Ballot | None:
+    """Weigh all candidates afresh, if a trial where ``growth`` left beads open explains them better."""
+    before, after, (starts, _) = growth.before, growth.after, growth.open_beads()
     if min(len(starts), len(after)) < _TRIAL_BEADS / 2:
         return None
+    known = growth.steps[evenly(np.flatnonzero(growth.anchored), _TRIAL_BEADS)]
+    drift = np.median(known, axis=0) if len(known) else np.zeros(before.ndim)
     places = before.positions[starts]
     centre = places[[np.linalg.norm(places - np.median(places, axis=0), axis=1).argmin()]]
     members = before.forest.nearest(centre, min(_TRIAL_BEADS, len(before)))[0][0]
     trial = Cloud.of(before.positions[members])
     swing = _SWING * float(np.median(before.spacings(members)))
-    if (
-        _focus(trial, before, members[trial.rows], after, drift, swing, _TRIAL_ROUNDS).evidence
-        < _LEAST_EVIDENCE
-    ):
+    found = _focus(trial, before, members[trial.rows], after, drift, swing, _TRIAL_ROUNDS).evidence()
+    if found < max(_LEAST_EVIDENCE, growth.ballot.evidence(members) / 2):
         return None
     return _focus(before, before, np.arange(len(before)), after, drift, swing, _ROUNDS)
 
@@ -83,13 +85,14 @@ def _listen_to(talk: Talk, steps: Floats, variances: Floats, part: slice) -> Non
 
 @kernel
 def _listen(talk: Talk, first: int, steps: Floats, variances: Floats) -> None:
-    """Krige the beads from ``first`` on, in a field of mean 0 and variance 1, each as its factor's last row."""
+    """Krige the beads from ``first`` on, in a field of unit variance. Each is a factor's last row."""
     positions, told, doubts, radii, neighbours = talk
-    factor, surprises = np.empty((_GUIDES + 1, _GUIDES + 1)), np.empty((_GUIDES + 1, steps.shape[1]))
+    depth = neighbours.shape[1]
+    factor, surprises = np.empty((depth + 1, depth + 1)), np.empty((depth + 1, steps.shape[1]))
     for query in range(len(steps)):
         bead = first + query
-        for row in range(_GUIDES + 1):
-            one = neighbours[bead, row] if row < _GUIDES else bead
+        for row in range(depth + 1):
+            one = neighbours[bead, row] if row < depth else bead
             variance = 1 + _NOISE
             for axis in range(steps.shape[1]):
                 steps[query, axis] = 0.0

@@ -12,16 +12,17 @@ from kinlink.matching.field.cloud import Neighbours
 
 _SHARP_RATIO = 40.0
 _REGION_MARK, _MEDIAN_MARK = 0.6, 0.75
-_FEWEST_PAIRS = 7
+_FEWEST_PAIRS = 7, 60  # in a small frame and in a large one, where a true seed would have grown
 
 
-def convincing(neighbours: Neighbours, beads: Ints, ratios: Floats) -> Bools:
+def convincing(neighbours: Neighbours, beads: Ints, ratios: Floats, n_possible: int) -> Bools:
     """Return which paired ``beads`` to believe, given the likelihood ratio of each one's pair."""
     shares = np.zeros((len(neighbours), 2))
     shares[beads, 0], shares[beads, 1] = 1, ratios > _SHARP_RATIO
     paired, sharp = _blur(neighbours, _blur(neighbours, shares))[beads].T
     marks = paired + sharp / np.maximum(paired, 1e-9)
-    if len(beads) < _FEWEST_PAIRS or np.median(marks) < _MEDIAN_MARK:
+    fewest = np.clip(n_possible / 20, *_FEWEST_PAIRS)
+    if len(beads) < fewest or np.median(marks) < _MEDIAN_MARK:
         return np.zeros(len(beads), bool)
     return np.asarray(marks > _REGION_MARK)
 
