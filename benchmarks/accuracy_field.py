@@ -37,7 +37,7 @@ def scenes(ndim, seed):
     yield "2% noise, stretch of 1.3", dipole.moved(stretch=1.3).observed(**slight)
     yield "turbulence, 5,000, median step 0.4 spacings", gels.turbulence(**made)
     yield "turbulence, median step 1.25", gels.turbulence(step=1.25, **made)
-    yield "the same, with eddies half as small", gels.turbulence(step=1.25, scales=16, **made)
+    yield "the same, with eddies down to half the size", gels.turbulence(step=1.25, scales=16, **made)
 
 
 def simulated():

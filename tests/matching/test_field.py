@@ -46,6 +46,7 @@ SCENES = {
     ),
     "half a turn": (lambda d: gels.dipole(ndim=d).moved(angle=180).observed(noise=0.02), 0.99, 0.001),
     "stretch": (lambda d: gels.dipole(ndim=d).moved(stretch=1.3).observed(noise=0.02), 0.99, 0.001),
+    "few, moved and strained": (lambda d: gels.still(500, ndim=d).moved(drift=[3] * d, stretch=1.02), 1, 0),
     "far swelling": (lambda d: gels.dipole(ndim=d).moved(stretch=[1.3] * d, drift=[40] * d), 0.99, 0.001),
     "turbulence": (lambda d: gels.turbulence(2000, scales=6, ndim=d), 0.997, 0.002),
     "fast turbulence": (lambda d: gels.turbulence(2000, step=1.25, scales=6, ndim=d), 0.975, 0.025),
@@ -98,6 +99,15 @@ def test_clouds_of_any_shape_are_matched(cloud):
     found = score(moved_by(lambda at: 0.5 + 0.05 * np.sin(at[:, ::-1]), cloud, 0.03).observed(lost=0.05))
     assert found.recovery > 0.995
     assert found.mismatch < 0.002
+
+
+@both
+def test_a_frame_that_kept_a_sixth_of_its_beads_is_matched_either_way(ndim):
+    gel = gels.dipole(ndim=ndim).observed(noise=0.04)
+    kept = gel.pairs[::6]
+    truth = np.column_stack((np.arange(len(kept)), kept[:, 1]))
+    assert kl.score_matches(find_pairs(gel.before[kept[:, 0]], gel.after)[0], truth).recovery > 0.99
+    assert kl.score_matches(find_pairs(gel.after, gel.before[kept[:, 0]])[0], truth[:, ::-1]).recovery > 0.99
 
 
 def test_frames_that_overlap_by_a_fifth_are_matched_there_alone():

@@ -33,7 +33,7 @@ class Ballot:
 
     def choices(self, beads: Ints) -> tuple[Ints, Floats]:
         """Return the likeliest candidate of each of ``beads``, and its chance."""
-        cells = beads * self.chances.shape[1] + self.chances.take(beads, axis=0).argmax(axis=1)
+        cells = beads * len(self.chances.T) + self.chances.take(beads, axis=0).argmax(axis=1)
         return self.candidates.take(cells), self.chances.take(cells)
 
     def withdraw(self, beads: Ints) -> None:

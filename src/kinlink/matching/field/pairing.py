@@ -11,6 +11,7 @@ from kinlink.matching.field.seeds import SEARCHES
 from kinlink.matching.field.verdict import convincing
 
 FEWEST_BEADS = 8
+_FEWER = 0.75  # growth starts from a frame that has so many fewer beads, since more of them have a partner
 _MOST_POLISHES = 3
 _MODESTY = 0.75  # growth fits its error bars to its own pairs, which flatters it
 _CAUTION = 0.78  # neighbours guide each other, which makes the log odds a little too high
@@ -26,16 +27,22 @@ def find_pairs(before: Floats, after: Floats, obstacle: Obstacle | None = None) 
     >>> len(pairs), set(pairs.sum(axis=1).tolist())
     (50, {49})
     """
-    nothing = np.empty((0, 2), np.int64), np.empty(0)
     starts, ends = Cloud.of(before), Cloud.of(after)
-    if (n_possible := min(len(starts), len(ends))) < FEWEST_BEADS:
-        return nothing
+    if min(len(starts), len(ends)) < FEWEST_BEADS:
+        return np.empty((0, 2), np.int64), np.empty(0)
+    if obstacle is None and len(ends) < _FEWER * len(starts):
+        pairs, confidence = _pair(ends, starts, None)
+        return np.roll(pairs, 1, axis=1), confidence
+    return _pair(starts, ends, obstacle)
+
+
+def _pair(starts: Cloud, ends: Cloud, obstacle: Obstacle | None) -> tuple[Ints, Floats]:
     guides = starts.neighbours if obstacle is None else starts.neighbours_around(obstacle)
     growth = Growth(starts, ends, guides)
     _explore(growth)
     ballot = _finish(growth)
     beads, places = ballot.solve()
-    kept = convincing(starts.neighbours, beads, ballot.ratios[beads, places], n_possible)
+    kept = convincing(starts.neighbours, beads, ballot.ratios[beads, places], min(len(starts), len(ends)))
     beads, places = beads[kept], places[kept]
     pairs = np.column_stack((starts.rows[beads], ends.rows[ballot.candidates[beads, places]]))
     right, wrong = ballot.chances[beads, places] ** _CAUTION, (1 - ballot.chances[beads, places]) ** _CAUTION
