@@ -6,7 +6,7 @@ demo: .venv-demo/ready
 	.venv-demo/bin/kinlink demo
 
 test: .venv/ready
-	.venv/bin/pytest -n auto
+	.venv/bin/pytest -n auto --dist loadfile
 
 lint: .venv/ready
 	.venv/bin/ruff check .

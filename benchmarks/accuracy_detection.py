@@ -74,9 +74,8 @@ def compare_diffusion(path):
         still = trackpy.subtract_drift(linked, trackpy.compute_drift(linked)).reset_index(drop=True)
         msd = trackpy.emsd(still, 1 / 2.85, 24, max_lagtime=10)
         for lags in (4, 10):
-            print(
-                f"{name}, {lags} lags: D = {np.polyfit(msd.index[:lags], msd.iloc[:lags], 1)[0] / 4:.3f} um^2/s"
-            )
+            slope = np.polyfit(msd.index[:lags], msd.iloc[:lags], 1)[0]
+            print(f"{name}, {lags} lags: D = {slope / 4:.3f} um^2/s")
 
 
 if __name__ == "__main__":

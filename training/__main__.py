@@ -1,4 +1,4 @@
-"""Fits the weights of Auto. Each cycle tracks fresh scenes with the weights so far, then learns from recent ones."""
+"""Fits the weights of Auto. Each cycle tracks fresh scenes with the weights so far, and learns from them."""
 
 import argparse
 import os

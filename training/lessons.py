@@ -32,7 +32,7 @@ class Lesson(NamedTuple):
 
 
 def lessons_of(lineage, model, seed):
-    """Record two rounds. The tracker follows its own beliefs, so that it learns to recover from its mistakes."""
+    """Record two rounds. The tracker follows its own beliefs, and so learns to recover from mistakes."""
     chance = Chance([seed, 1])
     recorded = {1} if model is None else {chance.integers(1, 3), chance.integers(2, 6)}
     with running(workers=1):
@@ -52,7 +52,7 @@ def lessons_of(lineage, model, seed):
 
 
 def _sample_knots(sources, targets, errors, chance):
-    """Return each link's weight: knots of rival links are kept by their error, and count for those left out."""
+    """Return each link's weight: knots of rivals are kept by their error, and count for those left out."""
     n = max(sources.max(), targets.max()) + 1
     graph = coo_array((np.ones(len(sources)), (sources, targets + n)), shape=(2 * n, 2 * n))
     knots = connected_components(graph, directed=False)[1][sources]

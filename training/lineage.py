@@ -72,7 +72,7 @@ class Lineage:
         return np.where(known, distances, np.median(distances[known]) if known.any() else 1.0)
 
     def spoil(self, share, random):
-        """Miss a share of the points, and add as many false ones, about one neighbour distance from real ones."""
+        """Miss a share of the points, and add as many false ones, each about a neighbour away from one."""
         near = random.choice(len(self), round(share * len(self)))
         offsets = random.normal(size=self.positions[near].shape) * np.median(self.nearest_distances())
         looks = {name: values[near] for name, values in self.looks.items()}

@@ -58,3 +58,23 @@ def particles(chance, n_points, n_frames):
         state = {name: np.concatenate((values, born[name])) for name, values in state.items()}
         origins = np.append(origins, np.full(len(born["area"]), -1))
     return Lineage.of_frames(records)
+
+
+def sketch(chance):
+    """A few points that rest or keep their course, with no noise. Some pass close by one another."""
+    n_points, n_frames, ndim = chance.integers(1, 6), chance.integers(2, 12), chance.choice([2, 2, 3])
+    velocities = (
+        chance.directions(n_points, ndim) * chance.scale(0.02, 1) * chance.scale(0.7, 1.4, (n_points, 1))
+    )
+    if chance.happens(0.5):
+        velocities[:, :-1] = 0
+    velocities *= chance.random((n_points, 1)) < 0.7
+    places, areas = (
+        chance.uniform(0, n_points ** (1 / ndim), (n_points, ndim)),
+        chance.lognormal(0, 1.2, n_points),
+    )
+    places -= velocities * chance.choice([0, n_frames / 2])
+    origins = [np.full(n_points, -1)] + [np.arange(n_points)] * (n_frames - 1)
+    return Lineage.of_frames(
+        [(places + t * velocities, origins[t], {"area": areas}) for t in range(n_frames)]
+    )

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.stats import special_ortho_group
 
 from training.chance import Chance
-from training.particles import particles
+from training.particles import particles, sketch
 from training.tissues import tissue
 
 # Openly licensed sequences by organism, with the share of real scenes that each supplies.
@@ -29,6 +29,8 @@ def draw_scene(seed, real):
 
 def _draw_movie(chance, real):
     kind, n_points = chance.random(), chance.scale(500, 4000)
+    if kind < 0.07:
+        return sketch(chance)
     if kind < 0.12:
         return particles(chance, chance.integers(1, 6), chance.integers(2, 10))
     if kind < 0.17:
@@ -72,6 +74,9 @@ def _some_families(chance, movie):
 
 
 def _observe(chance, movie):
+    if len(movie) < 60 and chance.happens(0.5):  # as someone might type a case to try a tracker
+        movie = _measure_looks(chance, movie)
+        return _miss(chance, movie, 1) if chance.happens(0.5) else movie
     if len(movie) > 100:
         for probability, change in (
             (0.08, _some_families),
@@ -89,7 +94,7 @@ def _observe(chance, movie):
         movie = _shake(chance, movie, spacing)
     if chance.happens(0.17):
         return movie.spoil(chance.scale(0.01, 0.12), chance)
-    for probability, change in ((0.18, _miss), (0.13, _clutter), (0.06, _double), (0.04, _ruin_a_frame)):
+    for probability, change in ((0.18, _miss), (0.17, _clutter), (0.07, _double), (0.05, _ruin_a_frame)):
         if chance.happens(probability) and len(movie):
             movie = change(chance, movie, spacing)
     return movie
@@ -104,9 +109,9 @@ def _abandon(chance, movie):
     """Start some tracks late and end others early, as people do where they lose sight of a cell."""
     tracks = movie.truth().track_ids
     share, cuts = chance.scale(0.01, 0.2), np.zeros(tracks.max() + 1)
-    shuffled = chance.permutation(len(movie))
+    late, shuffled = chance.choice([0, 0.5, 0.5, 1]), chance.permutation(len(movie))
     cuts[tracks[shuffled]] = movie.frames[shuffled]
-    sides = chance.choice([-1, 0, 1], len(cuts), p=[share / 2, 1 - share, share / 2])
+    sides = chance.choice([-1, 0, 1], len(cuts), p=[share * late, 1 - share, share * (1 - late)])
     return movie.keep((movie.frames - cuts[tracks]) * sides[tracks] <= 0, bridge=False)
 
 
@@ -175,7 +180,7 @@ def _miss(chance, movie, spacing):
 
 
 def _clutter(chance, movie, spacing):
-    like = chance.choice(len(movie), chance.poisson(chance.scale(0.005, 0.4) * len(movie)))
+    like = chance.choice(len(movie), chance.poisson(chance.scale(0.01, 0.5) * len(movie)))
     positions = chance.uniform(
         movie.positions.min(axis=0), movie.positions.max(axis=0), movie.positions[like].shape
     )

@@ -26,6 +26,7 @@ from .core.errors import KinlinkError as KinlinkError
 from .core.errors import KinlinkWarning as KinlinkWarning
 from .core.errors import MissingColumn as MissingColumn
 from .core.errors import MissingExtra as MissingExtra
+from .core.errors import NeedsWholeMovie as NeedsWholeMovie
 from .core.errors import NonFiniteCoordinate as NonFiniteCoordinate
 from .core.errors import OutputRefused as OutputRefused
 from .core.errors import TooManyCandidates as TooManyCandidates
@@ -48,11 +49,13 @@ from .matching.fvrm import Fvrm as Fvrm
 from .matching.match import match as match
 from .matching.relaxation import Relaxation as Relaxation
 from .matching.series import Series as Series
+from .streaming.run import Streamed as Streamed
+from .streaming.run import track_to_file as track_to_file
+from .tracker import track as track
 from .tracking.assignment import Assignment as Assignment
 from .tracking.auto.method import Auto as Auto
 from .tracking.flow import Flow as Flow
 from .tracking.lap import Lap as Lap
-from .tracking.tracker import track as track
 from .view.plots import plot_displacement as plot_displacement
 from .view.plots import plot_lineages as plot_lineages
 from .view.plots import plot_msd as plot_msd

@@ -5,13 +5,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import kinlink as kl
-from kinlink import cli
 from kinlink.cli import main
-
-
-@pytest.fixture(autouse=True)
-def _command(monkeypatch):
-    monkeypatch.setitem(cli.COMMANDS, "measure", "")
 
 
 @pytest.fixture

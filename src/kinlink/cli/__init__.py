@@ -3,6 +3,7 @@
 import argparse
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
@@ -17,8 +18,9 @@ COMMANDS = {
     "detect": "Find points in images.",
     "convert": "Write tracks in another format.",
     "score": "Compare tracks with a truth.",
+    "measure": "Measure speed, diffusion, drift and cell cycles.",
     "report": "Make an HTML page that shows a result.",
-    "demo": "Simulate, track and score a movie.",
+    "demo": "Simulate, track and score a movie and a gel.",
 }
 
 
@@ -30,7 +32,9 @@ class _Parser(argparse.ArgumentParser):
 def main(words: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. A refusal is one line on standard error."""
     try:
-        _dispatch(list(sys.argv[1:] if words is None else words) or ["--help"])
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            _dispatch(list(sys.argv[1:] if words is None else words) or ["--help"])
     except (KinlinkError, OSError) as error:
         print("kinlink:", *str(error).splitlines(), file=sys.stderr)
         return 2 if isinstance(error, InvalidOption) else 1
@@ -39,6 +43,10 @@ def main(words: Sequence[str] | None = None) -> int:
         print("kinlink: interrupted.", file=sys.stderr, flush=True)
         os._exit(130)  # drafts are already removed, and a normal exit would wait for a compiling thread
     return 0
+
+
+def _show_warning(message: Warning | str, *where: object, **more: object) -> None:
+    print(f"kinlink: warning: {message}", file=sys.stderr, flush=True)
 
 
 def _dispatch(words: list[str]) -> None:

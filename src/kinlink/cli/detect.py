@@ -3,12 +3,15 @@
 import argparse
 from pathlib import Path
 
+from kinlink.cli.beside import beside
+from kinlink.cli.cluster import add_scheduler_flag, connected
 from kinlink.cli.images import add_image_flags, image_options, run_plan
 from kinlink.cli.options import add_run_flags
 from kinlink.cli.terminal import say, showing_progress
 from kinlink.core.errors import OutputRefused
 from kinlink.core.points import Points
 from kinlink.detection.detector import Plan
+from kinlink.formats.files import handler
 from kinlink.formats.safe_write import check_destination, replacing
 
 _ENDINGS = (".csv", ".parquet")
@@ -20,17 +23,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "-o", "--output", type=Path, help="a .csv or .parquet file (default: INPUT_points.csv)"
     )
     add_run_flags(parser)
+    add_scheduler_flag(parser)
     add_image_flags(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    source = arguments.input.absolute()
-    output = arguments.output or source.with_name(source.stem.removesuffix(".ome") + "_points.csv")
+    source = arguments.input
+    output = arguments.output or beside(
+        source, "_points.csv", b"label,area" if arguments.labels else b"size,quality"
+    )
     if output.suffix.lower() not in _ENDINGS:
         raise OutputRefused(f"Points cannot be written to {output}. End its name in {' or '.join(_ENDINGS)}.")
     check_destination(output, [source])
-    with showing_progress(arguments.workers):
-        points = run_plan(Plan.of(arguments.input, spacing=arguments.spacing, **image_options(arguments)))
+    with connected(arguments.scheduler) as executor, showing_progress(arguments.workers):
+        points = run_plan(Plan.of(source, spacing=arguments.spacing, **image_options(arguments)), executor)
     _save(points, output)
     say(f"Wrote {output}")
 
@@ -40,4 +46,4 @@ def _save(points: Points, path: Path) -> None:
     sizes = zip(points.axes, points.spacing or (), strict=False)
     table = points.table.with_columns(**{f"spacing_{axis}": size for axis, size in sizes})
     with replacing(path, points.sources) as draft:
-        table.write_csv(draft) if path.suffix.lower() == ".csv" else table.write_parquet(draft)
+        handler(path, "write_table")(table, draft)

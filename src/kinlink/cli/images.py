@@ -1,12 +1,14 @@
 """The flags for images, and the reading of an image or a table, for every command that takes points."""
 
 import argparse
+from collections.abc import Mapping
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from kinlink.cli.options import flag, given_options
 from kinlink.cli.terminal import describe, say
+from kinlink.core.parallel import Executor
 from kinlink.core.points import Points
 from kinlink.detection.inputs import plan_for
 from kinlink.detection.options import Detection
@@ -45,16 +47,19 @@ def read_input(path: Path, arguments: argparse.Namespace, **reading: Any) -> Poi
 
     ``reading`` holds keywords of ``read_points``, of which ``spacing`` and ``single_frame`` also suit images.
     """
-    if (plan := plan_for(path, reading | image_options(arguments))) is not None:
-        return run_plan(plan)
+    plan = plan_for(path, reading | image_options(arguments))
+    return read_table(path, reading) if plan is None else run_plan(plan)
+
+
+def read_table(path: Path, reading: Mapping[str, Any]) -> Points:
     points = read_points(path, **reading)
     say(f"Read {path}", describe(points))
     return points
 
 
-def run_plan(plan: "Plan") -> Points:
+def run_plan(plan: "Plan", executor: Executor | None = None) -> Points:
     """Print the axes and scale before the work, and the points a frame after it."""
     say(f"Read {plan.movie.name}", plan.describe())
-    points = plan.run()
+    points = plan.run(executor)
     say("Detected", describe(replace(points, spacing=None, notes=()))[1:])
     return points

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from kinlink.analysis.deformation import FIT_NEIGHBOURS, deformation, deformation_grid
+from kinlink.cli.beside import beside
 from kinlink.cli.images import add_image_flags, read_input
 from kinlink.cli.inputs import add_reading_flags, reading_options
 from kinlink.cli.options import add_option_flags, add_run_flags, flag, given_options
@@ -68,8 +69,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     method = _METHODS[arguments.method](**given_options(arguments, arguments.method, _METHODS))
-    first = arguments.before.absolute()
-    arguments.output = arguments.output or first.with_name(first.name.split(".")[0] + "_pairs.csv")
+    arguments.output = arguments.output or beside(arguments.before, "_pairs.csv", b"before_row")
     _check(arguments)
     with showing_progress(arguments.workers):
         before, after = (_read(paths, arguments) for paths in zip(*_channels(arguments), strict=True))

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from kinlink.core.arrays import sort_into_runs
+from kinlink.core.arrays import Ints, sort_into_runs
 from kinlink.core.parallel import running
 from kinlink.core.points import Points
 
@@ -18,17 +18,24 @@ def say(heading: str, lines: Iterable[str] = ()) -> None:
     print(heading, *(f"  {line}" for line in lines), sep="\n", flush=True)
 
 
-def describe(points: Points) -> list[str]:
-    """Return the columns, frames and points a frame, so that a misreading shows before the work starts."""
+def describe(points: Points, index: tuple[Ints, Ints] | None = None) -> list[str]:
+    """Return the columns, frames and points a frame, so that a misreading shows before the work starts.
+
+    ``index`` gives the frames and their counts, for points that are not yet read.
+    """
+    if index is None:
+        order, starts = sort_into_runs(points.frames)
+        index = points.frames[order[starts[:-1]]], np.diff(starts)
+    frames, counts = index
     roles = {"frame": points.time_column} | dict(zip(points.axes, points.position_columns, strict=True))
     lines = [
         "columns: " + ", ".join(r if r == name else f"{r} = {name}" for r, name in roles.items() if name)
     ]
-    if len(points):
-        counts = np.diff(sort_into_runs(points.frames)[1])
-        empty = int(np.ptp(points.frames)) + 1 - len(counts)
+    if len(frames):
+        empty = int(np.ptp(frames)) + 1 - len(counts)
+        gaps = f" and {empty:,} empty ones" if empty else ""
         lines.append(
-            f"{len(points):,} points in {len(counts):,} frames{f' and {empty:,} empty ones' if empty else ''}, "
+            f"{counts.sum():,} points in {len(counts):,} frames{gaps}, "
             f"{counts.min():,} to {counts.max():,} points a frame, frame step {points.frame_step:g}"
         )
     else:

@@ -7,17 +7,22 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from kinlink.cli.images import add_image_flags, read_input
+from kinlink.cli.beside import beside, stem, unless_foreign
+from kinlink.cli.cluster import add_scheduler_flag, connected
+from kinlink.cli.images import add_image_flags, image_options, read_table, run_plan
 from kinlink.cli.inputs import add_reading_flags, reading_options
 from kinlink.cli.options import add_option_flags, add_run_flags, given_options
+from kinlink.cli.streams import streamed
 from kinlink.cli.terminal import say, showing_progress
 from kinlink.core.errors import InvalidInput, InvalidOption, KinlinkError, OutputRefused
 from kinlink.core.method import Method
+from kinlink.core.parallel import Executor
+from kinlink.detection.inputs import plan_for
 from kinlink.formats.files import FORMATS, format_of, handler
 from kinlink.formats.safe_write import check_destination
+from kinlink.tracker import track
 from kinlink.tracking.lap import Lap
 from kinlink.tracking.methods import DEFAULT_TRACKER, TRACKERS, tracker_named
-from kinlink.tracking.tracker import track
 
 _METHODS = {name: tracker_named(name) for name in TRACKERS}
 _NAME = "{name}"
@@ -52,7 +57,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--from-trackmate", type=Path, metavar="XML", help="use lap with this file's settings"
     )
+    parser.add_argument(
+        "--stream",
+        action=argparse.BooleanOptionalAction,
+        help="work a block at a time, and resume if cut short (default: for large Parquet files and images)",
+    )
     add_run_flags(parser)
+    add_scheduler_flag(parser)
     add_option_flags(parser, "options of the methods", _METHODS)
     add_reading_flags(parser)
     add_image_flags(parser)
@@ -61,23 +72,28 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     method, jobs = _method(arguments), _jobs(arguments)
     failed = []
-    for job in jobs:
-        try:
-            _track(job, method, arguments)
-        except KinlinkError as error:
-            if len(jobs) == 1:
-                raise
-            print(f"kinlink: {job.source}: {error}", file=sys.stderr, flush=True)
-            failed.append(str(job.source))
+    with connected(arguments.scheduler) as executor:
+        for job in jobs:
+            try:
+                _track(job, method, arguments, executor)
+            except KinlinkError as error:
+                if len(jobs) == 1:
+                    raise
+                print(f"kinlink: {job.source}: {error}", file=sys.stderr, flush=True)
+                failed.append(str(job.source))
     if failed:
         raise InvalidInput(f"{len(failed)} of {len(jobs)} inputs failed, as said above: {', '.join(failed)}.")
 
 
-def _track(job: _Job, method: Method, arguments: argparse.Namespace) -> None:
+def _track(job: _Job, method: Method, arguments: argparse.Namespace, executor: Executor | None) -> None:
     with showing_progress(arguments.workers):
-        points = read_input(job.source, arguments, **reading_options(arguments))
+        reading = reading_options(arguments)
+        plan = plan_for(job.source, reading | image_options(arguments))
+        if streamed(job.source, plan, job.output, method, arguments, executor):
+            return
+        points = read_table(job.source, reading) if plan is None else run_plan(plan, executor)
         started = time.perf_counter()
-        tracks = track(points, method)
+        tracks = track(points, method, executor=executor)
     say(f"Tracked with {method.name} in {time.perf_counter() - started:.2f} s", tracks.summary())
     tracks.save(job.output, arguments.format)
     say(f"Wrote {job.output}")
@@ -123,21 +139,18 @@ def _jobs(arguments: argparse.Namespace) -> list[_Job]:
 
 def _output(source: Path, arguments: argparse.Namespace) -> Path:
     given: Path | None = arguments.output
-    usual = f"{_stem(source)}_tracks.csv"
     if given is None:
-        beside = source if source.name not in ("", "..") else source.resolve()
-        return _unless_foreign(beside.parent / usual, b"parent_spot", "-o")
+        return beside(source, "_tracks.csv", b"parent_spot")
     is_folder = given.is_dir() or (len(arguments.inputs) > 1 and not given.suffix and _NAME not in str(given))
     if is_folder and arguments.format is None and format_of(given) is None:
         given.mkdir(parents=True, exist_ok=True)
-        return _unless_foreign(given / usual, b"parent_spot", "-o")
+        return unless_foreign(given / f"{stem(source)}_tracks.csv", b"parent_spot")
     return _filled_in(given, source)
 
 
 def _report(source: Path, output: Path, given: Path | bool | None) -> Path | None:
     if not isinstance(given, Path):
-        page = output.parent / f"{_stem(output)}.html"
-        return _unless_foreign(page, b"kinlink", "--report") if given else None
+        return beside(output, ".html", b"kinlink", "--report") if given else None
     from kinlink.view.report.page import check_report_name
 
     check_report_name(given)
@@ -145,19 +158,4 @@ def _report(source: Path, output: Path, given: Path | bool | None) -> Path | Non
 
 
 def _filled_in(pattern: Path, source: Path) -> Path:
-    return Path(str(pattern).replace(_NAME, _stem(source)))
-
-
-def _stem(path: Path) -> str:
-    """Return a name without its endings, but with other dots, as in dose0.5.csv.gz."""
-    name = Path(path.name or path.resolve().name)
-    return name.name if path.is_dir() else Path(name.name.removesuffix(".gz")).stem.removesuffix(".ome")
-
-
-def _unless_foreign(path: Path, mark: bytes, flag: str) -> Path:
-    """A name that the user did not type may be another program's file, such as an export of tracks."""
-    if path.is_file():
-        with path.open("rb") as stream:
-            if mark not in stream.read(1 << 20):
-                raise OutputRefused(f"{path} exists, and kinlink did not write it. Give a name with {flag}.")
-    return path
+    return Path(str(pattern).replace(_NAME, stem(source)))

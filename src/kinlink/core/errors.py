@@ -56,6 +56,10 @@ class TooManyCandidates(InvalidOption):
     """A gate is so wide that its candidate links would not fit in memory."""
 
 
+class NeedsWholeMovie(InvalidOption):
+    """The input, the method or the output cannot be streamed."""
+
+
 class OutputRefused(KinlinkError):
     """The result cannot be written there, or in that format, without losing something."""
 

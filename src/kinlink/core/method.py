@@ -94,8 +94,19 @@ class Method(Options, ABC):
         return {"method": self.name} | {each.name: getattr(self, each.name) for each in fields(self)}
 
     def for_rows(self, rows: "Ints") -> Self:
-        """Return the method for one movie of a table, given its rising rows. Only options that name rows change."""
+        """Return the method for one movie of a table, given its rising rows, if any option names rows."""
         return self
+
+    def margins(self, shortest_interval: float) -> tuple[int, int] | None:
+        """Return how many frames before and after a link's start decide it, or ``None`` if all do.
+
+        A method with margins can be streamed. ``shortest_interval`` is the least time between two frames.
+        """
+        return None
+
+    @property
+    def may_merge(self) -> bool:
+        return False
 
     @abstractmethod
     def track(self, points: "Points") -> "Tracks":

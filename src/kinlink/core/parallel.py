@@ -1,14 +1,16 @@
-"""Spreads work over threads, reports progress, and stops promptly when interrupted."""
+"""Spreads work over threads or a cluster, reports progress, and stops promptly when interrupted."""
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
+from functools import partial
 from numbers import Integral
-from typing import TypeVar
+from typing import Any, Protocol, TypeVar
 
 from kinlink.core.errors import InvalidOption
 
@@ -17,6 +19,12 @@ R = TypeVar("R")
 
 Progress = Callable[[str, int, int], None]
 """Told the name of a stage, how many of its steps are done, and how many it has."""
+
+
+class Executor(Protocol):
+    """A ``dask.distributed.Client``, or an executor of ``concurrent.futures``."""
+
+    def submit(self, function: Any, /, *arguments: Any) -> Any: ...
 
 
 @dataclass(frozen=True)
@@ -65,6 +73,49 @@ def parallel_map(function: Callable[[T], R], items: Sequence[T], stage: str | No
     finally:
         inner.stopped.set()
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def lazy_map(tasks: Iterable[Callable[[], R]], executor: Executor | None = None) -> Iterator[R]:
+    """Yield the result of each task, in order. Only a few are begun ahead, which bounds the memory."""
+    if executor is not None and not hasattr(executor, "submit"):
+        raise InvalidOption(f"executor is {executor!r}. Give a dask.distributed.Client, or leave it out.")
+    begun: deque[Future[R]] = deque()
+    with _on_threads() if executor is None else _on_executor(executor) as (submit, most):
+        try:
+            for task in tasks:
+                begun.append(submit(task))
+                if len(begun) > most:
+                    yield begun.popleft().result()
+            while begun:
+                yield begun.popleft().result()
+        finally:
+            for future in begun:
+                future.cancel()
+
+
+@contextmanager
+def _on_threads() -> Iterator[tuple[Callable[..., Any], int]]:
+    """Two tasks share the cores, so that one computes while the other reads."""
+    inner, n_tasks = _Run(workers=(worker_count() + 1) // 2), min(2, worker_count())
+    pool = ThreadPoolExecutor(n_tasks, initializer=_run.set, initargs=(inner,))
+    try:
+        yield pool.submit, 2 * (n_tasks - 1)
+    finally:
+        inner.stopped.set()
+        pool.shutdown(wait=False)
+
+
+@contextmanager
+def _on_executor(executor: Any) -> Iterator[tuple[Callable[..., Any], int]]:
+    slots = worker_count()
+    if hasattr(executor, "get_executor"):  # Dask, which would otherwise hash each task to name it
+        slots, executor = max(slots, sum(executor.nthreads().values())), executor.get_executor(pure=False)
+    yield partial(executor.submit, _on_one_thread), 2 * slots
+
+
+def _on_one_thread(task: Callable[[], R]) -> R:
+    with running(workers=1):
+        return task()
 
 
 def checkpoint() -> None:

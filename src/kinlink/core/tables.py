@@ -167,6 +167,8 @@ def with_columns(table: Table, columns: Columns) -> Table:
 
 def _series(values: NDArray[Any], backend: nw.Implementation) -> Any:
     """Keep integers with empty cells as integers, which each library spells in its own way."""
+    if not isinstance(values, np.ndarray):
+        return values
     library = backend.to_native_namespace()
     data, empty = np.ma.getdata(values), np.ma.getmaskarray(values)
     if backend.is_pyarrow():

@@ -28,7 +28,7 @@ class Tracks:
 
     points: Points
     edges: Ints
-    """(k, 2): the earlier and the later row of each link. Of two links into a merge, the first is the main one."""
+    """(k, 2): the earlier and the later row of each link. A merge's main link comes first."""
     confidence: Floats | None = None
     """(k,): the probability that each link is right, from methods that have one."""
     settings: dict[str, Any] = field(default_factory=dict)
@@ -43,14 +43,17 @@ class Tracks:
             )
 
     @classmethod
-    def of_movies(cls, points: Points, movies: Sequence[tuple[Ints, Self]], settings: dict[str, Any]) -> "Tracks":
+    def of_movies(
+        cls, points: Points, movies: Sequence[tuple[Ints, Self]], settings: dict[str, Any]
+    ) -> "Tracks":
         """Join the results of a table's movies, each given with its rows of ``points``."""
         edges = np.concatenate([rows[part.edges] for rows, part in movies])
         confidence = [part.confidence for _, part in movies if part.confidence is not None]
         return Tracks(points, edges, np.concatenate(confidence) if confidence else None, settings)
 
     def __repr__(self) -> str:
-        return f"<Tracks: {len(self.points):,} points, {len(self.edges):,} links, {len(self.divisions):,} divisions>"
+        counts = len(self.points), len(self.edges), len(self.divisions)
+        return "<Tracks: {:,} points, {:,} links, {:,} divisions>".format(*counts)
 
     @cached_property
     def n_successors(self) -> Ints:
@@ -100,15 +103,20 @@ class Tracks:
 
     def columns(self) -> dict[str, NDArray[Any]]:
         """Return what tracking adds to each row. Masked entries are empty cells."""
+        spot_ids = np.arange(len(self.points))
+        return self.link_columns(spot_ids) | self.method_columns(spot_ids)
+
+    def link_columns(self, spot_ids: Ints) -> dict[str, NDArray[Any]]:
+        """Return the columns that every result has, with ``spot_ids`` as the names of the rows."""
         if (crowded := np.flatnonzero(self.n_predecessors > 2)).size:
             raise OutputRefused(
                 f"Row {crowded[0]} has more than two predecessors, and a table would lose the others. "
                 "Use .edges, or save as GEFF or TrackMate XML."
             )
         columns: dict[str, NDArray[Any]] = {
-            "spot_id": np.arange(len(self.points)),
-            "parent_spot": np.ma.masked_less(self.parents, 0),
-            "merged_spot": self.per_row(self.edges[:, 0], rank=1),
+            "spot_id": spot_ids,
+            "parent_spot": np.ma.masked_array(spot_ids.take(self.parents, mode="clip"), self.parents < 0),
+            "merged_spot": self.per_row(spot_ids[self.edges[:, 0]] if len(self.merges) else spot_ids[:0], 1),
             "track_id": self.track_ids,
             "lineage_id": self.lineage_ids,
         }
@@ -116,8 +124,12 @@ class Tracks:
             columns["confidence"] = self.per_row(self.confidence)
         return columns
 
+    def method_columns(self, spot_ids: Ints) -> dict[str, NDArray[Any]]:
+        """Return the columns that only this method gives."""
+        return {}
+
     def per_row(self, values: NDArray[Any], rank: int = 0) -> NDArray[Any]:
-        """Move one value a link to the link's later row, masking rows without one. Rank 1 is a merge's second."""
+        """Move each link's value to its later row, and mask other rows. Rank 1 is a merge's second."""
         if len(values) == 0:
             return np.ma.masked_array(np.zeros(len(self.points), values.dtype), True)
         order, starts = self._links_by_later_row

@@ -33,7 +33,7 @@ def batches(starts: Ints, size: int = BATCH_SIZE) -> list[slice]:
 
 
 def grow_trees(given: Floats, positions: Floats, rows: Ints, starts: Ints) -> Nodes:
-    """Grow one tree on each group of ``rows`` of ``given``. Reorder the rows, and fill ``positions`` to match."""
+    """Grow a tree on each group of ``rows`` of ``given``. Reorder them, and fill ``positions`` to match."""
 
     def grow(groups: slice) -> Nodes:
         bounds = starts[groups.start : groups.stop + 1]

@@ -111,7 +111,7 @@ def _bunch(
 
 @lean_kernel
 def _collect(tree: Tree, root: int, box: Box, limit: float, near: Shortlist, room: int) -> tuple[int, float]:
-    """List the points within reach of ``box``. Return their count, -1 past ``room``, and the size of a leaf."""
+    """List the points within reach of ``box``. Return their count, -1 past ``room``, and a leaf's size."""
     positions, boxes, spans, stack = tree
     near_z, near_y, near_x, near_points, _ = near
     count, leaf_side = np.uint64(0), 0.0  # unsigned indices skip the test for wrapping around
@@ -153,8 +153,8 @@ def _sift(
         points[filled] = each
         filled += np.uint64(near_squared[each] <= limit)
     for hit in range(np.uint64(count), filled):
-        each = np.uint64(points[hit])
-        points[hit], squared[hit] = near_points[each], near_squared[each]
+        place = np.uint64(points[hit])
+        points[hit], squared[hit] = near_points[place], near_squared[place]
     return int(np.int64(filled))
 
 
@@ -175,7 +175,7 @@ def _rank(points: Ints, distances: Floats, count: int, found: Ints, squared: Flo
 def _walk_alone(
     tree: Tree, root: int, centre: Place, limit: float, found: Ints, squared: Floats, query: int
 ) -> None:
-    """Walk the nearer child first, keep the best so far in order, and shrink the limit to the last of them."""
+    """Walk the nearer child first, keep the best so far in order, and shrink the limit to the last."""
     positions, boxes, spans, stack = tree
     box, k, count = centre + centre, found.shape[1], 0
     stack[0] = root

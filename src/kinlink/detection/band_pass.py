@@ -83,21 +83,37 @@ def _add_blur(
     reach = len(along_x)
     planes, rows = image.reshape(-1), total.reshape(-1)
     flat, padded = np.empty((bottom - top) * width, np.float32), np.empty(width + 2 * reach, np.float32)
-    row = padded[reach : reach + width]
     for z in range(z0, z1):
         if depth == 1:
             flat = planes[top * width : bottom * width]
         else:
-            flat[:] = 0
+            _clear(flat)
             _add_lines(flat, planes, along_z, z, depth, height * width, top * width)
-        for y in range(y0, y1):
-            row[:] = 0
-            _add_lines(row, flat, along_y, y - top, bottom - top, width, 0)
-            for k in range(reach):
-                padded[reach - 1 - k] = row[_mirror(-1 - k, width)]
-                padded[reach + width + k] = row[_mirror(width + k, width)]
-            start = (z * height + y) * width
-            _add_lines(rows[start : start + width], padded, along_x, reach, 2 * reach, 1, 0)
+        out = rows[(z * height + y0) * width : (z * height + y1) * width]
+        _add_plane(out, flat, along_y, along_x, y0 - top, padded)
+
+
+@lean_kernel
+def _add_plane(
+    total: Volume, plane: Volume, along_y: Volume, along_x: Volume, first: int, padded: Volume
+) -> None:
+    """Add the blur of a flat plane's rows from ``first`` on. ``padded`` is room for a row and its mirrors."""
+    reach = len(along_x)
+    width = len(padded) - 2 * reach
+    row = padded[reach : reach + width]
+    for y in range(len(total) // width):
+        _clear(row)
+        _add_lines(row, plane, along_y, first + y, len(plane) // width, width, 0)
+        for k in range(reach):
+            padded[reach - 1 - k] = row[_mirror(-1 - k, width)]
+            padded[reach + width + k] = row[_mirror(width + k, width)]
+        _add_lines(total[y * width : (y + 1) * width], padded, along_x, reach, 2 * reach, 1, 0)
+
+
+@lean_kernel
+def _clear(values: Volume) -> None:
+    for i in range(len(values)):
+        values[i] = 0
 
 
 @lean_kernel

@@ -10,7 +10,7 @@ import numpy as np
 
 from kinlink.core.arrays import Ints
 from kinlink.core.errors import InvalidInput, InvalidOption, KinlinkWarning
-from kinlink.core.parallel import Progress, parallel_map, report, running
+from kinlink.core.parallel import Executor, Progress, lazy_map, parallel_map, report, running
 from kinlink.core.points import Points, Spacing
 from kinlink.core.tables import new_table
 from kinlink.detection.calibration import calibrate
@@ -30,6 +30,7 @@ def detect(
     *,
     spacing: Spacing | None = None,
     workers: int | None = None,
+    executor: Executor | None = None,
     progress: Progress | None = None,
     **options: Any,
 ) -> Points:
@@ -38,13 +39,14 @@ def detect(
     ``image`` is a TIFF, a folder of TIFFs, an OME-Zarr, an array or a list of arrays. ``axes`` (such as
     ``"ZYX"``), ``channel``, ``series``, ``spacing`` and ``frame_interval`` come from the metadata unless
     given. A spot's ``size`` (its standard deviation in voxels), ``threshold`` and whether it is ``dark`` come
-    from the pixels unless given. Positions are in voxels, with the first one's centre at 0.
+    from the pixels unless given. Positions are in voxels, with the first one's centre at 0. With an
+    ``executor``, such as a Dask client, its workers each read and search their own frames.
 
     >>> detect(np.array([[0, 4, 4], [9, 0, 0]]), labels=True).positions.tolist()
     [[0.0, 1.5], [1.0, 0.0]]
     """
     with running(workers, progress):
-        return Plan.of(image, spacing=spacing, **options).run()
+        return Plan.of(image, spacing=spacing, **options).run(executor)
 
 
 @dataclass(frozen=True)
@@ -107,15 +109,15 @@ class Plan:
     def task(self, place: int) -> FrameTask:
         return FrameTask(self.movie.reader(place), self.find)
 
-    def run(self) -> Points:
-        """Find the points of every frame, on the threads of the enclosing ``running``."""
+    def run(self, executor: Executor | None = None) -> Points:
+        """Find the points of every frame, by ``executor`` or on the threads of the enclosing ``running``."""
         count = len(self.movie)
-        if math.prod(self.movie.shape) < _LARGE_FRAME:
+        if executor is None and math.prod(self.movie.shape) < _LARGE_FRAME:
             found = parallel_map(lambda place: self.task(place)(), range(count), "Detecting")
         else:
-            found = []
-            for place in range(count):
-                found.append(self.task(place)())
+            found, tasks = [], map(self.task, range(count))
+            for each in (task() for task in tasks) if executor is None else lazy_map(tasks, executor):
+                found.append(each)
                 report("Detecting", len(found), count)
         return self.points(found, self.movie.frames)
 

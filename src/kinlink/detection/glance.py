@@ -60,7 +60,7 @@ def telling_glance(
 
 def spread_of(response: Volume) -> float:
     """Return a standard deviation that a few spots do not sway, from a sample of the voxels."""
-    sample = response.ravel()[:: response.size // 20_000 | 1]
+    sample = response.ravel()[:: response.size // 8000 | 1]
     return 1.4826 * float(np.median(abs(sample)))
 
 

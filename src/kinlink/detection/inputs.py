@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from kinlink.core.errors import InvalidOption
+from kinlink.core.parallel import Executor
 from kinlink.core.points import Points
 from kinlink.detection.options import Detection
 from kinlink.formats.images import is_image
@@ -17,13 +18,13 @@ if TYPE_CHECKING:
     from kinlink.detection.detector import Plan
 
 
-def points_of(source: Source, **options: Any) -> Points:
+def points_of(source: Source, executor: Executor | None = None, /, **options: Any) -> Points:
     """Return the points of a movie, or with ``single_frame=True`` of one frame, from an image or a table.
 
     ``options`` are those of :func:`kinlink.detect` for an image, or else of :func:`kinlink.read_points`.
     """
     plan = plan_for(source, options)
-    return read_points(source, **options) if plan is None else plan.run()
+    return read_points(source, **options) if plan is None else plan.run(executor)
 
 
 def plan_for(source: Source, options: Mapping[str, Any]) -> "Plan | None":

@@ -1,5 +1,6 @@
 """The objects of a label image, as Cellpose or StarDist write them: centroid and size."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,6 +25,8 @@ def is_binary(frames: list[Image]) -> bool:
     """Tell a thresholded mask, with one value for all objects, from labels that number just one object."""
     values = set()
     for frame in frames:
+        if ((rows := _some_rows(frame)) < rows.max())[rows > 0].any():  # which settles most cases quickly
+            return False
         values.update(Runs.of(frame).measure()[0][:2].tolist())
     if len(values) != 1:
         return False
@@ -34,7 +37,13 @@ def is_binary(frames: list[Image]) -> bool:
 
 def flatness(frame: Image) -> float | None:
     """Return the share of neighbouring pixels, both above 0, that are equal; ``None`` if there are few."""
-    rows = frame.reshape(-1, frame.shape[-1])[:: frame.size // 500_000 | 1]
+    rows = _some_rows(frame)
     left, right = rows[:, :-1], rows[:, 1:]
     inside = (left > 0) & (right > 0)
-    return float((left == right)[inside].mean()) if np.count_nonzero(inside) > 1000 else None
+    return float((left == right)[inside].mean()) if np.count_nonzero(inside) > 500 else None
+
+
+def _some_rows(frame: Image) -> Image:
+    """Return rows of about 50,000 pixels in all, from all over the frame."""
+    shape, count = frame.shape[:-1], math.prod(frame.shape[:-1])
+    return np.asarray(frame[np.unravel_index(np.arange(0, count, frame.size // 50_000 | 1), shape)])

@@ -3,13 +3,14 @@
 import numpy as np
 
 from kinlink.core.arrays import Floats, Ints
+from kinlink.core.search import Forest
 from kinlink.detection.filters import Volume
 from kinlink.detection.fitting import NARROWEST, Fits, Model, fit_spots, put_back
 
 _LEAST_STRETCH = 0.25  # of the variance: what two spots one width apart add
 _UNUSUAL = 4.0  # times the usual stretch, which noise and the lens give every spot
 _FEWEST = 10  # spots, from which to tell what is usual
-_CLOSEST = 1.0  # widths
+_CLOSEST = 1.25  # widths
 _FAINTEST = 0.3  # of the brighter one: less may be its tail
 
 
@@ -37,6 +38,10 @@ def split_pairs(
         & (apart > _CLOSEST)
         & (apart < 5)
     )
+    # A half that lands on another spot only takes up that one's misfit.
+    scale = np.maximum(usual, 1)
+    forest = Forest.of(np.delete(fits.centres, spots, axis=0) / scale)
+    better &= (forest.nearest(halves.centres / scale, 1)[1].reshape(-1, 2) > _CLOSEST**2).all(axis=1)
     return spots[better], halves.take(better.repeat(2))
 
 

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from kinlink.core.tracks import Tracks
 
 FilePath = str | PathLike[str]
+_WRITING = ("save", "write_table")
 
 
 @dataclass(frozen=True)
@@ -56,10 +57,10 @@ def format_of(path: Path) -> str | None:
 
 def handler(path: Path, job: str, format: str | None = None) -> Any:
     """Return the function that does ``job`` for the named format, or for that of ``path``."""
-    error: type[KinlinkError] = OutputRefused if job == "save" else InvalidInput
+    error: type[KinlinkError] = OutputRefused if job in _WRITING else InvalidInput
     if format is not None and format not in FORMATS:
         raise InvalidOption(f"format is {format!r}. Give one of: {', '.join(FORMATS)}.")
-    if job != "save" and not path.exists():
+    if job not in _WRITING and not path.exists():
         raise InvalidInput(f"{path} does not exist. Check the path.")
     if (format := format or format_of(path)) is None:
         endings = ", ".join(end for each in FORMATS.values() for end in each.endings if end.startswith("."))

@@ -1,6 +1,6 @@
 """Tables that hold several movies, such as the wells of a plate."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -36,10 +36,15 @@ def group_columns(names: Sequence[str], reading: Reading) -> tuple[str, ...] | N
     return tuple(column_named(names, name, "group_by") for name in wanted)
 
 
+def movie_columns(names: Sequence[str]) -> list[str]:
+    """Return the columns whose names suggest that they tell movies apart."""
+    return matching(names, _MAYBE_MOVIES)
+
+
 def find_movies(table: Table, times: NDArray[Any], time_column: str | None) -> tuple[tuple[str, ...], bool]:
     """Return the columns that seem to tell movies apart, and whether that is beyond doubt."""
     frame = with_named_index(wrap(table))
-    names = matching(frame.columns, _MAYBE_MOVIES) if len(times) else []
+    names = movie_columns(frame.columns) if len(times) else []
     sure = matching(names, _SURELY_MOVIES)
     # CellProfiler's image numbers run on from one movie to the next.
     runs_on = key_of(time_column or "") == "imagenumber"
@@ -74,15 +79,19 @@ def group_numbers(table: Table, columns: Sequence[str]) -> Ints:
     return movies
 
 
-def track_each_movie(points: Points, method: Method) -> Tracks:
+def track_each_movie(
+    points: Points,
+    method: Method,
+    link: Callable[[Method, Points], Tracks] = lambda how, what: how.track(what),
+) -> Tracks:
     """Track the movies of a table, each by itself, into one result."""
     columns = _settled_groups(points)
     if not columns or len(movies := rows_of_groups(points.table, columns)) == 1:
-        return method.track(points)
+        return link(method, points)
 
     def track(rows: Ints) -> Tracks:
         try:
-            return method.for_rows(rows).track(replace(points.take(rows), group_by=()))
+            return link(method.for_rows(rows), replace(points.take(rows), group_by=()))
         except KinlinkError as error:
             first = with_named_index(wrap(points.table))[int(rows[0]) : int(rows[0]) + 1]
             error.args = (f"In {', '.join(f'{name} {first[name][0]}' for name in columns)}: {error}",)
@@ -93,7 +102,8 @@ def track_each_movie(points: Points, method: Method) -> Tracks:
         parallel_map(track, movies, "Movies") if len(movies) >= 2 * worker_count() else [*map(track, movies)]
     )
     settings = method.settings() | {"group_by": list(columns)}
-    return parts[0].of_movies(replace(points, group_by=columns), [*zip(movies, parts, strict=True)], settings)
+    kind = type(parts[0]) if len(set(map(type, parts))) == 1 else Tracks
+    return kind.of_movies(replace(points, group_by=columns), [*zip(movies, parts, strict=True)], settings)
 
 
 def _settled_groups(points: Points) -> tuple[str, ...]:

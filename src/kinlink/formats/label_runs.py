@@ -10,6 +10,7 @@ from kinlink.core.errors import InvalidInput
 from kinlink.core.kernel import kernel
 
 _LARGEST_LABEL = 2**63 - 1
+_PIXELS_A_PIECE = 1 << 18
 
 
 class Runs(NamedTuple):
@@ -27,10 +28,7 @@ class Runs(NamedTuple):
 
             image = ndimage.label(image)[0]
         flat = np.ascontiguousarray(image).reshape(-1)
-        changes = np.empty(len(flat), bool)
-        np.not_equal(flat[1:], flat[:-1], out=changes[1:])
-        changes[:: image.shape[-1]] = True
-        starts = np.flatnonzero(changes)
+        starts = _run_starts(flat, image.shape[-1])
         values = flat[starts]
         objects = np.flatnonzero(values > 0)
         values = values[objects]
@@ -73,6 +71,19 @@ class Runs(NamedTuple):
         fills = np.zeros(len(bounds) + 1, new.dtype)
         fills[1::2] = values
         return np.repeat(fills, np.diff(bounds, prepend=0, append=np.prod(self.shape))).reshape(self.shape)
+
+
+def _run_starts(flat: NDArray[Any], width: int) -> Ints:
+    """Return where the value changes or an object starts a row, in pieces that fit in the cache."""
+    size = width * max(1, _PIXELS_A_PIECE // width)
+    changes, starts = np.empty(min(size, len(flat)), bool), []
+    for first in range(0, len(flat), size):
+        piece = flat[first : first + size]
+        np.not_equal(piece[1:], piece[:-1], out=changes[1 : len(piece)])
+        changes[: len(piece) : width] |= piece[::width] != 0
+        changes[0] = True
+        starts.append(np.flatnonzero(changes[: len(piece)]) + first)
+    return np.concatenate(starts)
 
 
 @kernel

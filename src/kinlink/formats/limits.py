@@ -35,12 +35,19 @@ def check_width(n_columns: int) -> None:
 
 @contextmanager
 def opening(path: Path, kind: str) -> Iterator[None]:
+    """Parse, in the block, a file that is read whole."""
+    with parsing(path, kind):
+        check_size(path, path.stat().st_size)
+        yield
+
+
+@contextmanager
+def parsing(path: Path, kind: str) -> Iterator[None]:
     """Turn whatever a parser raises in the block into one line. A damaged file can raise anything."""
     if not path.is_file():
         raise InvalidInput(f"{path} is not a file. Give {kind}.")
     if path.stat().st_size == 0:
         raise InvalidInput(f"{path} is empty. Export it again.")
-    check_size(path, path.stat().st_size)
     try:
         yield
     except (KinlinkError, KeyboardInterrupt, SystemExit):

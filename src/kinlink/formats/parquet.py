@@ -11,7 +11,7 @@ from kinlink.core.points import Points
 from kinlink.core.tables import Table, as_polars, interrupted_once
 from kinlink.core.tracks import Tracks
 from kinlink.formats.columns import named, points_from_table
-from kinlink.formats.limits import check_size, check_width, opening
+from kinlink.formats.limits import check_size, check_width, opening, parsing
 from kinlink.formats.reading import Reading, Sheet
 from kinlink.formats.track_table import plain, table_from_tracks, tracks_from_table
 
@@ -46,12 +46,24 @@ def save(tracks: Tracks, path: Path) -> None:
 @interrupted_once()
 def write_table(table: Table, path: Path, metadata: Mapping[str, Any] | None = None) -> None:
     """Write the table, and ``metadata`` as JSON under the key ``kinlink``."""
-    as_polars(table).write_parquet(path, metadata={_KEY: json.dumps(dict(metadata or {}), default=plain)})
+    as_polars(table).write_parquet(path, metadata=as_metadata(metadata or {}))
+
+
+def as_metadata(record: Mapping[str, Any]) -> dict[str, str]:
+    return {_KEY: json.dumps(dict(record), default=plain)}
+
+
+def scan(path: Path) -> pl.LazyFrame:
+    return pl.scan_parquet(path.resolve(), glob=False, hive_partitioning=False)
+
+
+def count_rows(path: Path) -> int:
+    with parsing(path, _KIND):
+        return int(scan(path).select(pl.len()).collect().item())
 
 
 def read_sheet(path: Path, reading: Reading) -> Sheet:
     with opening(path, _KIND):
-        scan = pl.scan_parquet(path.resolve(), glob=False, hive_partitioning=False)
-        check_width(width := len(scan.collect_schema()))
-        check_size(path, 4 * width * scan.select(pl.len()).collect().item())
-        return named(Sheet(scan.collect()), reading)
+        check_width(width := len(scan(path).collect_schema()))
+        check_size(path, 4 * width * count_rows(path))
+        return named(Sheet(scan(path).collect()), reading)

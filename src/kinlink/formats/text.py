@@ -66,7 +66,9 @@ def save(tracks: Tracks, path: Path) -> None:
 
 
 @interrupted_once()
-def write_table(table: Table, path: Path, metadata: Mapping[str, Any] | None = None) -> None:
+def write_table(
+    table: Table, path: Path, metadata: Mapping[str, Any] | None = None, *, header: bool = True
+) -> None:
     """Write UTF-8 with commas, or with tabs for .tsv and .txt. Text has no room for ``metadata``."""
     cells = as_polars(table)
     for name, kind in cells.schema.items():
@@ -82,6 +84,7 @@ def write_table(table: Table, path: Path, metadata: Mapping[str, Any] | None = N
         path,
         separator="\t" if path.name.lower().removesuffix(".gz").endswith((".tsv", ".txt")) else ",",
         compression="gzip" if path.suffix.lower() == ".gz" else "uncompressed",
+        include_header=header,
         check_extension=False,
     )
 

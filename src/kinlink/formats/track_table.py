@@ -32,17 +32,24 @@ _OPTIONAL_COLUMNS = (
 
 def table_from_tracks(tracks: Tracks) -> tuple[pl.DataFrame, dict[str, Any]]:
     """Return the table to save, and the record for formats that have room for one."""
-    points, own = tracks.points, as_polars(tracks.points.table)
+    points = replace(tracks.points, source_table=as_polars(tracks.points.table))
     added = tracks.columns()
     if tracks.confidence is not None and len(tracks.merges):
         added["merged_confidence"] = tracks.per_row(tracks.confidence, rank=1)
-    added |= _unstated_columns(points, own)
+    return laid_out(points, added | _unstated_columns(points), tracks.settings)
+
+
+def laid_out(
+    points: Points, results: Mapping[str, Any], settings: Mapping[str, Any]
+) -> tuple[pl.DataFrame, dict[str, Any]]:
+    """Return the points' polars table with the results and the spacing, and its record."""
+    own, added = points.table, dict(results)
     for axis, size in zip(points.axes, points.spacing or (), strict=False):
         added[f"spacing_{axis}"] = np.full(len(points), size)
     record = {
         "layout": LAYOUT,
         "version": __version__,
-        "settings": tracks.settings,
+        "settings": settings,
         "unit": points.unit,
         "recorded_frames": points.recorded_frames,
         "renamed": displaced_names(own.columns, added),
@@ -95,18 +102,21 @@ def plain(value: object) -> object:
     return dict(value) if isinstance(value, Mapping) else repr(value)
 
 
-def _unstated_columns(points: Points, table: pl.DataFrame) -> dict[str, NDArray[Any]]:
+def stated_columns(points: Points) -> dict[str, NDArray[Any]]:
+    """Return the frames and positions, as columns that need no option to be read."""
+    places = {f"spot_{axis}": each for axis, each in zip(points.axes, points.positions.T, strict=True)}
+    return {"spot_frame": points.frames, **places}
+
+
+def _unstated_columns(points: Points) -> dict[str, NDArray[Any]]:
     """Return the frames and positions, unless reading the table without options would find the same."""
-    frames: dict[str, NDArray[Any]] = {"spot_frame": points.frames}
     try:
-        found = points_from_table(table, spacing=1, group_by=NONE)
+        found = points_from_table(points.table, spacing=1, group_by=NONE)
     except KinlinkError:
         found = None
     if found is None or not np.array_equal(found.positions, points.positions):
-        return frames | {
-            f"spot_{axis}": each for axis, each in zip(points.axes, points.positions.T, strict=True)
-        }
-    return {} if np.array_equal(found.frames, points.frames) else frames
+        return stated_columns(points)
+    return {} if np.array_equal(found.frames, points.frames) else {"spot_frame": points.frames}
 
 
 def _saved_points(sheet: Sheet, ours: pl.DataFrame) -> Points:

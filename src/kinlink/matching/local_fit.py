@@ -4,9 +4,10 @@ Each fit is tiny, so the kernels do a batch of them side by side. The last axis 
 place in the batch, which lets the compiler use vector instructions.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kinlink.core.arrays import Floats, Ints, as_floats, as_ints
 from kinlink.core.kernel import kernel, lean_kernel
@@ -42,11 +43,11 @@ class LocalFit(NamedTuple):
 
 def fit_locally(
     positions: Floats,
-    values: Floats,
+    values: NDArray[Any],
     queries: Floats,
     neighbours: Ints,
     *,
-    weights: Floats | None = None,
+    weights: NDArray[Any] | None = None,
     degree: int = 1,
     reach: float = 1.0,
     stiffness: float = 0.01,
@@ -84,7 +85,7 @@ def fit_locally(
 
 
 def nearest_others(forest: Forest, k: int, points: Ints | None = None) -> Ints:
-    """Return the ``k`` nearest other points in the same tree, for all points of a forest or the given ones."""
+    """Return the ``k`` nearest other points in the same tree, for all points or the given ones."""
     points = np.arange(len(forest)) if points is None else points
     trees = np.searchsorted(forest.starts, points, side="right") - 1
     found, _ = forest.nearest(forest.positions[points], k + 1, trees=trees)

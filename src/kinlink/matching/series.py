@@ -129,8 +129,8 @@ class Series(Tracks):
             settings=self.settings,
         )
 
-    def columns(self) -> dict[str, NDArray[Any]]:
-        return super().columns() | self.displacement_columns()
+    def method_columns(self, spot_ids: Ints) -> dict[str, NDArray[Any]]:
+        return self.displacement_columns()
 
     def displacement_columns(self) -> dict[str, NDArray[Any]]:
         """Return the columns that a series has beyond those of any tracks."""
@@ -220,15 +220,14 @@ class SeriesSet(Tracks):
     movies: tuple[tuple[Ints, Series], ...]
     """The rows of each series in the whole table, and its own result."""
 
-    def columns(self) -> dict[str, NDArray[Any]]:
+    def method_columns(self, spot_ids: Ints) -> dict[str, NDArray[Any]]:
         parts = [series.displacement_columns() for _, series in self.movies]
         for (rows, _), part in zip(self.movies, parts, strict=True):
             spots = part["reference_spot"]
             part["reference_spot"] = np.ma.masked_array(rows[np.ma.getdata(spots)], np.ma.getmask(spots))
         order = np.argsort(np.concatenate([rows for rows, _ in self.movies]))
         join: Callable[..., NDArray[Any]] = np.ma.concatenate
-        joined = {name: join([part[name] for part in parts])[order] for name in parts[0]}
-        return super().columns() | joined
+        return {name: join([part[name] for part in parts])[order] for name in parts[0]}
 
     def summary(self) -> list[str]:
         doubts = [

@@ -1,3 +1,4 @@
 from . import gels as gels
 from . import images as images
+from .movies import colony as colony
 from .movies import movie as movie

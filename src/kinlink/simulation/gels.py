@@ -54,7 +54,7 @@ class Gel:
         shift = self.spacing * np.asarray(0.0 if drift is None else drift)
 
         def move(places: Floats) -> Floats:
-            return places @ linear.T + shift
+            return np.asarray(places @ linear.T + shift)
 
         return replace(self, after=move(self.after), field=lambda at: move(at + self.field(at)) - at)
 

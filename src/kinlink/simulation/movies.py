@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kinlink.core.arrays import Bools, Ints
+from kinlink.core.arrays import Bools, Floats, Ints
 from kinlink.core.points import Points
 from kinlink.core.tracks import Tracks
 
@@ -23,7 +23,8 @@ def movie(
 
     There is one point in each ``separation ** ndim`` of volume at the start. Steps are normal, with a spread
     of ``step`` on each axis. The rates are per point and frame, and sisters start on opposite sides of their
-    mother, about three steps from her. A share ``missed`` of the detections is left out, and links span the gaps.
+    mother, about three steps from her. A share ``missed`` of the detections is left out, and links span
+    the gaps.
 
     >>> movie(50, 4)
     <Tracks: 200 points, 150 links, 0 divisions>
@@ -50,7 +51,39 @@ def movie(
     seen = random.random(len(points)) >= missed
     ancestors = seen_ancestors(np.concatenate(parents), seen)
     children = np.flatnonzero(ancestors >= 0)
-    return Tracks(Points(points.positions[seen], points.frames[seen]), np.column_stack((ancestors[children], children)))
+    return Tracks(
+        Points(points.positions[seen], points.frames[seen]), np.column_stack((ancestors[children], children))
+    )
+
+
+def colony(n_frames: int = 100, *, cycle: float = 19.0, seed: int = 0) -> Tracks:
+    """Return the true tracks of seven cells that divide and push each other apart on a slowly turning dome.
+
+    A cell is 12 units across, and divides every ``cycle`` frames or so.
+    """
+    random, size = np.random.default_rng(seed), 12.0
+    places = size * np.append(0, np.exp(2j * np.pi * np.arange(6) / 6))  # the plane as complex numbers
+    timers, parents, first_row = random.uniform(3, cycle, len(places)), [], 0
+    frames: list[Floats] = []
+    for _ in range(n_frames):
+        mothers, n_before = np.flatnonzero(timers < 1), len(places)
+        apart = size / 5 * np.exp(2j * np.pi * random.random(len(mothers)))
+        places = np.append(places, places[mothers] + apart)
+        places[mothers] -= apart
+        timers = np.append(timers - 1, random.normal(cycle, cycle / 8, len(mothers)))
+        timers[mothers] = random.normal(cycle, cycle / 8, len(mothers))
+        for _ in range(6):
+            away = places[:, None] - places
+            places = places + 0.07 * (np.sign(away) * np.maximum(1.2 * size - abs(away), 0)).sum(axis=1)
+        places = places * np.exp(0.008j) + random.normal(0, 0.35, (len(places), 2)) @ [1, 1j]
+        seen = np.column_stack((-(abs(places) ** 2) / 500, places.imag, places.real))
+        if frames:
+            parents.append(first_row + np.append(np.arange(n_before), mothers))
+            first_row += n_before
+        frames.append(seen + random.normal(0, 0.2, seen.shape))
+    points = Points.from_frames(frames)
+    earlier = np.concatenate([np.empty(0, np.int64), *parents])
+    return Tracks(points, np.column_stack((earlier, np.arange(len(points) - len(earlier), len(points)))))
 
 
 def seen_ancestors(parents: Ints, seen: Bools) -> Ints:

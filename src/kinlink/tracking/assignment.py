@@ -29,6 +29,9 @@ class Assignment(Method):
         links = map_frame_pairs(self._choose, movie, self.max_distance)
         return Tracks(points, as_edges(movie, links), settings=self.settings())
 
+    def margins(self, shortest_interval: float) -> tuple[int, int]:
+        return 0, 1
+
     def _choose(self, pairs: Candidates) -> Candidates:
         distances = np.sqrt(pairs.squared)
         # Past the sum of all distances a wider gate changes nothing, and would drown them in rounding.

@@ -6,9 +6,10 @@ A slot that takes a child saves the child's appearance and pays the distance. A 
 detection leaves that one unused. Every circulation is such a matching, at the same cost.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -56,6 +57,17 @@ class FlowTracks(Tracks):
     """How many detections divide although the circulation does not use them."""
     unused: Ints
     """The rows of the detections that the circulation leaves out."""
+
+    @classmethod
+    def of_movies(cls, points: Points, movies: Sequence[tuple[Ints, Self]], settings: dict[str, Any]) -> Self:
+        return cls(
+            points,
+            Tracks.of_movies(points, movies, settings).edges,
+            settings=settings,
+            cost=sum(part.cost for _, part in movies),
+            violations=sum(part.violations for _, part in movies),
+            unused=np.sort(np.concatenate([rows[part.unused] for rows, part in movies])),
+        )
 
     @property
     def certified(self) -> bool:
@@ -107,12 +119,8 @@ class Flow(Method):
 
     def track(self, points: Points) -> FlowTracks:
         movie = Forest.of(points.physical, points.frames)
-        costs = _RoundedCosts(
-            self._detection_costs(points, movie.rows),
-            *(float(self._round(name, getattr(self, name))) for name in ("c_app", "c_dis", "c_div")),
-        )
-        # Leaving a detection unused is a link to itself. Where that never pays, frame pairs are independent.
-        doubtful = np.flatnonzero(costs.det > -_slot_gains(costs)[0])
+        costs = self._costs(self._detection_costs(points, movie.rows))
+        doubtful = _doubtful(costs)
         choose = partial(self._choose, costs=costs)
         if len(doubtful):
             pairs = map_frame_pairs(lambda pairs: pairs, movie, self.max_distance, k=self.n_neighbours)
@@ -131,6 +139,15 @@ class Flow(Method):
             violations=violations,
             unused=np.sort(movie.rows[unused]),
         )
+
+    def margins(self, shortest_interval: float) -> tuple[int, int] | None:
+        if isinstance(self.c_det, str) or len(_doubtful(self._costs(self._round("c_det", [self.c_det])))):
+            return None
+        return 0, 1
+
+    def _costs(self, det: Floats) -> _RoundedCosts:
+        others = (float(self._round(name, getattr(self, name))) for name in ("c_app", "c_dis", "c_div"))
+        return _RoundedCosts(det, *others)
 
     def _choose(self, pairs: Candidates, costs: _RoundedCosts) -> Candidates:
         """Return the links and loops to take, with their rounded lengths in place of their squared ones."""
@@ -167,6 +184,11 @@ class Flow(Method):
                 "Lower weight_scale."
             )
         return rounded
+
+
+def _doubtful(costs: _RoundedCosts) -> Ints:
+    """Return the detections that it may pay to leave unused. With none, frame pairs are independent."""
+    return np.flatnonzero(costs.det > -_slot_gains(costs)[0])
 
 
 def _slot_gains(costs: _RoundedCosts) -> list[float]:

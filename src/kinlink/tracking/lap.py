@@ -68,10 +68,33 @@ class Lap(Method):
         return cls(**read_lap_settings(path))
 
     def track(self, points: Points) -> Tracks:
+        movie, links, joins = self.propose(points)
+        if count := len(joins.sources):
+            rank = self.reference_rank(count)
+            joins = self._assign(joins, np.partition(joins.squared, rank)[rank])
+        return Tracks(points, as_edges(movie, [links, joins]), settings=self.settings())
+
+    def propose(self, points: Points) -> tuple[Forest, Candidates, Candidates]:
+        """Return the movie, the links of the first step, and the priced candidates of the second."""
         movie = Forest.of(points.physical, points.frames)
         links = self._link_frames(points, movie)
-        joins = self._join_segments(points, movie, links)
-        return Tracks(points, as_edges(movie, [links, joins]), settings=self.settings())
+        return movie, links, self._segment_candidates(points, movie, links)
+
+    def reference_rank(self, n_candidates: int) -> int:
+        return math.floor((n_candidates - 1) * self.cutoff_percentile + 0.5)
+
+    def gains(self, costs: Floats, reference_cost: Floats | float) -> Floats:
+        return self.alternative_cost_factor * reference_cost - costs
+
+    def margins(self, shortest_interval: float) -> tuple[int, int] | None:
+        """A point's role in the second step depends on its links to the frames on either side."""
+        if self.max_time_gap is None or self.gap_distance is None:
+            return 1, 1 + max(1, self.max_frame_gap if self.gap_distance else 1)
+        return (1, 2 + int(self.max_time_gap / shortest_interval * 1.001)) if shortest_interval > 0 else None
+
+    @property
+    def may_merge(self) -> bool:
+        return self.merge_distance is not None
 
     def _link_frames(self, points: Points, movie: Forest) -> Candidates:
         cost = LinkCost.of(self.max_distance, self.penalties, points, movie.rows)
@@ -93,7 +116,7 @@ class Lap(Method):
             ]
         return Candidates.join(map_frame_pairs(choose, movie, cost.reach(), next_frames=next_frames))
 
-    def _join_segments(self, points: Points, movie: Forest, links: Candidates) -> Candidates:
+    def _segment_candidates(self, points: Points, movie: Forest, links: Candidates) -> Candidates:
         leads, follows = np.zeros((2, len(movie)), bool)
         leads[links.sources] = follows[links.targets] = True
         starts, middles, ends = leads & ~follows, leads & follows, follows & ~leads
@@ -115,14 +138,10 @@ class Lap(Method):
                         f"Gaps, splits and merges have over {MAX_CANDIDATES:,} candidate links, which is the "
                         f"limit. Lower max_frame_gap, or the distances to {distance / 2:g} or less."
                     )
-        pairs = Candidates.join(found)
-        if count == 0:
-            return pairs
-        rank = math.floor((count - 1) * self.cutoff_percentile + 0.5)
-        return self._assign(pairs, np.partition(pairs.squared, rank)[rank])
+        return Candidates.join(found)
 
     def _assign(self, pairs: Candidates, reference_cost: Floats) -> Candidates:
-        gains = self.alternative_cost_factor * reference_cost - pairs.squared
+        gains = self.gains(pairs.squared, reference_cost)
         return pairs.take(best_matching(pairs.sources, pairs.targets, gains))
 
     def _last_gap_frames(self, points: Points, movie: Forest) -> Ints:

@@ -2,6 +2,7 @@
 
 from pkgutil import resolve_name
 
+from kinlink.core.errors import InvalidOption
 from kinlink.core.method import Method
 
 TRACKERS = {
@@ -18,3 +19,10 @@ DEFAULT_TRACKER = "auto"
 def tracker_named(name: str) -> type[Method]:
     tracker: type[Method] = resolve_name(TRACKERS[name])
     return tracker
+
+
+def as_tracker(method: Method | None) -> Method:
+    method = tracker_named(DEFAULT_TRACKER)() if method is None else method
+    if not isinstance(method, Method):
+        raise InvalidOption(f"method is {method!r}. Give a method with its brackets, such as kinlink.Flow().")
+    return method

@@ -46,14 +46,14 @@ class Beliefs(NamedTuple):
         """Add links from other sources."""
         order = np.argsort(np.concatenate((self.sources, sources)), kind="stable")
         own = np.flatnonzero(order < len(self.sources))
-        added = (
-            (self.sources, sources),
-            (self.targets, targets),
-            (self.moves, moves),
-            (self.daughters, 0 * moves),
+        return Beliefs(
+            np.append(self.sources, sources).take(order),
+            np.append(self.targets, targets).take(order),
+            own[self.pairs],
+            np.append(self.moves, moves).take(order),
+            self.divisions,
+            np.append(self.daughters, np.zeros_like(moves)).take(order),
         )
-        sources, targets, moves, daughters = (np.concatenate(both).take(order) for both in added)
-        return Beliefs(sources, targets, own[self.pairs], moves, self.divisions, daughters)
 
 
 def infer(hypotheses: Hypotheses, move_scores: Array, division_scores: Array, n_sweeps: int = 16) -> Beliefs:
@@ -62,9 +62,7 @@ def infer(hypotheses: Hypotheses, move_scores: Array, division_scores: Array, n_
     n_links = len(sources)
     link_starts = np.append(np.flatnonzero(np.diff(sources, prepend=-1)), n_links)
     starts = np.stack((link_starts, np.searchsorted(pairs[0], link_starts)))
-    odds = tuple(
-        np.exp(scores.clip(max=_SUREST), dtype=np.float64) for scores in (move_scores, division_scores)
-    )
+    odds = _odds(move_scores), _odds(division_scores)
     claims, damping, demand = np.zeros(n_links), np.ones(n_links), np.zeros(targets.max(initial=0) + 1)
     moves, divisions = np.empty(n_links, np.float32), np.empty(pairs.shape[1], np.float32)
     daughters, scratch = np.empty(n_links, np.float32), np.empty((2, np.diff(link_starts).max(initial=0)))
@@ -72,6 +70,10 @@ def infer(hypotheses: Hypotheses, move_scores: Array, division_scores: Array, n_
         checkpoint()
         _sweep(starts, targets, pairs, *odds, claims, damping, demand, scratch, moves, divisions, daughters)
     return Beliefs(*hypotheses, moves, divisions, daughters)
+
+
+def _odds(scores: Array) -> Floats:
+    return np.asarray(np.exp(scores.clip(max=_SUREST), dtype=np.float64))
 
 
 @lean_kernel
@@ -89,7 +91,7 @@ def _sweep(
     divisions: Array,
     daughters: Array,
 ) -> None:
-    """Let each source weigh its fates and renew its claims. A target's demand is the sum of the claims on it."""
+    """Let each source weigh its fates and renew its claims. A target's demand sums the claims on it."""
     free, wanted = scratch[0], scratch[1]
     for source in range(starts.shape[1] - 1):
         first, stop = starts[0, source], starts[0, source + 1]

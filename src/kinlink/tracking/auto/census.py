@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kinlink.core.search import Forest
 from kinlink.tracking.auto.beliefs import Beliefs
 from kinlink.tracking.auto.motion import Motion
+from kinlink.tracking.auto.signs import signs_of_divisions, signs_of_gaps
 from kinlink.tracking.auto.trails import Trail
 from kinlink.tracking.auto.vectors import Array, Features, cosine, length, log, mean, pick, totals
 
@@ -47,10 +47,13 @@ class Census:
         self.direct_out, self.direct_in = (totals(end, direct, scene.n) for end in beliefs[:2])
         """The expected number of links to the very next frame with points, and from the one just before."""
 
-        shares = np.stack((future.linked, future.sure, future.divides, past.linked))
+        shares = np.stack(
+            (future.linked, future.sure, future.divides, past.linked, future.sure * (future.frames > 1))
+        )
         self.in_frame = totals(scene.trees, shares, scene.n_trees) / scene.counts.astype(np.float32)
-        self.in_neighbourhood = scene.around(shares, 8) / (scene.counts[scene.trees] - 1).clip(1, 8)
-        """Both hold the share of points that lead on, do so surely, divide, and have a parent."""
+        self.in_neighbourhood = scene.around(shares[:4], 8) / (scene.counts[scene.trees] - 1).clip(1, 8)
+        """Both hold the share of points that lead on, do so surely, divide, and have a parent; the first also
+        of those that skip a frame."""
 
         self.cycle = self._cycle()
         self.mother_span = past.at_division(pick(past.span + 1, past.other))
@@ -59,7 +62,9 @@ class Census:
         self.sisters = self._sisters()
         self.look_changes = {kind: self._look_change(look.logs) for kind, look in scene.looks.items()}
         self.rates = self._rates()
-        self.features = self._features() | self._signs_of_gaps() | {"first round": float(first)}
+        self.features = (
+            self._features() | signs_of_gaps(self) | signs_of_divisions(self) | {"first round": float(first)}
+        )
 
     def _cycle(self) -> Habit:
         whole = self.past.reaches_division * self.future.divides
@@ -71,8 +76,8 @@ class Census:
         weights, pairs = beliefs.divisions[likely] ** 2, beliefs.pairs[:, likely]
         mothers, (one, other) = beliefs.sources[pairs[0]], beliefs.targets[pairs]
         apart = length(scene.steps(one, other))
-        middle = (
-            sum(self.motion.residuals(mothers, each, scene.steps(mothers, each)) for each in (one, other)) / 2
+        middle = np.mean(
+            [self.motion.residuals(mothers, each, scene.moves(mothers, each)) for each in (one, other)], 0
         )
         habits = {
             "apart": Habit.of(log(apart), weights, -0.5, 0.6),
@@ -101,38 +106,11 @@ class Census:
             "start": mean(starts * (future.extent / 3).clip(max=1), self.has_before, 0.01),
             "end": mean(ends * (past.extent / 3).clip(max=1), self.has_after, 0.01),
             "lone point": mean(starts * ends, inside, 0.01),
+            "short track": mean(np.exp(-(past.extent + future.extent) / 2), inside, 0.01),
             "gap": mean(past.sure * (past.frames > 1), self.has_before, 0.01),
             "long gap": mean(past.sure * (past.frames > 2), self.has_before, 0.01),
             "doubt": mean(past.sure * (1 - past.sure), self.has_before, 0.01),
         }
-
-    def _signs_of_gaps(self) -> Features:
-        """Count the tracks that start where one would have led on, less those that start near its neighbours.
-
-        Believed gaps would only confirm themselves, whereas chance meetings cancel in this difference.
-        """
-        scene, motion = self.scene, self.motion
-        starts = np.flatnonzero((self.direct_in < 0.5) & (self.has_before > 0))
-        ends = np.flatnonzero((self.direct_out < 0.5) & (self.has_after > 0))
-        starting = Forest.of(scene.movie.positions[starts], scene.trees[starts])
-        features: Features = {}
-        for hops in (2, 3):
-            ends = ends[scene.trees[ends] + hops < scene.n_trees]
-            shifts = motion.expected(ends, np.full(len(ends), hops))
-            shifts += (hops - 1) * pick(self.past.heading, ends) / motion.evening
-            places = np.concatenate((ends, scene.neighbours[ends, 2], scene.neighbours[ends, 4]))
-            trees = np.where(places >= 0, np.tile(starting.tree_of(scene.trees[ends] + hops), 3), -1)
-            reach = np.minimum(1.8 * np.sqrt(hops) * motion.noise[ends], 0.6 * scene.spacing[ends])
-            radii = np.tile(reach, 3).astype(np.float64) * scene.unit
-            found, _ = starting.nearest(scene.shifted(places, np.tile(shifts, 3)), 1, radii, trees)
-            met, *controls = (found >= 0).reshape(3, -1).sum(axis=1)
-            excess = met - np.mean(controls)
-            features |= {
-                f"{hops} hops: excess": np.arcsinh(300 * excess / scene.n),
-                f"{hops} hops: significance": np.arcsinh(excess / np.sqrt(met + sum(controls) / 4 + 1)),
-                f"{hops} hops: share of ends": 3 * excess / (len(ends) + 2),
-            }
-        return features
 
     def _features(self) -> Features:
         scene, motion, past, future = self.scene, self.motion, self.past, self.future

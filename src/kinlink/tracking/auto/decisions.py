@@ -16,16 +16,18 @@ def describe(outcome: Outcome, chosen: Ints) -> dict[str, str]:
     decisions = {"spacing": f"{scene.unit:.3g} between neighbours"}
     if (direct := np.flatnonzero(missed == 0)).size:
         direct = direct[:: 1 + len(direct) // 20_000]
-        steps = scene.steps(sources[direct], targets[direct])
+        steps = scene.moves(sources[direct], targets[direct])
         shared = pick(census.motion.flow, sources[direct])
         own = np.median(np.abs(steps - shared), axis=1) * scene.unit / 0.6745  # a robust standard deviation
         names = ("z", "y", "x")
         decisions["own steps"] = ", ".join(
             f"{names[a]} {size:.3g}" for a, size in zip(scene.axes, own, strict=True)
         )
-        decisions["shared motion"] = f"{np.median(length(shared)) * scene.unit:.3g} a frame"
+        decisions["shared motion"] = (
+            f"{np.median(length(shared + pick(scene.jumps, sources[direct]))) * scene.unit:.3g} a frame"
+        )
         decisions["heading"] = _heading(outcome)
-    decisions["divisions"] = _divisions(outcome, np.count_nonzero(np.bincount(sources) > 1))
+    decisions["divisions"] = _divisions(outcome, int((np.bincount(sources) > 1).sum()))
     decisions["missed detections"] = (
         f"{missed.sum():,}, at most {missed.max()} in a row" if missed.any() else "none"
     )

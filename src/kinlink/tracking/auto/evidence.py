@@ -33,14 +33,14 @@ class Links(NamedTuple):
     def of(cls, census: Census, sources: Ints, targets: Ints) -> "Links":
         scene = census.scene
         frames = (scene.frames[targets] - scene.frames[sources]).astype(np.float32)
-        steps = scene.steps(sources, targets)
+        steps = scene.moves(sources, targets)
         residuals = census.motion.residuals(sources, targets, steps)
         smoothest = np.full((2, len(sources)), np.inf, np.float32)
         _least_turns(residuals / frames, targets, group_by(sources, scene.n)[1], smoothest)
         return cls(sources, targets, frames, steps, residuals, np.sqrt(smoothest))
 
     def part(self, which: slice | Ints) -> "Links":
-        return Links(*(np.ascontiguousarray(field[..., which]) for field in self))
+        return Links._make(np.ascontiguousarray(field[..., which]) for field in self)
 
 
 def describe_links(census: Census, links: Links) -> Features:
@@ -50,7 +50,7 @@ def describe_links(census: Census, links: Links) -> Features:
     velocity, before, after = residuals / frames, pick(past.velocity, sources), pick(future.velocity, targets)
 
     def size(vectors: Array) -> Array:
-        return log(length(vectors) / noise, 0.04)
+        return np.log(length(vectors) / noise + 0.04)
 
     def misfit(guesses: Array) -> Array:
         return size((steps - pick(guesses, sources) * frames) * motion.evening)
@@ -61,6 +61,8 @@ def describe_links(census: Census, links: Links) -> Features:
         "empty frames": frames > scene.trees[targets] - scene.trees[sources],
         "residual": size(residuals),
         "residual, linear": (length(residuals) / noise).clip(max=10),
+        "residual, squared": dot(residuals, residuals) / (2 * frames * motion.movie_noise**2),
+        "step, squared": dot(steps, steps) / (2 * frames * motion.movie_noise**2),
         "step": size(steps),
         "step in spacings": log(length(steps) / spacing),
         "from the drift": misfit(motion.drift),
@@ -172,6 +174,7 @@ def _source_features(census: Census, sources: Ints) -> Features:
         "points gained": np.arcsinh((next_count - count) / np.sqrt(count) * 5),
         "frame leads on": log(1 - census.in_frame[0, trees], 0.01),
         "frame is sure": log(1 - census.in_frame[1, trees], 0.01),
+        "frame is skipped": log(census.in_frame[4, trees], 0.01),
         "frame divides": log(census.in_frame[2, trees], 0.003),
         "neighbours lead on": census.in_neighbourhood[0, sources],
         "neighbours are sure": census.in_neighbourhood[1, sources],
@@ -234,7 +237,7 @@ def _shared_look_features(census: Census, kind: str, mothers: Ints, daughters: I
 
 
 def _likest_neighbour(census: Census, sources: Ints, steps: Array) -> Array:
-    """Return how near each step is to a close neighbour's, which still tells at the edge of a moving patch."""
+    """Return how near each step is to a close neighbour's, which tells even at the edge of a flow."""
     least = _NO_MATCH * census.motion.noise[sources]
     for others in census.scene.neighbours[sources, :CLOSE].T:
         differences = length(steps - pick(census.motion.steps, others))

@@ -1,7 +1,9 @@
 """Shared motion that exceeds the spacing: a stage jump, a rotation, or a slip of one part of the sample.
 
-The nearest point of the next frame says nothing there, so the points are matched by their pattern, as beads are.
+The nearest point of the next frame says nothing there, so points are matched by pattern, as beads are.
 """
+
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,56 +12,71 @@ from kinlink.core.parallel import parallel_map
 from kinlink.core.search import Forest
 from kinlink.matching.field import find_pairs
 from kinlink.matching.local_fit import fit_locally
-from kinlink.tracking.auto.scene import Scene
-from kinlink.tracking.auto.vectors import Array, totals
+from kinlink.tracking.auto.vectors import Array, length, totals
 
-_STRAYED = (
-    0.3  # spacings from the nearest point of the next frame; in an unrelated frame most points are farther
-)
+if TYPE_CHECKING:
+    from kinlink.tracking.auto.scene import Scene
+
+_STRAYED = 0.3  # spacings from the nearest point of the next frame; in an unrelated frame most are farther
 _FEWEST = 8
+_CLEAR = 6.0  # how much longer a jump is than what the neighbours leave unexplained of it
 
 
-def find_jumps(scene: Scene, nearest: Ints, distances: Array) -> tuple[Ints, Array]:
-    """Return the points of frames that jump, and their steps, given each point's nearest in the next frame."""
-    strides = distances / scene.spacing[: len(nearest)]
+def find_jumps(scene: "Scene") -> tuple[Array, Array]:
+    """Return each point's part in a clear jump to the next frame, and in a vague one. Both are 0 for most."""
+    clear, vague = np.zeros((2, len(scene.axes), scene.n), np.float32)
+    leading = np.arange(scene.movie.starts[-2])
+    nearest, distances = scene.nearest_ahead(leading, scene.movie.positions[: len(leading)], 1)
+    strides = distances / scene.spacing[leading]
     quiet = np.flatnonzero(strides < np.clip(3 * np.median(strides), 0.02, _STRAYED))
     stays, reached = np.zeros((2, scene.n), bool)
-    stays[quiet] = reached[nearest[quiet]] = True
-    # Points that are lost at random lie apart, while those that jump lie together.
-    strays = ~stays & (scene.around(stays.astype(np.float32), 6) <= 3)
-    suspects = np.flatnonzero(totals(scene.trees, strays, scene.n_trees)[:-1] >= _FEWEST).tolist()
-    found = parallel_map(
-        lambda tree: _jump_of(scene, tree, stays, strays, reached), suspects, "Seeking jumps"
-    )
-    jumps = [(np.empty(0, np.int64), np.empty((len(scene.axes), 0), np.float32)), *filter(None, found)]
-    points, steps = zip(*jumps, strict=True)
-    return np.concatenate(points), np.concatenate(steps, axis=1)
+    stays[quiet] = reached[nearest[quiet, 0]] = True
+
+    def seek(tree: int) -> None:
+        here, there = (np.arange(*scene.movie.starts[each : each + 2]) for each in (tree, tree + 1))
+        whole = stays[here].mean() < 0.5
+        known = _match(scene, here[whole | ~stays[here]], there[whole | ~reached[there]])
+        if known is None:
+            return
+        misfits = length(known[1] - _interpolate(scene, *known, known[0]))
+        jumps = clear if np.median(length(known[1])) > _CLEAR * np.median(misfits) else vague
+        if whole:
+            jumps[:, here] = _interpolate(scene, *known, here)
+        else:
+            near = here[np.isin(scene.neighbours[here], known[0]).any(axis=1)]
+            shifts = _interpolate(scene, *known, near)
+            better = scene.nearest_ahead(near, scene.shifted(near, shifts), 1)[1] < distances[near]
+            jumps[:, near[better]] = shifts[:, better]
+
+    parallel_map(seek, _suspects(scene, stays), "Seeking jumps")
+    return clear, vague
 
 
-def _jump_of(
-    scene: Scene, tree: int, stays: Bools, strays: Bools, reached: Bools
-) -> tuple[Ints, Array] | None:
-    here, there = (np.arange(*scene.movie.starts[each : each + 2]) for each in (tree, tree + 1))
-    is_whole = stays[here].mean() < 0.5
-    if is_whole:
-        before, after = here, there
-    else:
-        before, after = here[~stays[here]], there[~reached[there]]
-    pairs, confidence = find_pairs(
-        scene.movie.positions[before][:, -scene.ndim :], scene.movie.positions[after][:, -scene.ndim :]
-    )
+def _suspects(scene: "Scene", stays: Bools) -> list[int]:
+    """Points that are lost at random lie apart, while those that jump lie together."""
+    among_lost = ~stays & (scene.around(stays.astype(np.float32), 6) <= 3)
+    n_lost, n_together = totals(scene.trees, np.stack((~stays, among_lost)), scene.n_trees)[:, :-1]
+    lost = n_lost / scene.counts[:-1]
+    usual = np.minimum(lost, np.median(lost))
+    three_of_six = 20 * usual**3 - 45 * usual**4 + 36 * usual**5 - 10 * usual**6
+    by_chance = np.where(lost > 0.5, 0, 1.5 * n_lost * three_of_six)
+    return np.flatnonzero(n_together >= _FEWEST + by_chance).tolist()
+
+
+def _match(scene: "Scene", before: Ints, after: Ints) -> tuple[Ints, Array] | None:
+    """Return the points that their pattern pairs, and their steps, if many go beyond mere nearness."""
+    positions = scene.movie.positions[:, -scene.ndim :]
+    pairs, confidence = find_pairs(positions[before], positions[after])
     sources, targets = before[pairs[confidence > 0.5, 0]], after[pairs[confidence > 0.5, 1]]
-    if len(sources) < max(_FEWEST, strays[here].sum() / 3):
-        return None
     steps = scene.steps(sources, targets)
-    # The others move as their nearest neighbours with a known step do.
-    resting = here[:0] if is_whole else here[stays[here]]
-    known = np.concatenate((sources, resting))
-    values = np.concatenate((steps.T, np.zeros((len(resting), len(steps)))))
-    others = np.setdiff1d(here, known)
+    n_far = np.count_nonzero(length(steps) > 1.3 * _STRAYED * scene.spacing[sources])
+    return (sources, steps) if len(sources) >= _FEWEST and n_far > 0.4 * len(sources) else None
+
+
+def _interpolate(scene: "Scene", known: Ints, steps: Array, points: Ints) -> Array:
+    """Return each point's step as the others tell it, so that no pair is taken on trust."""
     forest = Forest.of(scene.movie.positions[known])
-    nearest, _ = forest.nearest(scene.movie.positions[others], 8)
-    fit = fit_locally(
-        scene.places[known][forest.rows], values[forest.rows], scene.places[others], nearest, robust=True
-    )
-    return np.concatenate((sources, others)), np.concatenate((steps, fit.values.T), axis=1, dtype=np.float32)
+    known, (nearest, _) = known[forest.rows], forest.nearest(scene.movie.positions[points], 16)
+    nearest[known[nearest] == points[:, None]] = -1
+    fit = fit_locally(scene.places[known], steps.T[forest.rows], scene.places[points], nearest, robust=True)
+    return fit.values.T.astype(np.float32)

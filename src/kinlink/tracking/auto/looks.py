@@ -16,10 +16,11 @@ _WORDS = {
     "size": ("volume", "area", "pixels", "voxels", *_WIDTHS),
     "brightness": ("brightness", "mass", "intensity", "intden", "photons", "signal", "mean"),
 }
-_NOT_A_LOOK = frozenset(
-    "id index label track tracks tracklet lineage parent particle cluster tree speed velocity distance "
-    "displacement step background bg std min location center centre centroid x y z".split()
-)
+_NOT_A_LOOK = {
+    *("id", "index", "label", "track", "tracks", "tracklet", "lineage", "parent", "particle", "cluster"),
+    *("tree", "speed", "velocity", "distance", "displacement", "step", "background", "bg", "std", "min"),
+    *("location", "center", "centre", "centroid", "x", "y", "z"),
+}
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
 

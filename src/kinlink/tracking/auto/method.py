@@ -22,6 +22,7 @@ from kinlink.tracking.auto.scene import Scene
 
 # Above one half a link is likelier right than wrong. A little less lets an even choice of two be made.
 _WORTH_LINKING = 0.42
+_MARGIN = 8  # frames, over which a track's heading and habits fade
 
 
 def _are_links(value: Any) -> bool:
@@ -78,6 +79,10 @@ class Auto(Method):
             track_ends=explain_ends(outcome, chosen),
         )
 
+    def margins(self, shortest_interval: float) -> tuple[int, int] | None:
+        margin = max(_MARGIN, 2 + (self.max_gap or 0))
+        return None if len(self.forced) or len(self.forbidden) else (margin, margin)
+
     def for_rows(self, rows: Ints) -> Self:
         def inside(links: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
             own = [link for link in links if np.isin(link, rows).any()]
@@ -89,7 +94,7 @@ class Auto(Method):
 
 
 def _choose(outcome: Outcome) -> Ints:
-    """Return the links with the fewest expected mistakes. A second link from one point must be part of a division."""
+    """Return the links with the fewest expected mistakes. A point's second link must be a daughter's."""
     beliefs = outcome.beliefs
     bonus = 10.0 * outcome.limits.is_forced(beliefs.sources, beliefs.targets)
     gains = np.stack((beliefs.probabilities, beliefs.daughters)) + bonus - _WORTH_LINKING

@@ -55,17 +55,16 @@ class Motion:
 
     def residuals(self, sources: Ints, targets: Ints, steps: Array) -> Array:
         """Return what the shared motion leaves of each step, evened over the axes."""
-        return (
-            steps - self.expected(sources, self.scene.trees[targets] - self.scene.trees[sources])
-        ) * self.evening
+        hops = self.scene.trees[targets] - self.scene.trees[sources]
+        return np.asarray((steps - self.expected(sources, hops)) * self.evening)
 
     def _robust(self, residuals: Array) -> Array:
         sizes = length(residuals)
         usual = np.exp(mean(np.log(sizes + 0.01), self.weights, -3, 0.01))
-        return self.weights / (1 + (sizes / np.float32(2.5 * usual)) ** 2)
+        return np.asarray(self.weights / (1 + (sizes / np.float32(2.5 * usual)) ** 2))
 
     def _drift(self) -> tuple[Array, Array]:
-        """Return each frame's mean step, and the same without each point, as far as it stands out from chance."""
+        """Return each frame's mean step, and the same without each point, as far as it exceeds chance."""
         trees, n_trees = self.scene.trees, self.scene.n_trees
         weights = self.weights
         for _ in range(2):
@@ -79,13 +78,15 @@ class Motion:
             count, centre = weight**2 / sums[1].clip(min=1e-8), sums[3:] / weight
             size = dot(centre, centre)
             scatter = (sums[2] / weight - size).clip(min=0) + size / count.clip(min=1) ** 3
-            return (centre * (1 - scatter / (count.clip(min=1) * size + 1e-12)).clip(0, 1)).astype(np.float32)
+            return np.asarray(
+                centre * (1 - scatter / (count.clip(min=1) * size + 1e-12)).clip(0, 1), np.float32
+            )
 
         return significant(sums), significant(pick(sums, trees) - terms)
 
     def _nearby(self, relative: Array, weights: Array) -> Array:
         sums = self.scene.around(np.vstack((weights, weights * relative)), CLOSE)
-        return sums[1:] / (sums[0] + 0.1)
+        return np.asarray(sums[1:] / (sums[0] + 0.1))
 
     def _smooth(self, relative: Array, weights: Array, nearby: Array) -> Array:
         """Fit a local affine field, and fall back on the nearby steps as far as the fit is ill determined."""
@@ -106,10 +107,10 @@ class Motion:
         prior = 2 * ridge + 30 * total[:, :2] / (weights.sum() + 1)
         shares = np.linalg.solve(sums[:, :, :2] + prior, sums[:, :, 2:] + prior @ usual)[:, :, 0].T
         shares = pick(shares.clip(0, 1.2).astype(np.float32), trees)
-        return shares[0] * nearby + shares[1] * smooth
+        return np.asarray(shares[0] * nearby + shares[1] * smooth)
 
     def _noise(self) -> tuple[float, Array, Array]:
-        """Return the mean misfit in the movie, each point's frame and its neighbourhood, each leaning on the last."""
+        """Return the mean misfit of the movie, a point's frame and its neighbours. Each leans on the last."""
         scene, weights = self.scene, self.weights
         movie = mean(self.misfits, weights, 0.1, 0.1)
         movie = mean(np.minimum(self.misfits, 4 * movie), weights, 0.1, 0.1) + _LEAST_NOISE
@@ -121,11 +122,11 @@ class Motion:
 
 
 def _believed_steps(scene: Scene, beliefs: Beliefs) -> tuple[Array, Array]:
-    """Return each point's likeliest step, to the midpoint of its daughters if it divides, and a weight for it."""
+    """Return each point's likeliest step, to its daughters' midpoint if it divides, and a weight for it."""
     likely = np.flatnonzero(beliefs.probabilities > 0.02)
     likely = likely[scene.trees[beliefs.targets[likely]] == scene.trees[beliefs.sources[likely]] + 1]
     sources, moves, daughters = beliefs.sources[likely], beliefs.moves[likely], beliefs.daughters[likely]
     favour = (moves + daughters) ** 4
-    steps = totals(sources, scene.steps(sources, beliefs.targets[likely]) * favour, scene.n)
+    steps = totals(sources, scene.moves(sources, beliefs.targets[likely]) * favour, scene.n)
     weights = totals(sources, moves**2 + daughters**2 / 6, scene.n)
     return steps / (totals(sources, favour, scene.n) + 1e-12), weights

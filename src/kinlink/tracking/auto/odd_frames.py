@@ -35,7 +35,7 @@ def _jumps(scene: Scene, sources: Ints, targets: Ints) -> Bools:
     if not plain.any():
         return np.zeros(scene.n_trees, bool)
     steps, trees = length(scene.steps(sources[plain], targets[plain])), scene.trees[targets[plain]]
-    n_long = totals(trees, steps > max(5 * np.median(steps), 0.3), scene.n_trees)
+    n_long = totals(trees, steps > max(5 * float(np.median(steps)), 0.3), scene.n_trees)
     shares = n_long / scene.counts
     elsewhere = (shares.sum() - shares) / max(scene.n_trees - 2, 1)
     jumps: Bools = (n_long >= _FEWEST) & (shares > 0.01 + 8 * np.minimum(elsewhere, 0.1))

@@ -1,4 +1,4 @@
-"""Proposes the links and divisions worth scoring: few where beliefs are sure, and more wherever there is doubt."""
+"""Proposes the links and divisions worth scoring: few where beliefs are sure, more where in doubt."""
 
 import numpy as np
 
@@ -15,19 +15,19 @@ _PAIRS_A_MOTHER = 5
 
 
 def propose_links(census: Census, unsure: Ints, most_hops: int) -> list[tuple[Ints, Ints]]:
-    """Return sets of (sources, targets), which may overlap. Only ``unsure`` sources look for a better link."""
+    """Return sets of (sources, targets), which may overlap. Only ``unsure`` sources seek a better link."""
     scene, motion, beliefs, past = census.scene, census.motion, census.beliefs, census.past
     direct = scene.trees[beliefs.targets] == scene.trees[beliefs.sources] + 1
     settled = (beliefs.moves * direct) ** 2
     open_ended = (totals(beliefs.sources, settled, scene.n) < 1 - 2 * _DOUBT) & (census.has_after > 0)
     orphaned = (totals(beliefs.targets, settled, scene.n) < 1 - 2 * _DOUBT) & (census.has_before > 0)
     ends, orphans, everyone = np.flatnonzero(open_ended), np.flatnonzero(orphaned), np.arange(scene.n)
-    landings = scene.shifted(everyone, motion.flow)
+    landings = scene.landings(everyone, motion.flow)
     expected = Forest.of(landings, scene.trees + 1)
 
     def ahead(sources: Ints, shifts: Array, k: int, radius: Array | float = np.inf) -> tuple[Ints, Ints]:
         trees = np.where(census.has_after[sources] > 0, scene.trees[sources] + 1, -1)
-        found = scene.movie.within(scene.shifted(sources, shifts), as_floats(radius) * scene.unit, trees, k)
+        found = scene.movie.within(scene.landings(sources, shifts), as_floats(radius) * scene.unit, trees, k)
         return sources[found.sources], found.targets
 
     def behind(hops: int, k: int) -> tuple[Ints, Ints]:
@@ -58,7 +58,7 @@ def propose_links(census: Census, unsure: Ints, most_hops: int) -> list[tuple[In
         ends = ends if hops == 2 else ends[census.direct_out[ends] < 0.7]
         shifts = motion.expected(ends, np.full(len(ends), hops))
         for lead, k in ((0, 2 if hops == 2 else 1), (hops, 1)):
-            places = scene.shifted(ends, shifts + lead * pick(onward, ends))
+            places = scene.landings(ends, shifts + lead * pick(onward, ends), hops)
             found = waiting.within(places, np.inf, waiting.tree_of(scene.trees[ends] + hops), k)
             proposals.append((ends[found.sources], orphans[waiting.rows[found.targets]]))
     return proposals
@@ -71,7 +71,7 @@ def distinct(scene: Scene, proposals: list[tuple[Ints, Ints]]) -> tuple[Ints, In
 
 
 def propose_divisions(census: Census, sources: Ints, targets: Ints, residuals: Array) -> Ints:
-    """Return (2, m) links of one source whose targets lie on either side of it, and are not both spoken for."""
+    """Return (2, m) links of one source whose targets flank it, and are not both spoken for."""
     scene, beliefs = census.scene, census.beliefs
     doubts = 1 - totals(beliefs.targets, beliefs.moves**2, scene.n)[targets].clip(max=1)
     missed = (scene.frames[targets] - scene.frames[sources] - 1).astype(np.float32)

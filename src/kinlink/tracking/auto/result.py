@@ -12,6 +12,7 @@ from kinlink.core.arrays import Ints, sort_into_runs
 from kinlink.core.points import Points
 from kinlink.core.tables import Table, new_table
 from kinlink.core.tracks import Tracks
+from kinlink.formats.groups import track_each_movie
 from kinlink.tracking.auto.ends import Ends
 
 _FRAMES_NAMED = 8
@@ -62,7 +63,7 @@ class AutoTracks(Tracks):
     def ends(self) -> Table:
         """One row for each point without a successor: why, and the best candidate that was turned down."""
         order = np.argsort(self.track_ends.rows)
-        rows, reasons, candidates, probabilities = (values[order] for values in self.track_ends)
+        rows, reasons, candidates, probabilities = Ends._make(values[order] for values in self.track_ends)
         distances = np.linalg.norm(self.points.physical[candidates] - self.points.physical[rows], axis=1)
         rejected = {"rejected_spot": candidates, "distance": distances, "probability": probabilities}
         columns = {"spot_id": rows, "frame": self.points.frames[rows], "end_reason": reasons}
@@ -71,7 +72,7 @@ class AutoTracks(Tracks):
 
     @cached_property
     def frames(self) -> Table:
-        """One row for each frame with points: how many, the share with a predecessor, and what is odd, if anything."""
+        """One row for each frame with points: how many, the share with a predecessor, and what is odd."""
         order, starts = sort_into_runs(self.points.frames)
         frames, counts = self.points.frames[order[starts[:-1]]], np.diff(starts)
         linked = np.diff(np.concatenate(([0], np.cumsum(self.parents[order] >= 0)))[starts])
@@ -79,11 +80,11 @@ class AutoTracks(Tracks):
         columns = {"frame": frames, "points": counts, "linked_share": linked / counts}
         return new_table(columns | {"odd": np.ma.masked_array(odd, odd == "")}, like=self.points.source_table)
 
-    def columns(self) -> dict[str, NDArray[Any]]:
+    def method_columns(self, spot_ids: Ints) -> dict[str, NDArray[Any]]:
         ends = self.track_ends
         reasons, candidates = np.zeros(len(self.points), ends.reasons.dtype), np.full(len(self.points), -1)
-        reasons[ends.rows], candidates[ends.rows] = ends.reasons, ends.candidates
-        return super().columns() | {
+        reasons[ends.rows], candidates[ends.rows] = ends.reasons, np.append(spot_ids, -1)[ends.candidates]
+        return {
             "end_reason": np.ma.masked_array(reasons, self.n_successors > 0),
             "rejected_spot": np.ma.masked_less(candidates, 0),
         }
@@ -106,8 +107,7 @@ class AutoTracks(Tracks):
     ) -> "AutoTracks":
         """Track the same points with these rulings, pairs of input rows, added to those made so far."""
         from kinlink.tracking.auto.method import Auto  # which imports this module
-        from kinlink.tracking.tracker import track
 
         options = {name: value for name, value in self.settings.items() if name not in ("method", "group_by")}
-        rulings = {"forced": [*options["forced"], *force], "forbidden": [*options["forbidden"], *forbid]}
-        return cast(AutoTracks, track(self.points, Auto(**options | rulings)))
+        options |= {"forced": [*options["forced"], *force], "forbidden": [*options["forbidden"], *forbid]}
+        return cast(AutoTracks, track_each_movie(self.points, Auto(**options)))

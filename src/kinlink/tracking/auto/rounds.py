@@ -1,4 +1,4 @@
-"""One round of measuring, proposing, scoring and believing, and the loop that repeats it until little changes."""
+"""One round of measuring, proposing, scoring and believing, repeated until little changes."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -25,7 +25,7 @@ _SETTLED, _SAME_MOTION = 2e-4, 2e-3
 _USUAL_GAP, _LONGEST_GAP = 3, 10  # missed frames that are searched without a max_gap
 _ITEMS_A_TASK = 16_384
 _STANDS = 0.998
-_CLEAR_DIVISIONS = 0.2
+_RARE = 0.02
 _CERTAIN = 40.0  # log odds
 
 
@@ -37,7 +37,7 @@ class Round:
     links: Links
     pairs: Ints
     standing: tuple[Ints, Ints, Array]
-    """Links that were all but certain and have no rival. They keep their probability and are not in ``links``."""
+    """Links that were all but certain and have no rival. They stay as they are, outside ``links``."""
 
     @classmethod
     def after(cls, beliefs: Beliefs, limits: Limits, *, first: bool, motion: Motion | None = None) -> Self:
@@ -103,7 +103,7 @@ def settle(limits: Limits, model: Model) -> Outcome:
         before, beliefs = beliefs, current.believe(*scores, limits)
         report("Linking", number, MOST_ROUNDS)
         changed = _n_changed(before, beliefs, limits.scene.n) / limits.scene.n
-        if number > 1 and limits.divisions is None and _divisions_are_chance(beliefs):
+        if number > 1 and limits.divisions is None and _divisions_are_chance(current.census):
             limits = replace(limits, divisions=False)
             beliefs = current.believe(scores[0], np.full_like(scores[1], -np.inf), limits)
         if number > 1 and changed <= _SETTLED:
@@ -115,10 +115,12 @@ def settle(limits: Limits, model: Model) -> Outcome:
     return Outcome(current.census, beliefs, link_scores, limits)
 
 
-def _divisions_are_chance(beliefs: Beliefs) -> bool:
-    """Where nothing divides, new points still turn up beside old ones: many faint divisions, and hardly a clear one."""
-    mothers = np.bincount(beliefs.sources[beliefs.pairs[0]], beliefs.divisions)
-    return bool(mothers @ mothers < _CLEAR_DIVISIONS * mothers.sum())
+def _divisions_are_chance(census: Census) -> bool:
+    """Where many tracks start anyway, a few start beside another by chance."""
+    rates = census.rates
+    return bool(
+        rates["sure division"] < _RARE * rates["start"] and census.features["splits: significance"] < 2
+    )
 
 
 def _score(network: Network, evidence: Callable[[slice], Array], n: int) -> Array:
@@ -127,7 +129,7 @@ def _score(network: Network, evidence: Callable[[slice], Array], n: int) -> Arra
 
 
 def _gap_to_search(census: Census, limits: Limits) -> int:
-    """Look past the gaps found so far, and past ``max_gap`` too, so that a track's end can name that limit."""
+    """Look past the gaps found so far, and past ``max_gap`` too, so that an end can name that limit."""
     past = census.past
     missed = past.frames[(past.sure > 0.8) & (past.frames > 1)] - 1
     longer = int(np.quantile(missed, 0.95)) + 2 if len(missed) >= 5 else 0

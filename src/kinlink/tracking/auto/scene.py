@@ -7,8 +7,9 @@ from kinlink.core.parallel import parallel_map
 from kinlink.core.points import Points
 from kinlink.core.search import Forest
 from kinlink.core.trees import batches
+from kinlink.tracking.auto.jumps import find_jumps
 from kinlink.tracking.auto.looks import find_looks
-from kinlink.tracking.auto.vectors import Array, length, pick
+from kinlink.tracking.auto.vectors import Array, length, pick, totals
 
 _NEIGHBOURS = 12
 CLOSE = 4  # the neighbours that set a point's spacing and share its motion most closely
@@ -47,6 +48,11 @@ class Scene:
         )
         self.outward = np.concatenate(parallel_map(self._outward, self.batches()), axis=1)
         """Points away from the neighbours: short inside a crowd, and near 1 at its rim."""
+        self.jumps, self.vague_jumps = find_jumps(self)
+        """Clear jumps are taken out of every step. Vague ones only guide the first guess."""
+        self.has_jumps = bool(self.jumps.any())
+        in_frames = totals(self.trees, self.jumps, self.n_trees) / self.counts
+        self._jumped_so_far = np.cumsum(in_frames, axis=1)
 
     def batches(self, size: int = 16_000) -> list[slice]:
         """Return runs of points that hold whole frames."""
@@ -54,6 +60,22 @@ class Scene:
 
     def steps(self, sources: Ints, targets: Ints) -> Array:
         return self.scaled((self.places.take(targets, axis=0) - self.places.take(sources, axis=0)).T)
+
+    def moves(self, sources: Ints, targets: Ints) -> Array:
+        """Return the steps of links, less any jump on the way."""
+        steps = self.steps(sources, targets)
+        return steps - self._jumped(sources, self.trees[targets]) if self.has_jumps else steps
+
+    def landings(self, points: Ints, moves: Array, hops: int = 1) -> Floats:
+        """Return where ``points`` are ``hops`` trees on, after ``moves`` and any jump, for searching."""
+        if self.has_jumps:
+            moves = moves + self._jumped(points, self.trees[points] + hops)
+        return self.shifted(points, moves)
+
+    def nearest_ahead(self, points: Ints, places: Floats, k: int) -> tuple[Ints, Array]:
+        """Return the points nearest to ``places`` in each point's next frame, and how near the first is."""
+        found, squared = self.movie.nearest(places, k, trees=self.trees[points] + 1)
+        return found, self.scaled(np.sqrt(squared[:, 0]))
 
     def shifted(self, points: Ints, shifts: Array) -> Floats:
         """Return the physical positions of ``points`` after ``shifts``, for searching."""
@@ -73,6 +95,10 @@ class Scene:
     def scaled(self, lengths: Floats) -> Array:
         with np.errstate(over="ignore"):
             return (lengths / self.unit).clip(-_FARTHEST, _FARTHEST).astype(np.float32, order="C")
+
+    def _jumped(self, sources: Ints, last_trees: Ints) -> Array:
+        later = pick(self._jumped_so_far, last_trees - 1) - pick(self._jumped_so_far, self.trees[sources])
+        return pick(self.jumps, sources) + later.astype(np.float32)
 
     def _outward(self, span: slice) -> Array:
         own = np.arange(span.start, span.stop)

@@ -32,7 +32,7 @@ class Trail:
 
         sources, targets = (self.other, points) if past else (points, self.other)
         self.frames = (scene.frames[targets] - scene.frames[sources]).clip(min=1).astype(np.float32)
-        steps = scene.steps(sources, targets)
+        steps = scene.moves(sources, targets)
         self.raw_velocity = steps * motion.evening / self.frames
         self.velocity = motion.residuals(sources, targets, steps) / self.frames * (best >= 0)
 
@@ -62,7 +62,8 @@ class Trail:
         return self.carry(values * self.divides, self._lasts)
 
     def _average(self, values: Array, weights: Array, memory: Array, prior: Array | float = 0.0) -> Array:
-        return (self.carry(values * weights, memory) + 0.1 * prior) / (self.carry(weights, memory) + 0.1)
+        total, weight = self.carry(values * weights, memory), self.carry(weights, memory)
+        return np.asarray((total + 0.1 * prior) / (weight + 0.1))
 
 
 @lean_kernel

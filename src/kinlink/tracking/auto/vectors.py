@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from kinlink.core.arrays import Ints
 
-Array = NDArray[np.float32]
+Array = NDArray[np.floating[Any]]
 Features = dict[str, NDArray[Any] | float]
 """Named evidence: one value an item, or one for all."""
 

@@ -11,8 +11,8 @@ from magicgui import widgets
 from kinlink.core.errors import InvalidInput, KinlinkError
 from kinlink.core.method import Method
 from kinlink.core.parallel import running
+from kinlink.tracker import track
 from kinlink.tracking.methods import DEFAULT_TRACKER, TRACKERS, tracker_named
-from kinlink.tracking.tracker import track
 from kinlink.view.napari.layers import LayerData, points_of_layer, tracks_layer
 
 if TYPE_CHECKING:

@@ -1,0 +1,52 @@
+"""``kinlink demo``."""
+
+import argparse
+from pathlib import Path
+
+from kinlink.analysis.match_scores import score_matches
+from kinlink.analysis.scores import score
+from kinlink.cli.terminal import describe, say, showing_progress
+from kinlink.formats.safe_write import replacing
+from kinlink.matching.match import match
+from kinlink.simulation import gels, samples
+from kinlink.simulation.movies import colony
+from kinlink.tracker import track
+from kinlink.view.report import write_report
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-o", "--output", type=Path, default=Path("kinlink-demo"), help="a folder (default: %(default)s)"
+    )
+
+
+def run(arguments: argparse.Namespace) -> None:
+    with showing_progress(), replacing(arguments.output) as folder:
+        folder.mkdir()
+        _follow_cells(folder)
+        _match_beads(folder)
+        samples.write_gel(folder / "before.tif", folder / "after.tif")
+        samples.write_cells(folder / "masks.tif")
+        samples.write_particles(folder / "particles.tif")
+    say(f"Wrote tables, sample images and two reports in {arguments.output}")
+    say("Open in a browser:", (str(arguments.output / name) for name in ("colony.html", "gel.html")))
+
+
+def _follow_cells(folder: Path) -> None:
+    truth = colony()
+    say("Simulated a colony of dividing cells", describe(truth.points))
+    tracks = track(truth.points)
+    say("Tracked with auto", tracks.summary())
+    say("Scored against the truth", score(tracks, truth).summary())
+    truth.save(folder / "colony_truth.csv")
+    truth.points.table.write_csv(folder / "colony.csv")
+    write_report(tracks, folder / "colony.html", title="A simulated colony")
+
+
+def _match_beads(folder: Path) -> None:
+    gel = gels.cell(5000).moved(drift=(1, 3, 2)).observed(noise=0.04, lost=0.05)
+    say(f"Simulated a gel of {len(gel.before):,} beads around a cell, with drift, noise and lost beads")
+    matches = match(gel.before, gel.after)
+    say("Matched with field", matches.summary())
+    say("Scored against the truth", score_matches(matches, gel.pairs).summary())
+    write_report(matches, folder / "gel.html", title="A simulated gel")

@@ -1,0 +1,134 @@
+"""A Parquet file as blocks. One in time order is read in place; any other is first dealt out by time."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from kinlink.core.arrays import Floats, as_floats, as_ints
+from kinlink.core.errors import InvalidInput, NeedsWholeMovie
+from kinlink.core.parallel import report
+from kinlink.core.times import number_frames
+from kinlink.formats.column_names import find_columns
+from kinlink.formats.columns import points_from_table
+from kinlink.formats.groups import movie_columns
+from kinlink.formats.limits import check_width, parsing
+from kinlink.formats.parquet import scan
+from kinlink.formats.reading import NONE, Reading, as_names, spelled
+from kinlink.streaming.blocks import INPUT_ROW, Block, Layout
+from kinlink.streaming.sources import Stream, hollow, runs_of
+from kinlink.streaming.work import Work, key_of, key_of_files
+
+_ROWS_A_BATCH = 1 << 20
+
+
+def stream_of_parquet(path: Path, options: Mapping[str, Any]) -> Stream:
+    reading, path = Reading.of(options), path.resolve()
+    with parsing(path, "Parquet"):
+        check_width(len(schema := scan(path).collect_schema()))
+        roles = find_columns(schema.names(), reading)
+        if reading.column_names or roles.time is None or not schema[roles.time].is_numeric():
+            raise NeedsWholeMovie(
+                f"Streaming needs a numeric time column under its own name, which {path} lacks."
+            )
+        _refuse_several_movies(path, schema.names(), reading)
+        clock = roles.clock if roles.clock and schema[roles.clock].is_numeric() else roles.time
+        index, is_sorted = _index(path, roles.time, clock)
+        head = scan(path).head(1).collect()
+        # Whether a depth varies decides between 2D and 3D, and the first rows cannot tell.
+        if len(roles.positions) == 3 and (other := _other_value(path, roles.positions[0])) is not None:
+            head = pl.concat((head, scan(path).slice(other, 1).collect().with_columns(head[roles.time])))
+    times, counts = as_floats(index["time"]), as_ints(index["count"])
+    if not np.isfinite(times).all():
+        raise InvalidInput(f"Some rows of {path} have no {roles.time}. Give them a time or remove them.")
+    frames, step = number_frames(times, reading.frame_step, counted=roles.counted)
+    firsts = np.flatnonzero(np.diff(frames, prepend=frames[:1] - 1))  # several readings may share a frame
+    frames, counts = frames[firsts], np.add.reduceat(counts, firsts) if len(firsts) else counts
+    like = hollow(points_from_table(head, **{**options, "group_by": NONE}))
+    whole = Block(frames, counts, 0, path, 0, key_of(key_of_files([path]), sorted(options.items())))
+
+    def cut(work: Work, size: int, fewest: int) -> Iterator[Block]:
+        runs = runs_of(counts, size, fewest)
+        blocks = [whole.part(run.start, run.stop) for run in runs]
+        bounds = times[firsts[[run.start for run in runs]]]
+        return iter(blocks if is_sorted else _dealt_out(work, path, str(roles.time), bounds, blocks))
+
+    return Stream(
+        Layout(replace(like, frame_step=step, sources=(path,)), clock),
+        cut,
+        (frames, counts),
+        float(np.diff(as_floats(index["clock"])[firsts]).min(initial=np.inf)),
+        all(value is None for name, value in options.items() if name != "spacing"),
+    )
+
+
+def _batches(path: Path, columns: list[str] | None = None) -> Iterator[tuple[int, pl.DataFrame]]:
+    """Yield runs of rows, each with the number of its first."""
+    with pq.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
+        first = 0
+        for batch in file.iter_batches(_ROWS_A_BATCH, columns=columns):
+            yield first, pl.DataFrame(batch)
+            report("Reading", first := first + len(batch), file.metadata.num_rows)
+
+
+def _index(path: Path, time: str, clock: str) -> tuple[pl.DataFrame, bool]:
+    """Return the count and the clock of each distinct time, and whether the rows are in time order."""
+    index = pl.DataFrame(schema={"time": pl.Float64, "count": pl.Int64, "clock": pl.Float64})
+    is_sorted = True
+    for _, batch in _batches(path, list({time, clock})):
+        rows = batch.select(time=pl.col(time), count=1, clock=pl.col(clock)).cast(index.schema)
+        is_sorted &= pl.concat((index["time"].tail(1), rows["time"])).is_sorted()
+        sums = pl.col("count").sum(), pl.col("clock").min()
+        index = pl.concat((index, rows.group_by("time").agg(sums))).group_by("time").agg(sums).sort("time")
+    return index, is_sorted
+
+
+def _other_value(path: Path, name: str) -> int | None:
+    """Return the first row in which a column differs from its first."""
+    usual = None
+    for first, batch in _batches(path, [name]):
+        usual = batch[name].head(1) if usual is None else usual
+        if len(differing := batch[name].ne_missing(usual).arg_true()):
+            return first + int(differing[0])
+    return None
+
+
+def _refuse_several_movies(path: Path, names: list[str], reading: Reading) -> None:
+    suspects = movie_columns(names) if reading.group_by is None else as_names(reading.group_by)
+    for name in suspects:
+        if name != NONE and (name not in names or _other_value(path, name) is not None):
+            raise NeedsWholeMovie(
+                f"Column {name!r} may tell several movies apart, and streaming takes one. Give each its own "
+                f"file, or set {spelled('group_by')} to none."
+            )
+
+
+def _dealt_out(work: Work, path: Path, time: str, bounds: Floats, blocks: list[Block]) -> list[Block]:
+    """Append each batch's rows to the pile of their block, then sort each pile."""
+    keys = [key_of(block.key, block.first, block.stop) for block in blocks]
+    piles = {number: work.folder / f"{key}.pile" for number, key in enumerate(keys) if not work.has(key)}
+    for pile in piles.values():
+        pile.write_bytes(b"")
+    for first, batch in _batches(path) if piles else ():
+        numbers = np.searchsorted(bounds, batch[time].to_numpy(), "right") - 1
+        rows = batch.with_columns(**{INPUT_ROW: np.arange(first, first + len(batch))})
+        for (number,), part in rows.group_by(pl.Series("__block__", numbers)):
+            if number in piles:
+                with piles[number].open("ab") as stream:
+                    part.drop("__block__", strict=False).write_ipc_stream(stream)
+    for number, pile in piles.items():
+        parts = []
+        with pa.OSFile(str(pile)) as stream:
+            while stream.tell() < stream.size():
+                parts.append(pl.DataFrame(pa.ipc.open_stream(stream).read_all()))
+        work.store(keys[number], {"points": pl.concat(parts).sort(time, INPUT_ROW)})
+        pile.unlink()
+    return [
+        replace(block, home=work.path(key, "points"), offset=0)
+        for block, key in zip(blocks, keys, strict=True)
+    ]

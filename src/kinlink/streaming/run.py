@@ -1,0 +1,159 @@
+"""The public call that tracks a movie of any length into a file, and its twin for points in memory."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import polars as pl
+from narwhals.dependencies import is_into_dataframe
+
+from kinlink.core.errors import NeedsWholeMovie
+from kinlink.core.method import Method, whole_number
+from kinlink.core.parallel import Executor, Progress, lazy_map, report, running
+from kinlink.core.points import Points, Spacing
+from kinlink.core.times import number_frames
+from kinlink.core.tracks import Tracks
+from kinlink.detection.inputs import plan_for
+from kinlink.formats.files import format_of
+from kinlink.formats.safe_write import check_destination, replacing
+from kinlink.formats.sources import Source
+from kinlink.formats.track_table import laid_out, stated_columns
+from kinlink.streaming.labels import Families, Labeller, Part
+from kinlink.streaming.linking import Linked, link_blocks, links_of, margins_of
+from kinlink.streaming.output import Blocks, write_blocks
+from kinlink.streaming.parquet import stream_of_parquet
+from kinlink.streaming.sources import Stream, stream_of_frames, stream_of_images, stream_of_points
+from kinlink.streaming.work import Work, working_beside
+from kinlink.tracking.methods import as_tracker
+
+BLOCK_SIZE = 500_000
+
+
+@dataclass
+class Streamed:
+    """What a run wrote. :func:`kinlink.load` opens the result, if it fits in memory."""
+
+    n_points: int = 0
+    n_links: int = 0
+    n_tracks: int = 0
+    n_lineages: int = 0
+    n_resumed: int = 0
+    """The tasks that an earlier run had finished."""
+    oddities: dict[int, str] = field(default_factory=dict)
+    """What is odd about each odd frame, from methods that tell."""
+
+    def summary(self) -> list[str]:
+        counts = f"{self.n_links:,} links, {self.n_tracks:,} tracks, {self.n_lineages:,} lineages"
+        lines = [f"{self.n_points:,} points, {counts}"]
+        if self.oddities:
+            lines.append(
+                "odd frames: " + ", ".join(f"{frame} ({what})" for frame, what in self.oddities.items())
+            )
+        return lines + [f"resumed after {self.n_resumed:,} finished tasks"] * (self.n_resumed > 0)
+
+
+def track_to_file(
+    source: Source,
+    output: str | PathLike[str],
+    method: Method | None = None,
+    *,
+    spacing: Spacing | None = None,
+    workers: int | None = None,
+    executor: Executor | None = None,
+    progress: Progress | None = None,
+    block_size: int = BLOCK_SIZE,
+    **options: Any,
+) -> Streamed:
+    """Track a movie into a Parquet or CSV file, in memory that does not grow with its length.
+
+    ``source`` is a Parquet file, an image or an image store, or an iterable with one array or data frame a
+    frame. About ``block_size`` points are linked at a time, on threads or by ``executor``, such as a Dask
+    client. A run that is cut short resumes when it is started again. Other keywords are as for :func:`track`.
+    """
+    with running(workers, progress):
+        stream = open_stream(source, {"spacing": spacing, **options})
+        return stream_to_file(stream, Path(output).expanduser(), as_tracker(method), executor, block_size)
+
+
+def open_stream(source: Source, options: Mapping[str, Any]) -> Stream:
+    if (plan := plan_for(source, options)) is not None:
+        return stream_of_images(plan)
+    if isinstance(source, str | PathLike):
+        if format_of(path := Path(source).expanduser()) == "parquet":
+            return stream_of_parquet(path, options)
+    elif isinstance(source, Iterable) and not isinstance(source, Mapping) and not is_into_dataframe(source):
+        return stream_of_frames(source, options)
+    raise NeedsWholeMovie("Only a Parquet file, images or a generator of frames can be streamed. Use track.")
+
+
+def check_streamable(method: Method, output: Path) -> None:
+    margins_of(method)
+    if format_of(output) not in ("csv", "parquet"):
+        raise NeedsWholeMovie(f"{output} cannot be written a block at a time. Stream to .parquet or .csv.")
+
+
+def stream_to_file(
+    stream: Stream, output: Path, method: Method, executor: Executor | None, block_size: int = BLOCK_SIZE
+) -> Streamed:
+    whole_number(1).check("block_size", block_size)
+    check_streamable(method, output)
+    like = stream.layout.like
+    check_destination(output, like.sources)
+    with working_beside(output, executor) as work:
+        linked = link_blocks(stream, method, work, block_size)
+        result = Streamed(n_resumed=work.n_resumed)
+        if not linked:
+            method.track(like).save(output)
+            return result
+        with replacing(output, like.sources) as draft:
+            write_blocks(_tables(stream, method, work, linked, result), draft)
+    return result
+
+
+def track_on(executor: Executor, method: Method, points: Points, block_size: int = BLOCK_SIZE) -> Tracks:
+    """Track points that are in memory by ``executor``, a block at a time where the method allows."""
+    if len(points) <= block_size or method.margins(1.0) is None:
+        return next(lazy_map([partial(method.track, points)], executor))
+    with TemporaryDirectory() as folder:
+        work = Work(Path(folder), executor)
+        links = pl.concat(links_of(work, link_blocks(stream_of_points(points), method, work, block_size)))
+    edges = np.argsort(points.frames, kind="stable")[links.select("source", "target").to_numpy()]
+    return Tracks(
+        points, edges, links["confidence"].to_numpy() if "confidence" in links else None, method.settings()
+    )
+
+
+def _tables(stream: Stream, method: Method, work: Work, linked: list[Linked], result: Streamed) -> Blocks:
+    """Yield each block's rows with their result columns, and count them in ``result``."""
+
+    def parts() -> Iterator[Part]:
+        reads = lazy_map(partial(stream.layout.read, [block]) for block, _ in linked)
+        for (block, _), read, links in zip(linked, reads, links_of(work, linked), strict=True):
+            yield Part(*read, block.first, links)
+
+    families = None
+    if method.may_merge:
+        for _ in (trial := Labeller()).label(parts()):
+            pass
+        families = Families(trial.merged) if trial.merged else None
+    labeller, frames = Labeller(), np.concatenate([block.frames for block, _ in linked])
+    is_plain = stream.is_plain and np.array_equal(number_frames(frames * 1.0, counted=True)[0], frames)
+    for done, ((part, columns), (_, key)) in enumerate(zip(labeller.label(parts()), linked, strict=True), 1):
+        if families:
+            columns["lineage_id"] = families.renumbered(columns["lineage_id"])
+        notes = work.load(key, "notes") if work.path(key, "notes").exists() else pl.DataFrame()
+        stated = {} if is_plain else stated_columns(part.points)
+        added: dict[str, Any] = {**columns, **{column.name: column for column in notes}, **stated}
+        if work.path(key, "oddities").exists():
+            result.oddities |= dict(work.load(key, "oddities").iter_rows())
+        result.n_points += len(part.points)
+        result.n_links += len(part.links)
+        yield laid_out(part.points, added, method.settings())
+        report("Writing", done, len(linked))
+    result.n_tracks = labeller.n_tracks
+    result.n_lineages = labeller.n_lineages - (len(families.absorbed) if families else 0)

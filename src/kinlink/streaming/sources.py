@@ -1,0 +1,140 @@
+"""Cuts each kind of input into blocks: a Parquet file, images, a generator of frames, or points in memory."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from kinlink.core.arrays import Ints, sort_into_runs
+from kinlink.core.errors import InvalidInput
+from kinlink.core.parallel import report
+from kinlink.core.points import Points
+from kinlink.core.tables import as_polars
+from kinlink.formats.sources import read_points
+from kinlink.streaming.blocks import INPUT_ROW, Block, Layout, in_runs
+from kinlink.streaming.work import Tables, Work, key_of, key_of_files
+
+if TYPE_CHECKING:
+    from kinlink.detection.detector import FrameTask, Plan
+
+
+@dataclass(frozen=True)
+class Stream:
+    """A movie that has been looked at but not read."""
+
+    layout: Layout
+    cut: Callable[[Work, int, int], Iterator[Block]]
+    """Yields blocks of at least so many points and frames."""
+    index: tuple[Ints, Ints] | None = None
+    """The frames that have points and how many each has, where that is known ahead."""
+    shortest_interval: float = 1.0
+    is_plain: bool = True
+    """Whether its columns would be read in the same way without options."""
+
+
+def hollow(points: Points) -> Points:
+    """Return what describes the points, without any of them."""
+    return replace(points, source_table=as_polars(points.table), group_by=()).take(np.empty(0, np.int64))
+
+
+def runs_of(counts: Ints, size: int, fewest: int) -> list[slice]:
+    """Return the frames of each block, given the number of points in every frame."""
+    return [slice(run[0], run[-1] + 1) for run in in_runs(range(len(counts)), counts.item, size, fewest)]
+
+
+def stream_of_points(points: Points) -> Stream:
+    """The blocks carry their rows with them."""
+    order, starts = sort_into_runs(points.frames)
+    frames, counts = points.frames[order[starts[:-1]]], np.diff(starts)
+    times = points.frames * points.frame_step if points.times is None else points.times
+    names = tuple(f"__{axis}__" for axis in points.axes)
+    own = {INPUT_ROW: np.arange(len(points)), "__time__": times} | dict(
+        zip(names, points.positions.T, strict=True)
+    )
+    table = as_polars(points.table).select(pl.selectors.numeric()).with_columns(**own)[order]
+
+    def cut(_: Work, size: int, fewest: int) -> Iterator[Block]:
+        whole = Block(frames, counts, 0, table, 0, "")
+        return (whole.part(run.start, run.stop) for run in runs_of(counts, size, fewest))
+
+    layout = Layout(replace(hollow(points), position_columns=names), "__time__")
+    return Stream(
+        layout, cut, (frames, counts), float(np.diff(times[order[starts[:-1]]]).min(initial=np.inf))
+    )
+
+
+def stream_of_images(plan: "Plan") -> Stream:
+    """Each frame is a task, which reads its own pixels."""
+    movie = plan.movie
+    like = replace(hollow(plan.points([plan.task(0)()], movie.frames[:1])), recorded_frames=movie.frames)
+    # Arrays have no files whose dates would tell that they changed, so their work is never resumed.
+    content = key_of_files(movie.pixels.files) if movie.pixels.files else np.random.default_rng().random()
+    key = key_of(content, plan.describe(), plan.find, movie.axes, movie.channel, movie.pixels.shape)
+
+    def detected(work: Work) -> Iterator[Points]:
+        jobs = (
+            (place, key_of(key, place), partial(_detect, plan.task(place))) for place in range(len(movie))
+        )
+        for place, found in work.run(jobs):
+            report("Detecting", place + 1, len(movie))
+            columns = {column.name: column.to_numpy() for column in work.load(found, "found")}
+            yield plan.points([columns], movie.frames[place : place + 1])
+
+    def cut(work: Work, size: int, fewest: int) -> Iterator[Block]:
+        runs = in_runs(detected(work), len, size, fewest)
+        return _staged(work, (pl.concat(as_polars(frame.table) for frame in run) for run in runs))
+
+    interval = movie.pixels.interval
+    return Stream(Layout(like, "time" if interval else None), cut, None, interval or 1.0)
+
+
+def stream_of_frames(frames: Iterable[Any], options: Mapping[str, Any]) -> Stream:
+    """Each item is one frame, an array or a data frame, and is asked for only when it is needed."""
+    items, head = iter(frames), []
+    for item in items:
+        head.append(item)
+        if len(item):
+            break
+    first = read_points(head, **options)
+    if first.time_column != "frame" or options.get("frame_step"):
+        raise InvalidInput("A generator's frames are numbered in turn. Leave out time_column and frame_step.")
+
+    def tables(size: int, fewest: int) -> Iterator[pl.DataFrame]:
+        n_before, schema = 0, as_polars(first.table).schema
+        for run in in_runs(chain(head, items), len, size, fewest):
+            try:
+                table = as_polars(read_points(run, **options).table)
+            except InvalidInput as error:
+                error.args = (f"Counting from frame {n_before}: {error}",)
+                raise
+            if table.schema != schema:
+                raise InvalidInput(
+                    f"The columns or their types change in frames {n_before} to {n_before + len(run) - 1}. "
+                    "Give every frame the same ones."
+                )
+            yield table.with_columns(pl.col("frame") + n_before)
+            n_before += len(run)
+
+    is_plain = not any(value is not None for name, value in options.items() if name != "spacing")
+    layout = Layout(hollow(first), None)
+    return Stream(layout, lambda work, size, fewest: _staged(work, tables(size, fewest)), is_plain=is_plain)
+
+
+def _detect(task: "FrameTask") -> Tables:
+    return {"found": pl.DataFrame(task())}
+
+
+def _staged(work: Work, tables: Iterable[pl.DataFrame]) -> Iterator[Block]:
+    """Put tables in time order on disk, where any worker can read them."""
+    first = 0
+    for table in tables:
+        hashes = table.hash_rows().to_numpy()
+        key = key_of(first, table.schema, hashes @ np.arange(1, 2 * len(table), 2, dtype=np.uint64))
+        work.store(key, {"points": table})
+        counts, frames = table["frame"].rle().struct.unnest().cast(pl.Int64)
+        yield Block(frames.to_numpy(), counts.to_numpy(), first, work.path(key, "points"), 0, key)
+        first += len(table)

@@ -1,0 +1,136 @@
+import numpy as np
+import polars as pl
+import pytest
+from scipy.spatial.transform import Rotation
+
+import kinlink as kl
+from kinlink.simulation import movie
+
+
+def n_wrong(tracks, truth):
+    return len(set(map(tuple, tracks.edges.tolist())) ^ set(map(tuple, truth.edges.tolist())))
+
+
+def frames_of(positions, frames):
+    return [positions[frames == frame] for frame in range(frames.max() + 1)]
+
+
+@pytest.fixture(scope="module")
+def colony():
+    return movie(80, 25, step=0.8, division_rate=0.02, death_rate=0.003, missed=0.03)
+
+
+def test_it_makes_far_fewer_mistakes_than_the_best_gate_of_lap(colony):
+    rivals = (kl.Lap(max_distance=gate, gap_distance=gate, split_distance=gate) for gate in (3, 4, 5, 7))
+    best = min(n_wrong(kl.track(colony.points, lap), colony) for lap in rivals)
+    assert n_wrong(kl.track(colony.points), colony) < 0.7 * best
+
+
+@pytest.mark.parametrize(("scale", "origin"), [(1e-9, 0), (1e7, 0), (1, 1e6)])
+def test_units_and_origin_do_not_matter(colony, scale, origin):
+    moved = frames_of(colony.points.positions * scale + origin, colony.points.frames)
+    assert n_wrong(kl.track(moved), kl.track(colony.points)) == 0
+
+
+def test_row_order_and_workers_do_not_matter(colony):
+    order = np.random.default_rng(0).permutation(len(colony.points))
+    one, other = kl.track(colony.points, workers=1), kl.track(colony.points.table[order], workers=3)
+    assert np.array_equal(one.edges, order[other.edges])
+    assert np.array_equal(one.confidence, other.confidence)
+
+
+def test_ids_and_an_earlier_tracking_are_not_evidence(colony):
+    hints = {
+        "track_id": colony.track_ids,
+        "label": colony.lineage_ids + 1,
+        "track_size": colony.track_ids + 1.0,
+    }
+    table = colony.points.table.with_columns(pl.Series(name, values) for name, values in hints.items())
+    assert np.array_equal(kl.track(table).confidence, kl.track(colony.points).confidence)
+
+
+def test_sizes_help():
+    truth = movie(150, 10, ndim=2, step=2)
+    random = np.random.default_rng(0)
+    areas = random.lognormal(0, 0.7, 150)[truth.track_ids] * random.lognormal(0, 0.05, len(truth.points))
+    tracks = kl.track(truth.points.table.with_columns(pl.Series("Area", areas)))
+    assert "Area as size" in tracks.decisions["evidence"]
+    assert n_wrong(tracks, truth) < 0.3 * n_wrong(kl.track(truth.points), truth)
+
+
+def test_limits_are_hard(colony):
+    tracks = kl.track(colony.points, kl.Auto(max_distance=2, max_gap=0, divisions=False))
+    assert np.linalg.norm(np.diff(colony.points.positions[tracks.edges], axis=1), axis=2).max() <= 2
+    assert np.diff(colony.points.frames[tracks.edges]).max() == 1
+    assert len(tracks.divisions) == 0
+
+
+@pytest.mark.parametrize("ndim", [2, 3])
+def test_particles_that_come_and_go_get_no_divisions(ndim):
+    dying = movie(400, 20, ndim=ndim, step=1, death_rate=0.05)
+    half = np.flatnonzero(dying.points.frames < 20)
+    born = dying.points.positions[half][:, ::-1], 19 - dying.points.frames[half]
+    frames = frames_of(
+        np.concatenate((dying.points.positions, born[0])), np.append(dying.points.frames, born[1])
+    )
+    assert len(kl.track(frames).divisions) == 0
+
+
+def test_confidence_is_calibrated():
+    truth = movie(500, 15, ndim=2, step=1.5, missed=0.03)
+    tracks = kl.track(truth.points)
+    right = truth.parents[tracks.edges[:, 1]] == tracks.edges[:, 0]
+    for low, high in ((0.4, 0.7), (0.7, 0.9), (0.9, 0.99), (0.99, 1.01)):
+        inside = (tracks.confidence >= low) & (tracks.confidence < high)
+        assert right[inside].mean() == pytest.approx(tracks.confidence[inside].mean(), abs=(1.05 - low) / 6)
+
+
+@pytest.mark.parametrize("degrees", [15, 90])
+def test_a_sample_that_turns_between_two_frames_is_followed(degrees):
+    truth = movie(300, 8, step=0.3)
+    positions, later = truth.points.positions.copy(), truth.points.frames >= 4
+    positions[later] = Rotation.from_rotvec([0, degrees, 0], degrees=True).apply(positions[later])
+    tracks = kl.track(frames_of(positions, truth.points.frames))
+    assert n_wrong(tracks, truth) <= 6
+    assert tracks.odd_frames.tolist() == [4]
+
+
+def test_the_step_on_each_axis_is_reported():
+    steps = np.random.default_rng(0).normal(0, [0.9, 0.3, 0.3], (10, 400, 3))
+    start = np.random.default_rng(1).uniform(0, 100, (400, 3))
+    decisions = kl.track(list(start + steps.cumsum(axis=0))).decisions
+    sizes = [float(each.split()[1]) for each in decisions["own steps"].split(", ")]
+    assert sizes == pytest.approx([0.9, 0.3, 0.3], rel=0.1)
+    assert "diffuse" in decisions["heading"]
+
+
+@pytest.mark.parametrize("frames", [[], [[]], [[[0, 0], [1, 1]]], [[], [[0, 0]], []]])
+def test_a_movie_of_at_most_one_frame_has_no_links(frames):
+    tracks = kl.track(frames)
+    assert len(tracks.edges) == 0
+    assert len(tracks.ends) == len(tracks.table) == len(tracks.points)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_any_small_movie_gives_a_valid_lineage(seed):
+    """Few points on a coarse grid: duplicates, ties, empty frames, lines and one wild coordinate."""
+    random = np.random.default_rng(seed)
+    sides = random.choice([1, 2, 5], random.integers(2, 4))
+    frames = [random.integers(0, sides, (random.choice([0, 1, 2, 20]), len(sides))) * 1.0 for _ in range(6)]
+    frames[0] = np.vstack((frames[0], np.full(len(sides), random.choice([0, 1e12]))))
+    with np.errstate(invalid="raise", divide="raise"):
+        tracks = kl.track(frames)
+    assert tracks.n_predecessors.max() <= 1 and tracks.n_successors.max() <= 2
+    assert ((tracks.confidence > 0) & (tracks.confidence <= 1)).all()
+    assert tracks.ends["spot_id"].to_list() == np.flatnonzero(tracks.n_successors == 0).tolist()
+    assert tracks.summary()
+
+
+def test_the_wells_of_a_plate_keep_their_rulings_and_reasons():
+    well = pl.DataFrame({"frame": range(4), "y": 0.0, "x": [0.0, 1, 2, 3]})
+    plate = pl.concat(well.with_columns(well=pl.lit(name)) for name in "AB")
+    tracks = kl.track(plate, kl.Auto(max_gap=0)).solve_again(forbid=[(5, 6)])
+    assert tracks.parents.tolist() == [-1, 0, 1, 2, -1, 4, -1, 6]
+    assert tracks.ends.row(1)[:4] == (5, 1, "forbidden", 6)
+    with pytest.raises(kl.KinlinkError, match="two movies"):
+        tracks.solve_again(force=[(0, 5)])

@@ -1,0 +1,49 @@
+from itertools import product
+
+import numpy as np
+import pytest
+
+from kinlink.tracking.auto.beliefs import Hypotheses, infer
+from kinlink.tracking.auto.network import evaluate, load_model
+
+
+def exact_probabilities(sources, targets, pairs, move_scores, division_scores):
+    """Sum over every consistent choice of fates."""
+    fates = [[((), 0.0)] for _ in range(sources.max() + 1)]
+    for link, score in enumerate(move_scores):
+        fates[sources[link]].append(((link,), score))
+    for pair, score in zip(pairs.T, division_scores, strict=True):
+        fates[sources[pair[0]]].append((tuple(pair), score))
+    shares, total = np.zeros(len(sources)), 0
+    for choice in product(*fates):
+        links = [link for own, _ in choice for link in own]
+        if len(set(targets[links])) == len(links):
+            odds = np.exp(sum(score for _, score in choice))
+            shares[links] += odds
+            total += odds
+    return shares / total
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_beliefs_are_near_the_exact_probabilities(seed):
+    random = np.random.default_rng(seed)
+    sources, targets = np.indices((3, 4)).reshape(2, -1)
+    pairs = np.array([[0, 1, 5, 8], [1, 3, 6, 11]])
+    scores = random.normal(2, 3, 12).astype(np.float32), random.normal(4, 3, 4).astype(np.float32)
+    beliefs = infer(Hypotheses(sources, targets, pairs), *scores)
+    assert beliefs.probabilities == pytest.approx(
+        exact_probabilities(sources, targets, pairs, *scores), abs=0.16
+    )
+
+
+def test_the_network_equals_plain_matrix_products():
+    for network in load_model():
+        expected = features = (
+            np.random.default_rng(0).normal(size=(network[0].shape[1] - 1, 700)).astype(np.float32)
+        )
+        for layer in network:
+            expected = (
+                layer[:, :-1].astype(float) @ (expected if layer is network[0] else expected.clip(min=0))
+                + layer[:, -1:]
+            )
+        assert evaluate(network, features) == pytest.approx(expected, abs=1e-2)
