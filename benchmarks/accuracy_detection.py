@@ -64,18 +64,17 @@ def compare_stacks():
 
 
 def compare_diffusion(path):
-    """Both sets of spots are linked and measured by trackpy, with the settings of its walkthrough."""
-    found = {
-        "kinlink": kl.detect(path).table.to_pandas(),
-        "trackpy": trackpy.batch(tifffile.imread(path), 11, invert=True, minmass=20, processes=1),
-    }
-    for name, table in found.items():
-        linked = trackpy.filter_stubs(trackpy.link(table, 5, memory=3), 10).reset_index(drop=True)
-        still = trackpy.subtract_drift(linked, trackpy.compute_drift(linked)).reset_index(drop=True)
-        msd = trackpy.emsd(still, 1 / 2.85, 24, max_lagtime=10)
-        for lags in (4, 10):
-            slope = np.polyfit(msd.index[:lags], msd.iloc[:lags], 1)[0]
-            print(f"{name}, {lags} lags: D = {slope / 4:.3f} um^2/s")
+    """trackpy has the settings of its walkthrough. Both drop tracks of under 10 points, and the drift."""
+    ours = kl.filter_tracks(kl.track(path), min_points=10)
+    found = trackpy.batch(tifffile.imread(path), 11, invert=True, minmass=20, processes=1)
+    linked = trackpy.filter_stubs(trackpy.link(found, 5, memory=3), 10).reset_index(drop=True)
+    still = trackpy.subtract_drift(linked, trackpy.compute_drift(linked)).reset_index(drop=True)
+    msd = trackpy.emsd(still, 1 / 2.85, 24, max_lagtime=10)
+    print("\n| lags fitted | kinlink | trackpy |\n| --: | --: | --: |")
+    for lags in (4, 10):
+        slope = np.polyfit(msd.index[:lags], msd.iloc[:lags], 1)[0]
+        fit = kl.diffusion(ours, fit_lags=lags, remove_drift=True)
+        print(f"| {lags} | {fit.coefficient:.3f} | {slope / 4:.3f} |")
 
 
 if __name__ == "__main__":

@@ -4,6 +4,8 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
+_SLOW = 4.0  # seconds, from which a peer's warming up no longer counts and one turn is enough
+
 
 @dataclass(frozen=True)
 class Race:
@@ -12,10 +14,10 @@ class Race:
     ours: Callable[[], object]
     peer: Callable[[], object]
 
-    def run(self, budget=0.5):
-        """Return the best warm time of each side, over at least two turns and about ``budget`` seconds."""
+    def run(self, budget=1.0):
+        """Return the best warm time of each side, over about ``budget`` seconds."""
         ours, peer, started = [], [], time.perf_counter()
-        while len(peer) < 2 or time.perf_counter() - started < budget:
+        while not peer or (peer[0] < _SLOW and (len(peer) < 2 or time.perf_counter() - started < budget)):
             ours += [seconds(self.ours) for _ in range(3)]
             peer.append(seconds(self.peer))
         return min(ours), min(peer)
@@ -25,3 +27,15 @@ def seconds(call):
     started = time.perf_counter()
     call()
     return time.perf_counter() - started
+
+
+def race_table(races):
+    yield "| job | peer | kinlink | peer's time | ratio |"
+    yield "| --- | --- | --: | --: | --: |"
+    for race in races:
+        ours, peer = race.run()
+        yield f"| {race.job} | {race.peer_name} | {duration(ours)} | {duration(peer)} | {peer / ours:,.1f}x |"
+
+
+def duration(seconds):
+    return f"{seconds * 1000:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"

@@ -16,7 +16,7 @@ from training.lessons import join, lessons_of
 from training.lineage import Lineage
 from training.scenes import REAL, draw_scene
 
-SCENES_A_CYCLE, STEPS_A_CYCLE, LESSONS_A_STEP, CYCLES_REMEMBERED = 200, 1000, 10, 10
+SCENES_A_CYCLE, STEPS_A_CYCLE, LESSONS_A_STEP, CYCLES_REMEMBERED = 200, 2000, 10, 10
 
 
 def fit(real, n_cycles, output, draw=draw_scene):

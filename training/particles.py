@@ -11,11 +11,14 @@ def particles(chance, n_points, n_frames):
     side = n_points ** (1 / ndim)
     spread = chance.maybe(0.95, 0.01, 0.2) * (1.4 if ndim == 3 else 1)
     speed = chance.scale(0.04, 0.7)
-    running = chance.choice([0, 0, 0, 0.3, 0.5, 1, 1])
+    running = chance.choice([0, 0, 0, 0, 0.3, 0.5, 0.5, 1, 1])
     switching, turning = chance.maybe(0.6, 0.03, 0.4), chance.maybe(0.7, 0.01, 0.3)
     wobble, variety = chance.scale(0.03, 1), chance.maybe(0.5, 0.1, 0.8)
     turnover, tether = chance.maybe(0.7, 0.003, 0.15), chance.maybe(0.15, 0.1, 1)
-    freedom = chance.choice([5, 100, 100, 100])
+    if chance.happens(0.12):  # lasting movers among lasting diffusers
+        running, switching, turnover = 0.5, 0, turnover / 10
+        speed = max(speed, 2 * spread)
+    freedom, unevenness = chance.choice([5, 100, 100, 100]), chance.choice([0.03, 0.2, 1, 1])
     current = Current(chance, ndim, side) if chance.happens(0.35) else None
     clusters = chance.uniform(0, side, (chance.integers(2, 9), ndim)) if chance.happens(0.25) else None
 
@@ -29,7 +32,7 @@ def particles(chance, n_points, n_frames):
             "heading": chance.directions(n, ndim),
             "runs": chance.random(n) < running,
             "vigour": chance.lognormal(0, variety, (n, 1)),
-            "area": chance.lognormal(0, 1, n),
+            "area": chance.lognormal(0, unevenness, n),
         }
 
     state, origins, records = new(n_points), np.full(n_points, -1), []
@@ -58,6 +61,21 @@ def particles(chance, n_points, n_frames):
         state = {name: np.concatenate((values, born[name])) for name, values in state.items()}
         origins = np.append(origins, np.full(len(born["area"]), -1))
     return Lineage.of_frames(records)
+
+
+def lattice(chance):
+    """A regular grid that moves by less than half its pitch a frame, with little noise or none."""
+    ndim = chance.choice([2, 2, 3])
+    sites = np.indices(chance.integers(2, 14 if ndim == 2 else 7, ndim)).reshape(ndim, -1).T
+    heading = np.eye(ndim)[-1] if chance.happens(0.5) else chance.directions(1, ndim)
+    step, noise, n = heading * chance.uniform(0, 0.42), chance.maybe(0.4, 0.002, 0.05), len(sites)
+    origins = [np.full(n, -1)] + [np.arange(n)] * chance.choice([1, 1, 2, 5])
+    return Lineage.of_frames(
+        [
+            (sites + t * step + chance.normal(0, noise, sites.shape), each, {"area": np.ones(n)})
+            for t, each in enumerate(origins)
+        ]
+    )
 
 
 def sketch(chance):

@@ -3,10 +3,11 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.spatial import cKDTree
 from scipy.stats import special_ortho_group
 
 from training.chance import Chance
-from training.particles import particles, sketch
+from training.particles import lattice, particles, sketch
 from training.tissues import tissue
 
 # Openly licensed sequences by organism, with the share of real scenes that each supplies.
@@ -29,16 +30,22 @@ def draw_scene(seed, real):
 
 def _draw_movie(chance, real):
     kind, n_points = chance.random(), chance.scale(500, 4000)
-    if kind < 0.07:
+    if kind < 0.015:
+        return lattice(chance)
+    if kind < 0.08:
         return sketch(chance)
     if kind < 0.12:
         return particles(chance, chance.integers(1, 6), chance.integers(2, 10))
-    if kind < 0.17:
-        return tissue(chance, chance.integers(1, 6), chance.scale(4, 100))
-    if kind < 0.35:
-        n_frames = int(chance.scale(2, 60))
-        return particles(chance, int(min(400, 1.5 * n_points / n_frames)), n_frames)
-    if kind < 0.68 or not real:
+    if kind < 0.18:
+        cells = tissue(chance, chance.integers(1, 6), chance.scale(4, 100))
+        return _speckle(chance, cells) if chance.happens(0.3) else cells
+    if kind < 0.40:
+        n_frames = int(chance.scale(2, 60) if chance.happens(0.6) else chance.scale(10, 60))
+        movie = particles(chance, int(min(400, 1.5 * n_points / n_frames)), n_frames)
+        if len(movie) > 100 and chance.happens(0.25):
+            movie = _fuse(chance, movie, np.median(movie.nearest_distances()))
+        return _clutter(chance, movie, 1, least=0.08) if len(movie) and chance.happens(0.3) else movie
+    if kind < 0.70 or not real:
         stride = chance.choice([1, 1, 1, 2, 3])
         return tissue(chance, int(chance.scale(4, 150)), n_points * stride).every(stride)
     lineages, shares = zip(*real, strict=True)
@@ -74,9 +81,9 @@ def _some_families(chance, movie):
 
 
 def _observe(chance, movie):
-    if len(movie) < 60 and chance.happens(0.5):  # as someone might type a case to try a tracker
+    if chance.happens(0.5 if len(movie) < 60 else 0.1):  # as someone might type a case to try a tracker
         movie = _measure_looks(chance, movie)
-        return _miss(chance, movie, 1) if chance.happens(0.5) else movie
+        return _miss(chance, movie, 1) if len(movie) < 60 and chance.happens(0.5) else movie
     if len(movie) > 100:
         for probability, change in (
             (0.08, _some_families),
@@ -90,6 +97,8 @@ def _observe(chance, movie):
         return movie
     spacing = np.median(movie.nearest_distances())
     movie = _measure_looks(chance, _blur(chance, movie, spacing))
+    if len(movie) > 100 and chance.happens(0.06):
+        movie = _fuse(chance, movie, spacing)
     if chance.happens(0.12):
         movie = _shake(chance, movie, spacing)
     if chance.happens(0.17):
@@ -132,6 +141,8 @@ def _blur(chance, movie, spacing):
 
 
 def _measure_looks(chance, movie):
+    if "volume" in movie.looks:
+        return movie
     if chance.happens(0.68):
         return replace(movie, looks={})
     if list(movie.looks) != ["area"]:
@@ -179,11 +190,39 @@ def _miss(chance, movie, spacing):
     return movie.keep(~missed)
 
 
-def _clutter(chance, movie, spacing):
-    like = chance.choice(len(movie), chance.poisson(chance.scale(0.01, 0.5) * len(movie)))
-    positions = chance.uniform(
-        movie.positions.min(axis=0), movie.positions.max(axis=0), movie.positions[like].shape
+def _fuse(chance, movie, spacing):
+    """See two close points as one of their joint size. When they part, that is no division."""
+    reach = spacing * chance.uniform(0.15, 0.7)
+    places = np.column_stack((movie.positions, movie.frames * 2.0 * reach))
+    pairs = cKDTree(places).query_pairs(reach, output_type="ndarray")
+    pairs = pairs[(np.bincount(pairs.ravel(), minlength=len(movie))[pairs] == 1).all(axis=1)]
+    tracks = movie.truth().track_ids
+    seen, hidden = np.take_along_axis(pairs, tracks[pairs].argsort(axis=1), axis=1).T
+    positions, looks = (
+        movie.positions.copy(),
+        {name: each.astype(float) for name, each in movie.looks.items()},
     )
+    positions[seen] = positions[pairs].mean(axis=1)
+    for values in looks.values():
+        values[seen] += values[hidden]
+    return replace(movie, positions=positions, looks=looks).keep(~np.isin(np.arange(len(movie)), hidden))
+
+
+def _speckle(chance, cells):
+    """Let tiny specks flicker around a few cells."""
+    like = chance.choice(len(cells), chance.poisson(chance.scale(0.3, 4) * len(cells)))
+    offsets = chance.uniform(-1, 1, cells.positions[like].shape) * chance.scale(0.7, 4)
+    areas = chance.scale(0.003, 0.1) * chance.lognormal(0, chance.maybe(0.6, 0.1, 0.5), len(like))
+    measured = cells.looks["area"] * chance.lognormal(0, chance.maybe(0.7, 0.01, 0.1), len(cells))
+    cells = replace(cells, looks={"volume": measured})
+    return cells.add_false(cells.positions[like] + offsets, cells.frames[like], {"volume": areas})
+
+
+def _clutter(chance, movie, spacing, least=0.01):
+    """Scatter false points over all that the movie covers, or over the part where it starts."""
+    like = chance.choice(len(movie), chance.poisson(chance.scale(least, 0.6) * len(movie)))
+    covered = movie.positions[: max(5, len(movie) // 10)] if chance.happens(0.5) else movie.positions
+    positions = chance.uniform(covered.min(axis=0), covered.max(axis=0), movie.positions[like].shape)
     faint = chance.choice([1, 0.3, 0.02]) * chance.lognormal(0, 0.3, len(like))
     return movie.add_false(
         positions, movie.frames[like], {name: each[like] * faint for name, each in movie.looks.items()}

@@ -6,7 +6,7 @@ from scipy.spatial import cKDTree
 from training.chance import Current, unit
 from training.lineage import Lineage
 
-KINDS = {"embryo": 0.22, "shell": 0.1, "culture": 0.26, "epithelium": 0.15, "rods": 0.18, "buds": 0.09}
+KINDS = {"embryo": 0.22, "shell": 0.1, "culture": 0.29, "epithelium": 0.15, "rods": 0.17, "buds": 0.07}
 
 
 class Tissue:
@@ -23,7 +23,7 @@ class Tissue:
         self.slowing = chance.uniform(1, 1.5) if self.cleaves else 1
         self.asymmetry = chance.scale(0.01, 0.05 if kind == "rods" else 0.13)
         self.parting = chance.uniform(0.45, 1.1) if kind != "culture" else chance.scale(0.4, 2)
-        self.leap = chance.scale(0.01, 0.25 if kind == "culture" else 0.12)
+        self.leap = chance.scale(0.01, 0.45 if kind == "culture" else 0.15)
         self.stiffness = chance.scale(0.15, 1)
         self.speed = chance.scale(0.02, 0.6) if kind == "culture" else chance.scale(0.005, 0.13)
         self.speed *= 0.5 if self.is_colony else 1

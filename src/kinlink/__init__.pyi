@@ -1,5 +1,6 @@
 from . import analysis as analysis
 from . import simulation as simulation
+from .analysis.cell_mask import CellMask as CellMask
 from .analysis.deformation import Deformation as Deformation
 from .analysis.deformation import deformation as deformation
 from .analysis.deformation import deformation_grid as deformation_grid

@@ -1,4 +1,4 @@
-from kinlink.cli import main
+from kinlink.cli.process import run
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    run()

@@ -86,7 +86,7 @@ def test_two_images_are_matched():
         ("--strain a_pairs.csv", "same file"),
         ("--grid grid.xml", ".vtk"),
         ("--plot arrows.gif", ".png"),
-        ("--mask a.csv", "--mask needs --strain or --grid"),
+        ("--method fvrm --mask a.csv", "--mask needs --strain or --grid"),
         ("--grid g.vtk --mask cell.tif", "does not exist"),
         ("--grid g.vtk --grid-step -1", "above 0"),
         ("--strain s.csv --fit-neighbours 2", "from 12 to 500"),

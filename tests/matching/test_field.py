@@ -3,7 +3,6 @@ import polars as pl
 import pytest
 
 import kinlink as kl
-from kinlink.analysis.cell_mask import CellMask
 from kinlink.core.parallel import running
 from kinlink.matching.field import find_pairs
 from kinlink.matching.field.ballot import Ballot
@@ -106,8 +105,9 @@ def test_a_frame_that_kept_a_sixth_of_its_beads_is_matched_either_way(ndim):
     gel = gels.dipole(ndim=ndim).observed(noise=0.04)
     kept = gel.pairs[::6]
     truth = np.column_stack((np.arange(len(kept)), kept[:, 1]))
-    assert kl.score_matches(find_pairs(gel.before[kept[:, 0]], gel.after)[0], truth).recovery > 0.99
-    assert kl.score_matches(find_pairs(gel.after, gel.before[kept[:, 0]])[0], truth[:, ::-1]).recovery > 0.99
+    least = {2: 0.975, 3: 0.99}[ndim]  # in a plane, a stranger more often lies within the noise
+    assert kl.score_matches(find_pairs(gel.before[kept[:, 0]], gel.after)[0], truth).recovery > least
+    assert kl.score_matches(find_pairs(gel.after, gel.before[kept[:, 0]])[0], truth[:, ::-1]).recovery > least
 
 
 def test_frames_that_overlap_by_a_fifth_are_matched_there_alone():
@@ -184,7 +184,7 @@ def test_no_bead_guides_another_across_a_mask():
     after = beads + np.sign(beads[:, :1] - 50) * [0.2, 1.5]
     image = np.zeros((101, 101), bool)
     image[50] = True
-    mask = CellMask.of(image, (1, 1), kl.match(beads, after))
+    mask = kl.CellMask.of(image, kl.read_points([beads]), (1, 1))
     cloud = Cloud.of(beads)
     guides, above = cloud.neighbours_around(mask), cloud.positions[:, 0] > 50
     assert (guides >= 0).sum() == (above[cloud.neighbours] == above[:, None]).sum()

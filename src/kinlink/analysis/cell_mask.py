@@ -9,8 +9,7 @@ import numpy as np
 from kinlink.core.arrays import Bools, Floats, Ints
 from kinlink.core.errors import InvalidInput
 from kinlink.core.kernel import lean_kernel
-from kinlink.core.matches import Matches
-from kinlink.core.points import Spacing
+from kinlink.core.points import Points, Spacing
 from kinlink.core.search import in_3d
 from kinlink.formats.images import ImageSource, open_movie
 from kinlink.formats.reading import spelled
@@ -31,9 +30,9 @@ class CellMask:
     sources: tuple[Path, ...]
 
     @classmethod
-    def of(cls, source: ImageSource, spacing: Spacing | None, matches: Matches) -> Self:
+    def of(cls, source: ImageSource, beads: Points, spacing: Spacing | None = None) -> Self:
         """Read a mask. Its voxels are of size ``spacing``, or else those of the beads, or else its file's."""
-        axes = "".join(matches.axes).upper()
+        axes = "".join(beads.axes).upper()
         movie = open_movie(
             source, axes=axes if np.ndim(source) == len(axes) else None, labels=True, timed=False
         )
@@ -41,10 +40,10 @@ class CellMask:
             raise InvalidInput(
                 f"The mask has shape {movie.pixels.shape}. Give one frame with the axes {axes}."
             )
-        stated = matches.before.with_spacing(spacing).spacing or movie.spacing
+        stated = beads.with_spacing(spacing).spacing or movie.spacing
         sizes = np.ones(len(axes)) if stated is None else np.array(stated)
         if spacing is None:
-            _check_overlap(matches.before.physical, sizes * movie.shape)
+            _check_overlap(beads.physical, sizes * movie.shape)
         image = movie.read(0).reshape((1, *movie.shape)[-3:]) != 0
         if not image.any() or image.mean() > 0.5:
             raise InvalidInput(

@@ -169,7 +169,7 @@ def deformation(
     FIT_NEIGHBOURS.check("n_neighbours", n_neighbours)
     if mask is None and mask_spacing is not None:
         raise InvalidOption("mask_spacing is given without a mask. Give both, or neither.")
-    cell = None if mask is None else CellMask.of(mask, mask_spacing, matches)
+    cell = None if mask is None else CellMask.of(mask, matches.before, mask_spacing)
     sources = matches.sources + (cell.sources if cell else ())
     places = matches.positions
     if at is not None:

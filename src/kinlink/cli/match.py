@@ -3,8 +3,10 @@
 import argparse
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
+from kinlink.analysis.cell_mask import CellMask
 from kinlink.analysis.deformation import FIT_NEIGHBOURS, deformation, deformation_grid
 from kinlink.cli.beside import beside
 from kinlink.cli.images import add_image_flags, read_input
@@ -17,6 +19,7 @@ from kinlink.core.method import GATE
 from kinlink.core.points import Points
 from kinlink.formats.match_table import gel_format
 from kinlink.formats.safe_write import check_destination
+from kinlink.matching.field import Field
 from kinlink.matching.match import match
 from kinlink.matching.methods import DEFAULT_MATCHER, MATCHERS, matcher_named
 from kinlink.view.quiver import check_picture, save_quiver
@@ -25,11 +28,11 @@ _METHODS = {name: matcher_named(name) for name in MATCHERS}
 _SERVES = {
     "at": ("strain",),
     "grid_step": ("grid",),
-    "mask": ("strain", "grid"),
     "mask_spacing": ("mask",),
     "fit_neighbours": ("strain", "grid"),
 }
 """Flags that do nothing without one of some others."""
+_MASK_SERVES = {"mask": ("strain", "grid")}  # with a method that makes no fits of its own
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -73,6 +76,9 @@ def run(arguments: argparse.Namespace) -> None:
     _check(arguments)
     with showing_progress(arguments.workers):
         before, after = (_read(paths, arguments) for paths in zip(*_channels(arguments), strict=True))
+        if arguments.mask and isinstance(method, Field):
+            beads = before if isinstance(before, Points) else before[0]
+            method = replace(method, mask=CellMask.of(arguments.mask, beads, arguments.mask_spacing))
         started = time.perf_counter()
         matches = match(before, after, method)
         matches = matches.without_rotation() if arguments.remove_rotation else matches
@@ -88,7 +94,7 @@ def _channels(arguments: argparse.Namespace) -> list[list[Path]]:
 def _check(arguments: argparse.Namespace) -> None:
     """Refuse before the work whatever would be refused after it."""
     given = {name: value for name, value in vars(arguments).items() if value is not None}
-    for name, served in _SERVES.items():
+    for name, served in (_SERVES | ({} if arguments.method == Field.name else _MASK_SERVES)).items():
         if name in given and not given.keys() & served:
             raise InvalidOption(f"{flag(name)} needs {' or '.join(map(flag, served))}. Add it, or drop both.")
     GATE.or_none().check("--grid-step", arguments.grid_step)

@@ -5,7 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -69,7 +69,8 @@ def parallel_map(function: Callable[[T], R], items: Sequence[T], stage: str | No
     inner = _Run(workers=1)
     pool = ThreadPoolExecutor(workers, initializer=_run.set, initargs=(inner,))
     try:
-        return _collect(pool.map(function, items), len(items), stage)
+        futures = [pool.submit(function, item) for item in items]
+        return _collect(map(_result, futures), len(items), stage)
     finally:
         inner.stopped.set()
         pool.shutdown(wait=False, cancel_futures=True)
@@ -85,9 +86,9 @@ def lazy_map(tasks: Iterable[Callable[[], R]], executor: Executor | None = None)
             for task in tasks:
                 begun.append(submit(task))
                 if len(begun) > most:
-                    yield begun.popleft().result()
+                    yield _result(begun.popleft())
             while begun:
-                yield begun.popleft().result()
+                yield _result(begun.popleft())
         finally:
             for future in begun:
                 future.cancel()
@@ -133,6 +134,15 @@ def report(stage: str, done: int, total: int) -> None:
 def slices(n: int, size: int) -> list[slice]:
     """Cut ``range(n)`` into pieces of at most ``size``; there is always at least one."""
     return [slice(start, min(start + size, n)) for start in range(0, max(n, 1), size)]
+
+
+def _result(future: Future[R]) -> R:
+    """Wait in short spells. Once polars is loaded, Ctrl-C does not end a wait that has no timeout."""
+    while not future.done():
+        checkpoint()
+        with suppress(TimeoutError):
+            future.exception(timeout=0.1)
+    return future.result()
 
 
 def _collect(results: Iterable[R], total: int, stage: str | None) -> list[R]:

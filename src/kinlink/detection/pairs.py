@@ -40,9 +40,16 @@ def split_pairs(
     )
     # A half that lands on another spot only takes up that one's misfit.
     scale = np.maximum(usual, 1)
-    forest = Forest.of(np.delete(fits.centres, spots, axis=0) / scale)
-    better &= (forest.nearest(halves.centres / scale, 1)[1].reshape(-1, 2) > _CLOSEST**2).all(axis=1)
-    return spots[better], halves.take(better.repeat(2))
+    forest = Forest.of(fits.centres / scale)
+    near = forest.within(halves.centres / scale, _CLOSEST)
+    owners = near.sources // 2
+    better[owners[forest.rows[near.targets] != spots[owners]]] = False
+    halves = halves.take(better.repeat(2))
+    # Both neighbours of a spot without a peak claim it. The fainter claim gets no height, and so no quality.
+    forest = Forest.of(halves.centres / scale)
+    near = forest.within(halves.centres / scale, _CLOSEST)
+    halves.heights[near.sources[halves.heights[near.sources] < halves.heights[forest.rows[near.targets]]]] = 0
+    return spots[better], halves
 
 
 def _stretched(fits: Fits, quality: Floats, widths: Floats, shape: tuple[int, ...]) -> tuple[Ints, Floats]:

@@ -23,7 +23,7 @@ def _are_names(value: object) -> bool:
 
 _NAME = Rule("a name", _is_name, str)
 _NAMES = Rule("a name, or a list of names", _are_names, str, many=True)
-_CHECKED_LATER = Rule("", lambda _: True, None)
+_CHECKED_LATER = Rule("one size, or one for each axis", lambda _: True, None)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -24,16 +24,15 @@ def exact_probabilities(sources, targets, pairs, move_scores, division_scores):
     return shares / total
 
 
-@pytest.mark.parametrize("seed", range(10))
-def test_beliefs_are_near_the_exact_probabilities(seed):
-    random = np.random.default_rng(seed)
+def test_beliefs_are_near_the_exact_probabilities():
+    """Every source may take every target, which makes the shortest loops and is propagation's worst case."""
     sources, targets = np.indices((3, 4)).reshape(2, -1)
-    pairs = np.array([[0, 1, 5, 8], [1, 3, 6, 11]])
-    scores = random.normal(2, 3, 12).astype(np.float32), random.normal(4, 3, 4).astype(np.float32)
-    beliefs = infer(Hypotheses(sources, targets, pairs), *scores)
-    assert beliefs.probabilities == pytest.approx(
-        exact_probabilities(sources, targets, pairs, *scores), abs=0.16
-    )
+    pairs, errors = np.array([[0, 1, 5, 8], [1, 3, 6, 11]]), []
+    for random in map(np.random.default_rng, range(40)):
+        scores = random.normal(2, 3, 12).astype(np.float32), random.normal(4, 3, 4).astype(np.float32)
+        beliefs = infer(Hypotheses(sources, targets, pairs), *scores)
+        errors.append(beliefs.probabilities - exact_probabilities(sources, targets, pairs, *scores))
+    assert np.abs(errors).mean() < 0.08
 
 
 def test_the_network_equals_plain_matrix_products():

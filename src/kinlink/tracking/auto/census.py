@@ -1,37 +1,13 @@
 """What the present beliefs say of the movie as a whole: how often things happen, and what they look like."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from kinlink.tracking.auto.beliefs import Beliefs
+from kinlink.tracking.auto.habits import Habit, Sizes
 from kinlink.tracking.auto.motion import Motion
-from kinlink.tracking.auto.signs import signs_of_divisions, signs_of_gaps
+from kinlink.tracking.auto.signs import signs_of_divisions, signs_of_gaps, signs_of_strays
 from kinlink.tracking.auto.trails import Trail
 from kinlink.tracking.auto.vectors import Array, Features, cosine, length, log, mean, pick, totals
-
-
-class Habit(NamedTuple):
-    """The centre and the spread of a quantity among believed events."""
-
-    centre: float
-    spread: float
-
-    @classmethod
-    def of(cls, values: Array, weights: Array, centre: float, spread: float) -> "Habit":
-        """Lean on the given centre and spread while events are few, and discount outliers."""
-        found = cls(mean(values, weights, centre), spread)
-        for _ in range(3):
-            offsets = np.abs(values - found.centre)
-            found = cls(
-                mean(values, weights / (1 + (offsets / (2 * found.spread)) ** 2), centre),
-                mean(np.minimum(offsets, 3 * found.spread), weights, spread, 2) + spread / 20,
-            )
-        return found
-
-    def surprise(self, values: Array) -> Array:
-        """Return a signed distance from the centre that grows slowly in the tails."""
-        return np.arcsinh((values - self.centre) / self.spread)
 
 
 class Census:
@@ -61,10 +37,10 @@ class Census:
         self.birth_axis = past.at_division(past.velocity)
         self.sisters = self._sisters()
         self.look_changes = {kind: self._look_change(look.logs) for kind, look in scene.looks.items()}
+        self.step_sizes, self.turn_sizes = self._sizes()
         self.rates = self._rates()
-        self.features = (
-            self._features() | signs_of_gaps(self) | signs_of_divisions(self) | {"first round": float(first)}
-        )
+        signs = signs_of_gaps(self) | signs_of_divisions(self) | signs_of_strays(self)
+        self.features = self._features() | signs | {"first round": float(first)}
 
     def _cycle(self) -> Habit:
         whole = self.past.reaches_division * self.future.divides
@@ -95,6 +71,17 @@ class Census:
         return Habit.of(
             pick(logs, self.future.other) - logs, self.motion.weights * (1 - self.future.divides), 0, 0.15
         )
+
+    def _sizes(self) -> tuple[Sizes, Sizes]:
+        """Return the sizes of sure steps, and of the least that the step before or after leaves of them."""
+        past, future, noise, ndim = self.past, self.future, self.motion.movie_noise, len(self.scene.axes)
+        sure = future.sure**8 * (future.frames == 1) * (1 - future.divides)
+        steps = length(future.velocity)
+        turns = (
+            length(future.velocity - each) for each in (past.velocity, pick(future.velocity, future.other))
+        )
+        least = np.minimum(steps, np.minimum(*turns))
+        return Sizes.of(steps / noise, sure, ndim), Sizes.of(least / noise, sure, ndim)
 
     def _rates(self) -> dict[str, float]:
         """Return the chance of each event, for one point in one frame."""

@@ -90,6 +90,14 @@ def describe_links(census: Census, links: Links) -> Features:
             np.log(past.span[sources] + future.span[targets] + frames)
         ),
     }
+    turns = np.minimum(length(velocity - before), length(velocity - after))
+    room = len(scene.axes) * np.log(spacing / motion.movie_noise)
+    for name, sizes, lengths in (
+        ("step", census.step_sizes, length(residuals)),
+        ("turn", census.turn_sizes, np.minimum(length(residuals), turns * frames)),
+    ):
+        rarity, density = sizes.at(lengths / (np.sqrt(frames) * motion.movie_noise))
+        features |= {f"{name}'s rarity": rarity, f"{name} against a stranger's": (density + room) / 2}
     sides = (("before", past, sources, before), ("after", future, targets, after))
     for (side, trail, points, own), least in zip(sides, smoothest, strict=True):
         features |= {

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _STRAYED = 0.3  # spacings from the nearest point of the next frame; in an unrelated frame most are farther
 _FEWEST = 8
+_PROBES = 4
 _CLEAR = 6.0  # how much longer a jump is than what the neighbours leave unexplained of it
 
 
@@ -32,12 +33,12 @@ def find_jumps(scene: "Scene") -> tuple[Array, Array]:
     stays, reached = np.zeros((2, scene.n), bool)
     stays[quiet] = reached[nearest[quiet, 0]] = True
 
-    def seek(tree: int) -> None:
+    def seek(tree: int) -> bool:
         here, there = (np.arange(*scene.movie.starts[each : each + 2]) for each in (tree, tree + 1))
         whole = stays[here].mean() < 0.5
         known = _match(scene, here[whole | ~stays[here]], there[whole | ~reached[there]])
         if known is None:
-            return
+            return False
         misfits = length(known[1] - _interpolate(scene, *known, known[0]))
         jumps = clear if np.median(length(known[1])) > _CLEAR * np.median(misfits) else vague
         if whole:
@@ -47,20 +48,28 @@ def find_jumps(scene: "Scene") -> tuple[Array, Array]:
             shifts = _interpolate(scene, *known, near)
             better = scene.nearest_ahead(near, scene.shifted(near, shifts), 1)[1] < distances[near]
             jumps[:, near[better]] = shifts[:, better]
+        return True
 
-    parallel_map(seek, _suspects(scene, stays), "Seeking jumps")
+    suspects, unusual = _suspects(scene, stays)
+    # In a restless movie every frame is a suspect. If a few of them show no pattern, the rest are spared.
+    usual = np.flatnonzero(suspects & ~unusual)
+    probes = usual[:: 1 + len(usual) // _PROBES] if len(usual) > 2 * _PROBES else usual[:0]
+    if len(probes) and not any(parallel_map(seek, probes.tolist())):
+        suspects &= unusual
+    parallel_map(seek, np.setdiff1d(np.flatnonzero(suspects), probes).tolist(), "Seeking jumps")
     return clear, vague
 
 
-def _suspects(scene: "Scene", stays: Bools) -> list[int]:
-    """Points that are lost at random lie apart, while those that jump lie together."""
+def _suspects(scene: "Scene", stays: Bools) -> tuple[Bools, Bools]:
+    """Return the frames whose lost points lie together, and those that lose far more than most."""
     among_lost = ~stays & (scene.around(stays.astype(np.float32), 6) <= 3)
     n_lost, n_together = totals(scene.trees, np.stack((~stays, among_lost)), scene.n_trees)[:, :-1]
     lost = n_lost / scene.counts[:-1]
     usual = np.minimum(lost, np.median(lost))
     three_of_six = 20 * usual**3 - 45 * usual**4 + 36 * usual**5 - 10 * usual**6
     by_chance = np.where(lost > 0.5, 0, 1.5 * n_lost * three_of_six)
-    return np.flatnonzero(n_together >= _FEWEST + by_chance).tolist()
+    excess = lost - np.median(lost)
+    return n_together >= _FEWEST + by_chance, excess > np.clip(4 * np.median(np.abs(excess)), 0.03, 0.15)
 
 
 def _match(scene: "Scene", before: Ints, after: Ints) -> tuple[Ints, Array] | None:

@@ -41,6 +41,7 @@ def load_model(path: Path = WEIGHTS) -> Model:
 
 def evaluate(network: Network, features: Array) -> Array:
     """Return (outputs, m) for (inputs, m) features."""
+    assert len(features) == network[0].shape[1] - 1, "The weights were fitted to other features."
     for depth, layer in enumerate(network):
         outputs = np.empty((len(layer), features.shape[1]), np.float32)
         _apply(layer, features, outputs, np.float32(0 if depth < len(network) - 1 else -np.inf))

@@ -1,4 +1,4 @@
-"""Whether the movie has gaps or divisions at all.
+"""Whether the movie has gaps or divisions at all, and whether its doubtful points are more than clutter.
 
 Counting the believed ones would let a mistake confirm itself. So each sign is a count less a control that
 chance fills equally.
@@ -9,10 +9,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from kinlink.core.search import Forest
-from kinlink.tracking.auto.vectors import Features, length, pick, totals
+from kinlink.tracking.auto.vectors import Features, length, log, mean, pick, totals
 
 if TYPE_CHECKING:
     from kinlink.tracking.auto.census import Census
+
+_SURE = 0.98
+_FAR = 6  # frames
 
 
 def signs_of_gaps(census: "Census") -> Features:
@@ -56,6 +59,27 @@ def signs_of_divisions(census: "Census") -> Features:
         counts.append((shares[off_centre < 0.25].sum(), len(loose)))
     (count, n_loose), (control, _) = counts
     return _excess("splits", count, control, n_loose, scene.n)
+
+
+def signs_of_strays(census: "Census") -> Features:
+    """Measure how near the points in doubt come to others in the next frame. The control is a far frame."""
+    scene, motion = census.scene, census.motion
+    ends = np.flatnonzero((census.future.sure < _SURE) & (census.has_after > 0))
+    starts = np.flatnonzero((census.past.sure < _SURE) & (census.has_before > 0))
+    starting = Forest.of(scene.movie.positions[starts], scene.trees[starts])
+    trees, places = scene.trees[ends], scene.landings(ends, pick(motion.flow, ends))
+    far = np.where(trees + _FAR < scene.n_trees, trees + _FAR, trees + 1 - _FAR)
+    near, control = (
+        scene.scaled(np.sqrt(starting.nearest(places, 1, trees=starting.tree_of(each))[1][:, 0]))
+        for each in (trees + 1, far)
+    )
+    known = (near < 100) & (control < 100)
+    leads = (log(control, 0.01) - log(near, 0.01)).clip(-2, 2)
+    return {
+        "strays: lead": 3 * mean(leads, known, 0.3, 5),
+        "strays: significance": np.arcsinh(mean(leads, known) * np.sqrt(known.sum())),
+        "strays: share": log(known.sum() / scene.n, 1e-3),
+    }
 
 
 def _excess(name: str, count: float, control: float, n_tried: int, n_points: int) -> Features:

@@ -1,0 +1,32 @@
+"""Runs a command as a process of its own. On small inputs, starting and ending are most of the time."""
+
+import gc
+import os
+import sys
+from importlib import import_module
+from typing import NoReturn
+
+from kinlink.cli import COMMANDS, main
+
+
+def run() -> NoReturn:
+    if len(sys.argv) > 1 and sys.argv[1] in COMMANDS:
+        gc.disable()  # imports make many objects and no garbage
+        _load_numba()
+        import_module(f"kinlink.cli.{sys.argv[1]}")
+        gc.freeze()
+        gc.enable()
+    status = main()
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)  # every file is closed by now, and taking Numba apart is slow
+
+
+def _load_numba() -> None:
+    """Numba would import SciPy's linear algebra only to see that it is there. No kernel here uses it."""
+    blas = "scipy.linalg.cython_blas"
+    sys.modules[blas] = None  # type: ignore[assignment]
+    try:
+        import_module("numba.np.arraymath")
+    finally:
+        del sys.modules[blas]
