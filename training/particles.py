@@ -19,6 +19,7 @@ def particles(chance, n_points, n_frames):
         running, switching, turnover = 0.5, 0, turnover / 10
         speed = max(speed, 2 * spread)
     freedom, unevenness = chance.choice([5, 100, 100, 100]), chance.choice([0.03, 0.2, 1, 1])
+    replaced = chance.happens(0.3)
     current = Current(chance, ndim, side) if chance.happens(0.35) else None
     clusters = chance.uniform(0, side, (chance.integers(2, 9), ndim)) if chance.happens(0.25) else None
 
@@ -57,7 +58,7 @@ def particles(chance, n_points, n_frames):
         steps = np.where(state["runs"][:, None], runs, kicks * state["vigour"] + pull)
         carried = current.step(state["position"]) if current else 0
         state["position"], state["home"] = state["position"] + steps + carried, state["home"] + carried
-        born = new(chance.poisson(turnover * n_points))
+        born = new(n_points - n if replaced else chance.poisson(turnover * n_points))
         state = {name: np.concatenate((values, born[name])) for name, values in state.items()}
         origins = np.append(origins, np.full(len(born["area"]), -1))
     return Lineage.of_frames(records)

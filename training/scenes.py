@@ -221,6 +221,9 @@ def _speckle(chance, cells):
 def _clutter(chance, movie, spacing, least=0.01):
     """Scatter false points over all that the movie covers, or over the part where it starts."""
     like = chance.choice(len(movie), chance.poisson(chance.scale(least, 0.6) * len(movie)))
+    if chance.happens(0.4):  # as many in every frame, so that a steady count proves nothing
+        firsts = np.unique(movie.frames, return_index=True)[1]
+        like = firsts.repeat(max(1, len(like) // len(firsts)))
     covered = movie.positions[: max(5, len(movie) // 10)] if chance.happens(0.5) else movie.positions
     positions = chance.uniform(covered.min(axis=0), covered.max(axis=0), movie.positions[like].shape)
     faint = chance.choice([1, 0.3, 0.02]) * chance.lognormal(0, 0.3, len(like))

@@ -5,6 +5,7 @@ from scipy.spatial.transform import Rotation
 
 import kinlink as kl
 from kinlink.simulation import movie
+from kinlink.trackpy import link
 
 
 def n_wrong(tracks, truth):
@@ -74,6 +75,14 @@ def test_particles_that_come_and_go_get_no_divisions(ndim):
         np.concatenate((dying.points.positions, born[0])), np.append(dying.points.frames, born[1])
     )
     assert len(kl.track(frames).divisions) == 0
+
+
+@pytest.mark.parametrize(("ndim", "step"), [(2, 1.2), (3, 1.8)])
+def test_plain_diffusion_draws_level_with_trackpys_best_gate(ndim, step):
+    truth = movie(500, 20, ndim=ndim, step=step, death_rate=0.01)
+    table = truth.points.table.to_pandas()
+    rivals = (kl.read_tracks(link(table, gate * step).sort_index()) for gate in (3.5, 4, 5, 6))
+    assert n_wrong(kl.track(table), truth) < 1.04 * min(n_wrong(rival, truth) for rival in rivals)
 
 
 def test_confidence_is_calibrated():

@@ -19,8 +19,7 @@ if TYPE_CHECKING:
 
 _STRAYED = 0.3  # spacings from the nearest point of the next frame; in an unrelated frame most are farther
 _FEWEST = 8
-_PROBES = 4
-_CLEAR = 6.0  # how much longer a jump is than what the neighbours leave unexplained of it
+_VAGUE, _CLEAR = 1.4, 6.0  # how much longer a jump is than what the neighbours leave unexplained of it
 
 
 def find_jumps(scene: "Scene") -> tuple[Array, Array]:
@@ -39,8 +38,12 @@ def find_jumps(scene: "Scene") -> tuple[Array, Array]:
         known = _match(scene, here[whole | ~stays[here]], there[whole | ~reached[there]])
         if known is None:
             return False
-        misfits = length(known[1] - _interpolate(scene, *known, known[0]))
-        jumps = clear if np.median(length(known[1])) > _CLEAR * np.median(misfits) else vague
+        size, misfit = (
+            np.median(length(known[1] - each)) for each in (0, _interpolate(scene, *known, known[0]))
+        )
+        if size < _VAGUE * misfit:
+            return False
+        jumps = clear if size > _CLEAR * misfit else vague
         if whole:
             jumps[:, here] = _interpolate(scene, *known, here)
         else:
@@ -51,9 +54,9 @@ def find_jumps(scene: "Scene") -> tuple[Array, Array]:
         return True
 
     suspects, unusual = _suspects(scene, stays)
-    # In a restless movie every frame is a suspect. If a few of them show no pattern, the rest are spared.
+    # In a restless movie every frame is a suspect. If two of them show no pattern, the rest are spared.
     usual = np.flatnonzero(suspects & ~unusual)
-    probes = usual[:: 1 + len(usual) // _PROBES] if len(usual) > 2 * _PROBES else usual[:0]
+    probes = usual[[len(usual) // 3, -1]] if len(usual) > 3 else usual[:0]
     if len(probes) and not any(parallel_map(seek, probes.tolist())):
         suspects &= unusual
     parallel_map(seek, np.setdiff1d(np.flatnonzero(suspects), probes).tolist(), "Seeking jumps")

@@ -10,6 +10,7 @@ from kinlink.core.arrays import Bools, Ints
 from kinlink.core.parallel import parallel_map, report, slices
 from kinlink.tracking.auto.beliefs import Beliefs, Hypotheses, infer
 from kinlink.tracking.auto.census import Census
+from kinlink.tracking.auto.diffusion import Diffusion
 from kinlink.tracking.auto.evidence import Links, describe_divisions, describe_links
 from kinlink.tracking.auto.first_guess import first_guess
 from kinlink.tracking.auto.limits import Limits
@@ -78,6 +79,14 @@ class Round:
         (rest,) = _score(model.divisions, self.division_evidence, self.pairs.shape[1])
         return moves, rest + parts[self.pairs].sum(axis=0)
 
+    def plain_scores(self, limits: Limits) -> tuple[Array, Array] | None:
+        """Return the exact scores if the points only diffuse."""
+        divides = limits.divisions is not False and (self.census.future.divides**4).sum() > 0.2
+        if divides or (diffusion := Diffusion.of(self.census)) is None:
+            return None
+        moves = diffusion.scores(self.links.sources, self.links.targets, self.links.steps)
+        return moves, np.full(self.pairs.shape[1], -np.inf, np.float32)
+
     def believe(self, moves: Array, divisions: Array, limits: Limits) -> Beliefs:
         links = self.links.sources, self.links.targets
         rulings = np.where(limits.is_forced(*links), _CERTAIN, np.where(limits.allowed(*links), 0, -np.inf))
@@ -99,7 +108,7 @@ def settle(limits: Limits, model: Model) -> Outcome:
     beliefs, motion = first_guess(limits), None
     for number in range(1, MOST_ROUNDS + 1):
         current = Round.after(beliefs, limits, first=number == 1, motion=motion)
-        scores = current.scores(model)
+        scores = (number > 1 and current.plain_scores(limits)) or current.scores(model)
         before, beliefs = beliefs, current.believe(*scores, limits)
         report("Linking", number, MOST_ROUNDS)
         changed = _n_changed(before, beliefs, limits.scene.n) / limits.scene.n
