@@ -2,7 +2,6 @@
 
 import argparse
 from collections.abc import Mapping
-from dataclasses import Field, fields
 from typing import Any
 
 from kinlink.core.errors import InvalidOption
@@ -31,7 +30,7 @@ def add_option_flags(
     uses: dict[str, dict[str, list[str]]] = {}
     many = set()
     for owner, options in owners.items():
-        for declared in _typable(options):
+        for declared in options.typable():
             default = "" if declared.default is None else f" Default: {declared.default}."
             uses.setdefault(declared.name, {}).setdefault(declared.metadata["help"] + default, []).append(
                 owner
@@ -55,23 +54,15 @@ def given_options(
     arguments: argparse.Namespace, chosen: str, owners: Mapping[str, type[Options]]
 ) -> dict[str, Any]:
     """Return the options that were typed for ``chosen``, and refuse those that belong to another."""
-    rules = {declared.name: declared.metadata["rule"] for declared in _typable(owners[chosen])}
+    rules = {declared.name: declared.metadata["rule"] for declared in owners[chosen].typable()}
     given = {}
     for owner, options in owners.items():
-        for name in (declared.name for declared in _typable(options)):
+        for name in (declared.name for declared in options.typable()):
             if (words := getattr(arguments, name)) is None:
                 continue
             if name not in rules:
                 raise InvalidOption(
                     f"{flag(name)} is not an option of {chosen}. Drop it, or use --method {owner}."
                 )
-            rule = rules[name]
-            try:
-                given[name] = tuple(map(rule.parse, words)) if rule.many else rule.parse(words)
-            except ValueError:
-                raise rule.error(f"{flag(name)} is {words!r}. Give {rule.wanted}.") from None
+            given[name] = rules[name].read(flag(name), words if rules[name].many else [words])
     return given
-
-
-def _typable(options: type[Options]) -> list[Field[Any]]:
-    return [declared for declared in fields(options) if declared.metadata["rule"].parse]

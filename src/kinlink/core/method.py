@@ -2,8 +2,8 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass, field, fields
+from collections.abc import Callable, Sequence
+from dataclasses import Field, dataclass, field, fields
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -30,6 +30,14 @@ class Rule:
     def check(self, name: str, value: object) -> None:
         if not self.accepts(value):
             raise self.error(f"{name} is {value!r}. Give {self.wanted}.")
+
+    def read(self, name: str, words: Sequence[str]) -> Any:
+        """Return the value that a user typed: one word, or several if the rule takes ``many``."""
+        assert self.parse is not None
+        try:
+            return tuple(map(self.parse, words)) if self.many else self.parse(" ".join(words))
+        except ValueError:
+            raise self.error(f"{name} is {' '.join(words)!r}. Give {self.wanted}.") from None
 
     def or_none(self) -> "Rule":
         """Return the rule that also takes ``None``, spelled ``none`` on the command line."""
@@ -81,6 +89,11 @@ class Options:
     def __post_init__(self) -> None:
         for declared in fields(self):
             declared.metadata["rule"].check(declared.name, getattr(self, declared.name))
+
+    @classmethod
+    def typable(cls) -> list[Field[Any]]:
+        """Return the options that can be given as words."""
+        return [declared for declared in fields(cls) if declared.metadata["rule"].parse]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -28,13 +28,13 @@ from kinlink.formats.exchange import (
     record_of,
     refuse_branches,
     refuse_several_movies,
-    refuse_table_options,
 )
 from kinlink.formats.files import FORMATS
 from kinlink.formats.images import open_movie
 from kinlink.formats.label_runs import Runs
 from kinlink.formats.markers import paint
 from kinlink.formats.masks import MaskPoints
+from kinlink.formats.reading import refuse_table_options
 from kinlink.formats.runs import edges_of_runs, links_between_runs
 
 MAX_FRAMES = 100_000

@@ -14,13 +14,12 @@ from numpy.typing import NDArray
 
 from kinlink import __version__
 from kinlink.core.arrays import Bools, Floats, Ints, as_floats, as_ints
-from kinlink.core.errors import InvalidInput, InvalidOption, KinlinkError, OutputRefused
+from kinlink.core.errors import InvalidInput, KinlinkError, OutputRefused
 from kinlink.core.points import Points
 from kinlink.core.tables import read_numbers, with_columns, wrap
 from kinlink.core.times import number_frames
 from kinlink.core.tracks import Tracks
 from kinlink.formats.groups import rows_of_groups
-from kinlink.formats.reading import spelled
 
 DERIVED = ("track_id", "lineage_id")
 
@@ -186,14 +185,6 @@ def refuse_several_movies(kind: str, points: Points) -> None:
             f"{kind} holds one movie, and would lose {', '.join(points.group_by)}. Save each by itself, "
             "or use CSV or Parquet."
         )
-
-
-def refuse_table_options(reading: Mapping[str, Any], path: Path) -> None:
-    for name, value in reading.items():
-        if value is not None and name not in ("spacing", "group_by", "single_frame"):
-            raise InvalidOption(
-                f"{spelled(name)} is for tables, and {path} names its own axes. Leave it out."
-            )
 
 
 @contextmanager

@@ -22,12 +22,12 @@ from kinlink.formats.exchange import (
     plain_points,
     reading_as,
     record_of,
-    refuse_table_options,
     rows_with_ids,
     series_of,
     with_derived,
     without_derived,
 )
+from kinlink.formats.reading import refuse_table_options
 from kinlink.formats.safe_write import files_written
 
 with needs_extra("geff"):

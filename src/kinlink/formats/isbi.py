@@ -16,8 +16,8 @@ from kinlink.formats.exchange import (
     record_of,
     refuse_branches,
     refuse_several_movies,
-    refuse_table_options,
 )
+from kinlink.formats.reading import refuse_table_options
 from kinlink.formats.runs import edges_of_runs
 from kinlink.formats.xml_read import PLACE, Wanted, read_document, reading_xml
 from kinlink.formats.xml_write import attributes, write_tags, xml_file

@@ -13,10 +13,9 @@ from kinlink.core.points import Points
 from kinlink.core.tables import MISSING_MARKS, as_polars, wrap
 from kinlink.core.tracks import Tracks
 from kinlink.formats.column_names import column_named, listed, matching
-from kinlink.formats.exchange import refuse_table_options
 from kinlink.formats.files import FORMATS, format_of, handler, load
 from kinlink.formats.groups import rows_of_groups
-from kinlink.formats.reading import Reading, Sheet, spelled
+from kinlink.formats.reading import Reading, Sheet, refuse_table_options, spelled
 from kinlink.formats.runs import edges_of_runs
 from kinlink.formats.sources import Source, read_points
 from kinlink.formats.track_table import edges_from_columns, tracks_from_table

@@ -70,6 +70,13 @@ class Sheet:
     notes: tuple[str, ...] = ()
 
 
+def refuse_table_options(options: Mapping[str, Any], source: object) -> None:
+    """Refuse what says how to read columns, for a ``source`` that has none to find."""
+    for name, value in options.items():
+        if value is not None and name not in ("spacing", "group_by", "single_frame"):
+            raise InvalidOption(f"{spelled(name)} is for tables, and not for {source}. Leave it out.")
+
+
 def as_names(value: str | Sequence[str]) -> tuple[str, ...]:
     return (value,) if isinstance(value, str | int) else tuple(value)
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from narwhals.dependencies import is_into_dataframe, is_polars_lazyframe
 
-from kinlink.core.errors import InvalidInput, InvalidOption
+from kinlink.core.errors import InvalidInput
 from kinlink.core.points import Points
 from kinlink.core.tables import wrap
 from kinlink.formats.columns import named, points_from_table
@@ -18,7 +18,7 @@ from kinlink.formats.files import format_of, handler
 from kinlink.formats.frames import points_from_folder, points_from_tables
 from kinlink.formats.groups import group_columns
 from kinlink.formats.npy import sheet_from_array
-from kinlink.formats.reading import Reading, Sheet, spelled
+from kinlink.formats.reading import Reading, Sheet, refuse_table_options
 
 Source = Any
 """A path, a data frame, one (n, 2|3) array or data frame a frame, or :class:`Points`."""
@@ -38,7 +38,7 @@ def read_points(source: Source, **options: Any) -> Points:
     """
     reading = Reading.of(options)
     if isinstance(source, Points):
-        _refuse_table_options(options, "points that are already read")
+        refuse_table_options(options, "points that are already read")
         return _regrouped(source, reading)
     if isinstance(source, str | PathLike):
         return _read_path(Path(source).expanduser(), reading, options)
@@ -71,7 +71,7 @@ def _read_items(items: list[Any], reading: Reading, options: dict[str, Any]) -> 
         raise InvalidInput(
             "A list of paths cannot be read. Give one file, or a folder with one file a frame."
         )
-    _refuse_table_options(options, "arrays, in which the position in the list is the frame")
+    refuse_table_options(options, "arrays, in which the position in the list is the frame")
     one_frame = reading.single_frame and not (items and np.ndim(items[0]) > 1)
     return _regrouped(Points.from_frames([items] if one_frame else items), reading)
 
@@ -81,9 +81,3 @@ def _regrouped(points: Points, reading: Reading) -> Points:
     if reading.group_by is not None:
         points = replace(points, group_by=group_columns(wrap(points.table).columns, reading))
     return points.with_spacing(reading.spacing)
-
-
-def _refuse_table_options(options: Mapping[str, Any], what: str) -> None:
-    for name, value in options.items():
-        if value is not None and name not in ("spacing", "group_by", "single_frame"):
-            raise InvalidOption(f"{spelled(name)} is for reading tables, and not for {what}. Leave it out.")

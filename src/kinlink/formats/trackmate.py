@@ -15,7 +15,8 @@ from kinlink.core.errors import InvalidInput
 from kinlink.core.points import Points
 from kinlink.core.tracks import Tracks
 from kinlink.formats import isbi
-from kinlink.formats.exchange import forward_tracks, plain_points, refuse_table_options, rows_with_ids
+from kinlink.formats.exchange import forward_tracks, plain_points, rows_with_ids
+from kinlink.formats.reading import refuse_table_options
 from kinlink.formats.trackmate_save import save as save
 from kinlink.formats.trackmate_settings import lap_options
 from kinlink.formats.xml_read import PLACE, Document, Wanted, read_document, reading_xml, root_tag

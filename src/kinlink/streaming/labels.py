@@ -95,7 +95,7 @@ class Families:
 
 def _continued(local: Ints, known: Ints, n_so_far: int) -> tuple[Ints, int]:
     """Give the first points, which have the lowest local ids, their ``known`` ones. The rest are new."""
-    n_known = local[: len(known)].max(initial=-1) + 1
+    n_known = int(local[: len(known)].max(initial=-1)) + 1
     ids = np.arange(local.max() + 1) + (n_so_far - n_known)
     ids[local[: len(known)]] = known
     return ids[local], n_so_far + len(ids) - n_known

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Iterable
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from dataclasses import Field, fields
+from dataclasses import Field
 from typing import TYPE_CHECKING, Any
 
 from magicgui import widgets
@@ -58,7 +58,7 @@ class TrackWidget(widgets.Container[widgets.Widget]):
         return [(layer.name, layer) for layer in self._viewer.layers if isinstance(layer, Points | Labels)]
 
     def _declared(self) -> list[Field[Any]]:
-        return [each for each in fields(tracker_named(self.method.value)) if each.metadata["rule"].parse]
+        return tracker_named(self.method.value).typable()
 
     def _offer_options(self) -> None:
         self.options_box.clear()
@@ -70,16 +70,11 @@ class TrackWidget(widgets.Container[widgets.Widget]):
             self.options_box.append(box)
 
     def _chosen_method(self) -> Method:
-        given = {}
-        for declared, box in zip(self._declared(), self.options_box, strict=True):
-            if text := box.value.strip():
-                rule = declared.metadata["rule"]
-                try:
-                    given[declared.name] = (
-                        tuple(map(rule.parse, text.split())) if rule.many else rule.parse(text)
-                    )
-                except ValueError:
-                    raise rule.error(f"{declared.name} is {text!r}. Give {rule.wanted}.") from None
+        given = {
+            declared.name: declared.metadata["rule"].read(declared.name, words)
+            for declared, box in zip(self._declared(), self.options_box, strict=True)
+            if (words := box.value.split())
+        }
         return tracker_named(self.method.value)(**given)
 
     def _start(self) -> None:
