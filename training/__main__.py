@@ -54,7 +54,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="the folder of public data")
     parser.add_argument("--without", nargs="+", choices=REAL, default=(), help="organisms to leave out")
-    parser.add_argument("--cycles", type=int, default=24)
+    parser.add_argument("--cycles", type=int, default=36)
     parser.add_argument("-o", "--output", type=Path, default=WEIGHTS)
     arguments = parser.parse_args()
     fit(read_real(arguments.data, arguments.without), arguments.cycles, arguments.output)

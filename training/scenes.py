@@ -6,8 +6,10 @@ import numpy as np
 from scipy.spatial import cKDTree
 from scipy.stats import special_ortho_group
 
+from kinlink import simulation
 from training.chance import Chance
-from training.particles import lattice, particles, sketch
+from training.lineage import Lineage
+from training.particles import lattice, particles, passing, sketch
 from training.tissues import tissue
 
 # Openly licensed sequences by organism, with the share of real scenes that each supplies.
@@ -32,11 +34,13 @@ def _draw_movie(chance, real):
     kind, n_points = chance.random(), chance.scale(500, 4000)
     if kind < 0.015:
         return lattice(chance)
-    if kind < 0.08:
+    if kind < 0.03:
+        return passing(chance)
+    if kind < 0.09:
         return sketch(chance)
-    if kind < 0.12:
+    if kind < 0.13:
         return particles(chance, chance.integers(1, 6), chance.integers(2, 10))
-    if kind < 0.18:
+    if kind < 0.19:
         cells = tissue(chance, chance.integers(1, 6), chance.scale(4, 100))
         return _speckle(chance, cells) if chance.happens(0.3) else cells
     if kind < 0.40:
@@ -45,13 +49,30 @@ def _draw_movie(chance, real):
         if len(movie) > 100 and chance.happens(0.25):
             movie = _fuse(chance, movie, np.median(movie.nearest_distances()))
         return _clutter(chance, movie, 1, least=0.08) if len(movie) and chance.happens(0.3) else movie
-    if kind < 0.70 or not real:
+    if kind < 0.42:
+        return _without_a_cycle(chance, n_points)
+    if kind < 0.71 or not real:
         stride = chance.choice([1, 1, 1, 2, 3])
         return tissue(chance, int(chance.scale(4, 150)), n_points * stride).every(stride)
     lineages, shares = zip(*real, strict=True)
     return _excerpt(
         chance, lineages[chance.choice(len(real), p=np.divide(shares, sum(shares)))], 2.5 * n_points
     )
+
+
+def _without_a_cycle(chance, n_points):
+    """Cells that diffuse, and divide at any age."""
+    n_frames = int(chance.scale(4, 40))
+    truth = simulation.movie(
+        int(n_points / n_frames / 2),
+        n_frames,
+        ndim=chance.choice([2, 3]),
+        step=chance.scale(0.2, 1.3),
+        division_rate=chance.scale(0.05, 1) / n_frames,
+        death_rate=chance.maybe(0.4, 0.001, 0.02),
+        seed=chance.integers(2**32),
+    )
+    return Lineage(truth.points.positions, truth.points.frames, truth.parents)
 
 
 def _excerpt(chance, movie, n_points):

@@ -29,6 +29,20 @@ def test_each_piece_of_a_binary_mask_is_an_object(value):
     )
 
 
+def test_a_mask_of_ones_may_divide_be_blank_or_turn_into_labels():
+    movie = np.zeros((5, 20, 20), np.uint8)
+    movie[0, 8:12, 8:12] = movie[1, 8:12, 4:8] = movie[3:, 8:12, 2:6] = movie[3:, 8:12, 12:16] = 1
+    movie[1, 8:12, 8:12] = 2
+    assert kl.detect(movie, axes="TYX", labels=True).frames.tolist() == [0, 1, 1, 3, 3, 4, 4]
+
+
+def test_a_label_array_with_time_last_is_questioned():
+    movie = np.stack([masks((512, 512), np.array([[99.0, 99 + t]]), radius=9) for t in range(50)], axis=-1)
+    with pytest.raises(kl.KinlinkError, match="axes"):
+        kl.track(movie, labels=True)
+    assert kl.track(movie, labels=True, axes="YXT").track_ids.tolist() == [0] * 50
+
+
 def test_the_wrong_kind_of_image_is_questioned():
     truth = scatter((128, 128), 20, apart=20)
     with pytest.warns(kl.KinlinkWarning, match="looks like a segmentation"):

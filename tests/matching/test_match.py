@@ -198,3 +198,10 @@ def test_few_beads_are_matched_rightly_or_refused(kind):
 def test_bad_input_is_refused_with_its_cause(call, message):
     with pytest.raises(kl.KinlinkError, match=message):
         call()
+
+
+def test_a_voxel_size_on_one_side_only_is_refused():
+    beads = kl.read_points([np.random.default_rng(0).random((50, 2))])
+    with pytest.raises(kl.InvalidInput, match="states none"):
+        kl.match(beads.with_spacing(0.9), beads)
+    assert kl.match(beads.with_spacing(0.9), beads, spacing=0.9).displacements == pytest.approx(0)

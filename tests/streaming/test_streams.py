@@ -74,6 +74,50 @@ def test_a_generator_of_data_frames_keeps_their_columns():
     assert_frame_equal(pl.read_parquet("out.parquet"), in_memory(frames, EXACT[3]))
 
 
+def test_a_generator_may_fill_one_buffer_again_and_again():
+    def frames():
+        buffer = np.zeros((1, 2))
+        for _ in range(5):
+            buffer += 1
+            yield buffer
+
+    kl.track_to_file(frames(), "out.csv", kl.Flow())
+    for tracks in (kl.load("out.csv"), kl.track(frames(), kl.Flow())):
+        assert tracks.points.positions[:, 1].tolist() == [1, 2, 3, 4, 5]
+
+
+def test_a_generators_columns_may_widen_or_come_late():
+    frames = [pl.DataFrame({"y": 0, "x": t if t < 4 else t + 0.5, "area": 1}) for t in range(8)]
+    frames[6] = frames[6].with_columns(area=0.5, note=pl.lit("dim"))
+    kl.track_to_file(iter(frames), "out.parquet", kl.Flow(), block_size=1)
+    assert_frame_equal(pl.read_parquet("out.parquet"), in_memory(frames, kl.Flow()), check_column_order=False)
+
+
+@pytest.mark.parametrize(
+    ("late", "cause"),
+    [({"well": "B"}, "several movies"), ({"x": np.nan}, "Point 0 of frame 6"), ({"z": 1.0}, "axes")],
+)
+def test_a_generator_is_checked_to_its_end(late, cause):
+    frames = (pl.DataFrame({"y": 0.0, "x": 0.0, "well": "A"} | (late if t == 6 else {})) for t in range(8))
+    with pytest.raises(kl.KinlinkError, match=cause):
+        kl.track_to_file(frames, "out.parquet", kl.Flow(), block_size=1)
+
+
+def test_work_on_images_resumes_only_for_the_same_series():
+    def cut_short(stage, done, total):
+        if done == 6:
+            raise KeyboardInterrupt
+
+    with tifffile.TiffWriter("two.ome.tif") as file:
+        for y in (8, 40):
+            file.write(np.stack([masks((50, 50), np.array([[y, 9.0]]))] * 9), metadata={"axes": "TYX"})
+    for series, y in ((0, 8), (1, 40)):
+        with pytest.raises(KeyboardInterrupt):
+            kl.track_to_file("two.ome.tif", "o.csv", kl.Flow(), labels=True, series=0, progress=cut_short)
+        result = kl.track_to_file("two.ome.tif", "o.csv", kl.Flow(), labels=True, series=series)
+        assert (result.n_resumed, pl.read_csv("o.csv")["y"].to_list()) == (6 * (series == 0), [y] * 9)
+
+
 def test_frames_that_alternate_with_empty_ones_keep_their_numbers():
     kl.track_to_file(iter([[[0, 0]], []] * 4), "out.csv", kl.Lap(), block_size=1)
     assert kl.load("out.csv").points.frames.tolist() == [0, 2, 4, 6]

@@ -9,7 +9,8 @@ from kinlink.analysis.paths import check_tracks
 from kinlink.core.arrays import Bools
 from kinlink.core.errors import InvalidOption
 from kinlink.core.method import whole_number
-from kinlink.core.tracks import Tracks
+from kinlink.core.tables import with_columns
+from kinlink.core.tracks import Tracks, with_spots_renumbered
 
 
 def filter_tracks(tracks: Tracks, min_points: int, *, by: Literal["lineage", "track"] = "lineage") -> Tracks:
@@ -39,6 +40,10 @@ def _keep_rows(tracks: Tracks, kept: Bools) -> Tracks:
     points, links = tracks.points, kept[tracks.edges].all(axis=1)
     # The movie is as long as it was, so a track that stops early must still count as lost.
     recorded = np.unique(points.frames) if points.recorded_frames is None else points.recorded_frames
-    remaining = replace(points.take(np.flatnonzero(kept)), recorded_frames=recorded)
+    if own := tracks.method_columns(np.arange(len(points))):
+        points = replace(points, source_table=with_columns(points.table, own))
+    remaining = replace(points.take(rows := np.flatnonzero(kept)), recorded_frames=recorded)
+    if remaining.source_table is not None:
+        remaining = replace(remaining, source_table=with_spots_renumbered(remaining.table, rows))
     confidence = None if tracks.confidence is None else tracks.confidence[links]
     return Tracks(remaining, (np.cumsum(kept) - 1)[tracks.edges[links]], confidence, tracks.settings)

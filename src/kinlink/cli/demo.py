@@ -6,7 +6,7 @@ from pathlib import Path
 from kinlink.analysis.match_scores import score_matches
 from kinlink.analysis.scores import score
 from kinlink.cli.terminal import describe, say, showing_progress
-from kinlink.formats.safe_write import replacing
+from kinlink.core.errors import OutputRefused
 from kinlink.matching.match import match
 from kinlink.simulation import gels, samples
 from kinlink.simulation.movies import colony
@@ -21,8 +21,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    with showing_progress(), replacing(arguments.output) as folder:
-        folder.mkdir()
+    folder = _own_folder(arguments.output)
+    with showing_progress():
         _follow_cells(folder)
         _match_beads(folder)
         samples.write_gel(folder / "before.tif", folder / "after.tif")
@@ -30,6 +30,16 @@ def run(arguments: argparse.Namespace) -> None:
         samples.write_particles(folder / "particles.tif")
     say(f"Wrote tables, sample images and two reports in {arguments.output}")
     say("Open in a browser:", (str(arguments.output / name) for name in ("colony.html", "gel.html")))
+
+
+def _own_folder(folder: Path) -> Path:
+    """An earlier demo's files are replaced, and whatever the user has put beside them stays."""
+    mark = folder / ".kinlink-demo"
+    if folder.exists() and not mark.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise OutputRefused(f"{folder} exists, and the demo did not make it. Give another folder with -o.")
+    folder.mkdir(exist_ok=True)
+    mark.touch()
+    return folder
 
 
 def _follow_cells(folder: Path) -> None:

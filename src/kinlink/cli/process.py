@@ -16,10 +16,17 @@ def run() -> NoReturn:
         import_module(f"kinlink.cli.{sys.argv[1]}")
         gc.freeze()
         gc.enable()
+    sys.unraisablehook = _unless_interrupted
     status = main()
     sys.stdout.flush()
     sys.stderr.flush()
     os._exit(status)  # every file is closed by now, and taking Numba apart is slow
+
+
+def _unless_interrupted(error: "sys.UnraisableHookArgs") -> None:
+    """polars passes one Ctrl-C on twice, and the second may arrive while a generator is closed."""
+    if error.exc_type is not KeyboardInterrupt:
+        sys.__unraisablehook__(error)
 
 
 def _load_numba() -> None:

@@ -46,6 +46,8 @@ def running(workers: int | None = None, progress: Progress | None = None) -> Ite
     """
     if workers is not None and (not isinstance(workers, Integral) or workers < 1):
         raise InvalidOption(f"workers is {workers!r}. Give a whole number above 0, or leave it out.")
+    if progress is not None and not callable(progress):
+        raise InvalidOption(f"progress is {progress!r}. Give a function of stage, done and total.")
     outer = _run.get()
     token = _run.set(replace(outer, workers=workers or outer.workers, progress=progress or outer.progress))
     try:
@@ -110,6 +112,8 @@ def _on_threads() -> Iterator[tuple[Callable[..., Any], int]]:
 def _on_executor(executor: Any) -> Iterator[tuple[Callable[..., Any], int]]:
     slots = worker_count()
     if hasattr(executor, "get_executor"):  # Dask, which would otherwise hash each task to name it
+        if executor.status == "closed":
+            raise InvalidOption("The Dask client is closed. Give one that is connected.")
         slots, executor = max(slots, sum(executor.nthreads().values())), executor.get_executor(pure=False)
     yield partial(executor.submit, _on_one_thread), 2 * slots
 

@@ -13,7 +13,9 @@ from kinlink.core.arrays import Floats, Ints, as_ints, group_by, sort_into_runs
 from kinlink.core.errors import InvalidInput, OutputRefused
 from kinlink.core.kernel import kernel
 from kinlink.core.points import Points
-from kinlink.core.tables import Table, with_columns
+from kinlink.core.tables import Table, read_numbers, with_columns, wrap
+
+_NAMING_SPOTS = frozenset(("rejected_spot", "reference_spot"))
 
 
 @dataclass(eq=False, repr=False)
@@ -157,6 +159,17 @@ class Tracks:
         from kinlink.formats.files import save  # a convenience, and the only way out of the core
 
         save(self, path, format, **options)
+
+
+def with_spots_renumbered(table: Table, spot_ids: Ints) -> Table:
+    """Let the columns in which methods name a spot give its row, where the rows had ``spot_ids``."""
+    frame, order = wrap(table), np.argsort(spot_ids)
+    for name in _NAMING_SPOTS.intersection(frame.columns) if len(order) else ():
+        named = read_numbers(frame, name)
+        rows = order.take(np.searchsorted(spot_ids, named, sorter=order), mode="clip")
+        replaced = with_columns(frame.drop(name), {name: np.ma.masked_array(rows, spot_ids[rows] != named)})
+        frame = wrap(replaced)[frame.columns]
+    return frame.to_native()
 
 
 @kernel

@@ -148,6 +148,8 @@ class Plan:
         pixels, lines = self.movie.pixels, describe(self.movie)
         if self.spacing is not None:
             lines.append(f"voxel size: {_product(self.spacing, 4)} {self.unit or '(as given)'}")
+            if self.unit and self.spacing[:-2] == (1,):
+                lines.append("a z step of 1 is also ImageJ's default for none; check it")
         else:
             missing = [axis.lower() for axis in self.movie.space if axis not in pixels.voxel]
             lines.append(f"voxel size: not stated for {', '.join(missing)}, so lengths are in voxels")

@@ -28,9 +28,9 @@ def is_binary(frames: list[Image]) -> bool:
         if ((rows := _some_rows(frame)) < rows.max())[rows > 0].any():  # which settles most cases quickly
             return False
         values.update(Runs.of(frame).measure()[0][:2].tolist())
-    if len(values) != 1:
+    if len(values) > 1:
         return False
-    if frames[0].dtype == bool or values == {255}:
+    if values <= {1, 255}:
         return True
     return any(len(Runs.of(frame, binary=True).measure()[0]) > 2 for frame in frames)
 

@@ -23,11 +23,11 @@ from kinlink.formats import parquet
 from kinlink.formats.exchange import (
     as_recorded,
     plain_points,
-    plain_table,
     reading_as,
     record_of,
     refuse_branches,
     refuse_several_movies,
+    results_table,
 )
 from kinlink.formats.files import FORMATS
 from kinlink.formats.images import open_movie
@@ -68,7 +68,7 @@ def save(tracks: Tracks, path: Path, *, shape: Sequence[int] | None = None, radi
         raise OutputRefused(
             "The Cell Tracking Challenge's format cannot hold a movie without points. Use GEFF."
         )
-    points, labels, table = tracks.points, _labels(tracks), plain_table(tracks.points)
+    points, labels, table = tracks.points, _labels(tracks), results_table(tracks)
     if isinstance(points, MaskPoints) and shape is None and radius == 0:
         frames, n_frames, mask_of = points.frames, points.n_frames, points.painter(labels)
     else:

@@ -43,10 +43,17 @@ def plain_table(points: Points) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
+def results_table(tracks: Tracks) -> pl.DataFrame:
+    """Return the plain table with the columns that the method adds."""
+    own = tracks.method_columns(np.arange(len(tracks.points)))
+    table: pl.DataFrame = with_columns(plain_table(tracks.points), own)
+    return table
+
+
 def with_derived(tracks: Tracks) -> pl.DataFrame:
-    """Return the plain table with each point's track and lineage."""
+    """Return the table of results with each point's track and lineage."""
     ids = dict(zip(DERIVED, (tracks.track_ids, tracks.lineage_ids), strict=True))
-    table: pl.DataFrame = with_columns(plain_table(tracks.points), ids)
+    table: pl.DataFrame = with_columns(results_table(tracks), ids)
     return table
 
 

@@ -27,6 +27,7 @@ class Format:
     """Files by which a folder in this format is known, whatever its name."""
     holds_links: bool = False
     """Whether the format is made for tracks, and is no plain table."""
+    read_only: bool = False
 
 
 FORMATS = {
@@ -37,9 +38,9 @@ FORMATS = {
         holds_links=True,
     ),
     "csv": Format("kinlink.formats.text", (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".txt.gz")),
-    "excel": Format("kinlink.formats.excel", (".xlsx", ".xls")),
-    "numpy": Format("kinlink.formats.npy", (".npy",)),
-    "matlab": Format("kinlink.formats.matlab", (".mat",)),
+    "excel": Format("kinlink.formats.excel", (".xlsx", ".xls"), read_only=True),
+    "numpy": Format("kinlink.formats.npy", (".npy",), read_only=True),
+    "matlab": Format("kinlink.formats.matlab", (".mat",), read_only=True),
     "parquet": Format("kinlink.formats.parquet", (".parquet",)),
     "trackmate": Format("kinlink.formats.trackmate", (".xml", ".xml.gz"), holds_links=True),
     "isbi": Format("kinlink.formats.isbi", (), holds_links=True),
@@ -63,7 +64,8 @@ def handler(path: Path, job: str, format: str | None = None) -> Any:
     if job not in _WRITING and not path.exists():
         raise InvalidInput(f"{path} does not exist. Check the path.")
     if (format := format or format_of(path)) is None:
-        endings = ", ".join(end for each in FORMATS.values() for end in each.endings if end.startswith("."))
+        able = (each for each in FORMATS.values() if not (each.read_only and job in _WRITING))
+        endings = ", ".join(end for each in able for end in each.endings if end.startswith("."))
         raise error(f"The format of {path} is not known. Name it, or use one of these endings: {endings}.")
     if not hasattr(module := import_module(FORMATS[format].module), job):
         raise error(f"kinlink cannot {job.replace('_', ' ')} in the {format} format. Use .csv or .parquet.")

@@ -22,8 +22,8 @@ class Runs(NamedTuple):
 
     @classmethod
     def of(cls, image: NDArray[Any], binary: bool = False) -> Self:
-        """Labels of 0 or less are background. In a ``binary`` image, each connected piece is numbered."""
-        if binary:
+        """Labels of 0 or less are background. If ``binary`` and of one value, each piece is numbered."""
+        if binary and not ((image > 0) & (image < image.max())).any():
             from scipy import ndimage
 
             image = ndimage.label(image)[0]

@@ -45,7 +45,7 @@ def opening(path: Path, kind: str) -> Iterator[None]:
 def parsing(path: Path, kind: str) -> Iterator[None]:
     """Turn whatever a parser raises in the block into one line. A damaged file can raise anything."""
     if not path.is_file():
-        raise InvalidInput(f"{path} is not a file. Give {kind}.")
+        raise InvalidInput(f"{path} is not a file. Give {kind} as one file.")
     if path.stat().st_size == 0:
         raise InvalidInput(f"{path} is empty. Export it again.")
     try:

@@ -46,7 +46,7 @@ def to_napari(tracks: Tracks) -> NapariTracks:
     added = {"spot_id": np.arange(len(points)), "track_id": ids, "lineage_id": tracks.lineage_ids}
     if tracks.confidence is not None:
         added["confidence"] = tracks.per_row(tracks.confidence)
-    table = wrap(with_columns(points.table, added))
+    table = wrap(with_columns(points.table, added | tracks.method_columns(added["spot_id"])))
     return NapariTracks(
         data, graph, {str(each.name): each.to_numpy()[order] for each in table.iter_columns()}
     )

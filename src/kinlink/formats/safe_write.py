@@ -29,7 +29,7 @@ def check_destination(path: Path, inputs: Iterable[Path] = ()) -> None:
     if place.is_dir():
         if (stranger := next(_strangers(place), None)) is not None:
             raise OutputRefused(
-                f"{path} is a folder that holds {stranger}, which kinlink did not write. "
+                f"{path} is a folder that holds {stranger}, which kinlink did not write with it. "
                 "Choose another name, or remove the folder yourself."
             )
     elif place.exists() and not place.is_file():
@@ -37,15 +37,15 @@ def check_destination(path: Path, inputs: Iterable[Path] = ()) -> None:
 
 
 @contextmanager
-def replacing(path: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
+def replacing(path: Path, inputs: Iterable[Path] = (), scratch: Path | None = None) -> Iterator[Path]:
     """Yield a draft path of the same name, which takes the place of ``path`` if the block succeeds.
 
-    The block makes the draft, as a file or as a folder.
+    The block makes the draft, as a file or as a folder. It lies beside ``path``, or in ``scratch``.
     """
     try:
         check_destination(path, inputs)
         place = Path(os.path.realpath(path))
-        with TemporaryDirectory(prefix=".kinlink-", dir=place.parent) as folder:
+        with TemporaryDirectory(prefix=".kinlink-", dir=scratch or place.parent) as folder:
             draft = Path(folder, path.name or place.name)
             yield draft
             if draft.is_dir():

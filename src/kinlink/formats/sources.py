@@ -1,7 +1,7 @@
 """Turns whatever the user has into points."""
 
-from collections.abc import Iterable, Mapping
-from copy import copy
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import copy, deepcopy
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -50,11 +50,16 @@ def read_points(source: Source, **options: Any) -> Points:
     if isinstance(source, np.ndarray) and source.dtype != object and source.ndim < 3:
         return points_from_table(sheet_from_array(source, reading), **options)
     if isinstance(source, Iterable) and not isinstance(source, Mapping | bytes):
-        return _read_items(list(source), reading, options)
+        return _read_items(list(as_drawn(source)), reading, options)
     raise InvalidInput(
         f"A {type(source).__name__} cannot be read as points. Give a path, a data frame, or a list with one "
         "(n, 2|3) array a frame."
     )
+
+
+def as_drawn(frames: Iterable[Any]) -> Iterator[Any]:
+    """Yield each frame as it is when drawn, since a generator may fill the same buffer again."""
+    return iter(frames) if isinstance(frames, Sequence | np.ndarray) else map(deepcopy, frames)
 
 
 def _read_path(path: Path, reading: Reading, options: dict[str, Any]) -> Points:

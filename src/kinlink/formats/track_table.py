@@ -14,7 +14,7 @@ from kinlink.core.arrays import Floats, Ints, as_floats
 from kinlink.core.errors import InvalidInput, KinlinkError, MissingColumn
 from kinlink.core.points import Points
 from kinlink.core.tables import Table, as_polars, displaced_names, read_numbers, with_columns, wrap
-from kinlink.core.tracks import Tracks
+from kinlink.core.tracks import Tracks, with_spots_renumbered
 from kinlink.formats.columns import points_from_table, stated_spacing
 from kinlink.formats.groups import find_movies, group_numbers
 from kinlink.formats.reading import NONE, Sheet
@@ -73,6 +73,8 @@ def tracks_from_table(sheet: Sheet, record: Mapping[str, Any] | None = None) -> 
     ours = [n for n in table.columns if n in RESULT_COLUMNS or (n in _OPTIONAL_COLUMNS and n in later)]
     renamed = record.get("renamed", _guess_renamed(table.columns, ours))
     own = table.drop(ours).rename({new: old for old, new in renamed.items() if old in ours}, strict=False)
+    if not np.array_equal(spot_ids := _read_ids(table, "spot_id"), np.arange(len(table))):
+        own = with_spots_renumbered(own, spot_ids)
     points = _saved_points(replace(sheet, table=own), table.select(ours))
     recorded = record.get("recorded_frames")
     points = replace(

@@ -16,7 +16,7 @@ from kinlink import __version__
 from kinlink.core.errors import OutputRefused
 from kinlink.core.points import Points
 from kinlink.core.tracks import Tracks
-from kinlink.formats.exchange import free_name, plain_table, record_of, same_numbers
+from kinlink.formats.exchange import free_name, record_of, results_table, same_numbers
 from kinlink.formats.trackmate_settings import tracker_element
 from kinlink.formats.xml_write import attributes, refuse_control_characters, write_tags, xml_file
 
@@ -33,7 +33,7 @@ def save(tracks: Tracks, path: Path) -> None:
     points = tracks.points
     if np.abs(points.frames).max(initial=0) >= _LARGEST_INT:
         raise OutputRefused(f"TrackMate's frames end at {_LARGEST_INT:,}. Count the frames from 0.")
-    table = plain_table(points)
+    table = results_table(tracks)
     refuse_control_characters(table)
     spots, others, columns = _sort_columns(table, points)
     links, lineages = _links(tracks)

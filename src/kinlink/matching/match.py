@@ -13,6 +13,7 @@ from kinlink.core.parallel import Progress, running
 from kinlink.core.points import Points, Spacing
 from kinlink.core.tables import new_table
 from kinlink.detection.inputs import points_of
+from kinlink.formats.reading import spelled
 from kinlink.formats.sources import Source
 from kinlink.matching.frames import Frame, read_channels
 from kinlink.matching.matcher import Matcher
@@ -104,5 +105,11 @@ def _join(channels: dict[str, Points]) -> Points:
 def _check_alike(frames: list[Points]) -> None:
     if len({each.axes for each in frames}) > 1:
         raise InvalidInput("One input is 2D and another is 3D. Give all of them the same axes.")
+    scaled = [each.spacing for each in frames if each.spacing]
+    if scaled and any(not each.spacing and not each.unit for each in frames):
+        raise InvalidInput(
+            f"One input has a voxel size of {' x '.join(f'{size:g}' for size in scaled[0])}, and another "
+            f"states none. Give {spelled('spacing')} for all of them."
+        )
     if len(units := sorted({each.unit for each in frames if each.unit})) > 1:
         raise InvalidInput(f"The inputs are in {' and in '.join(units)}. Convert them to one unit.")

@@ -63,9 +63,16 @@ class Layout(NamedTuple):
     """No points, but the names of the columns, the spacing and the unit."""
     clock: str | None
 
+    def widened(self, blocks: Iterable[Block]) -> "Layout":
+        """Return the layout whose columns hold those of all blocks, such as floats after integers."""
+        files = dict.fromkeys(block.home for block in blocks if isinstance(block.home, Path))
+        tables = [self.like.table, *(pl.DataFrame(schema=scan(file).collect_schema()) for file in files)]
+        table = pl.concat(tables, how="diagonal_relaxed").drop(INPUT_ROW, strict=False)
+        return self._replace(like=replace(self.like, source_table=table))
+
     def read(self, blocks: Sequence[Block]) -> tuple[Points, Ints]:
         """Return the points of consecutive blocks, and the input row of each."""
-        table = pl.concat(block.read() for block in blocks)
+        table = pl.concat([self.like.table, *(block.read() for block in blocks)], how="diagonal_relaxed")
         frames = np.concatenate([np.repeat(block.frames, block.counts) for block in blocks])
         rows = (
             table[INPUT_ROW].to_numpy() if INPUT_ROW in table else np.arange(blocks[0].first, blocks[-1].stop)

@@ -16,12 +16,11 @@ from kinlink.core.parallel import report
 from kinlink.core.times import number_frames
 from kinlink.formats.column_names import find_columns
 from kinlink.formats.columns import points_from_table
-from kinlink.formats.groups import movie_columns
 from kinlink.formats.limits import check_width, parsing
 from kinlink.formats.parquet import scan
-from kinlink.formats.reading import NONE, Reading, as_names, spelled
+from kinlink.formats.reading import NONE, Reading
 from kinlink.streaming.blocks import INPUT_ROW, Block, Layout
-from kinlink.streaming.sources import Stream, hollow, runs_of
+from kinlink.streaming.sources import Stream, hollow, refuse_several_movies, runs_of
 from kinlink.streaming.work import Work, key_of, key_of_files
 
 _ROWS_A_BATCH = 1 << 20
@@ -36,7 +35,7 @@ def stream_of_parquet(path: Path, options: Mapping[str, Any]) -> Stream:
             raise NeedsWholeMovie(
                 f"Streaming needs a numeric time column under its own name, which {path} lacks."
             )
-        _refuse_several_movies(path, schema.names(), reading)
+        refuse_several_movies(schema.names(), reading, lambda name: _other_value(path, name) is not None)
         clock = roles.clock if roles.clock and schema[roles.clock].is_numeric() else roles.time
         index, is_sorted = _index(path, roles.time, clock)
         head = scan(path).head(1).collect()
@@ -96,16 +95,6 @@ def _other_value(path: Path, name: str) -> int | None:
         if len(differing := batch[name].ne_missing(usual).arg_true()):
             return first + int(differing[0])
     return None
-
-
-def _refuse_several_movies(path: Path, names: list[str], reading: Reading) -> None:
-    suspects = movie_columns(names) if reading.group_by is None else as_names(reading.group_by)
-    for name in suspects:
-        if name != NONE and (name not in names or _other_value(path, name) is not None):
-            raise NeedsWholeMovie(
-                f"Column {name!r} may tell several movies apart, and streaming takes one. Give each its own "
-                f"file, or set {spelled('group_by')} to none."
-            )
 
 
 def _dealt_out(work: Work, path: Path, time: str, bounds: Floats, blocks: list[Block]) -> list[Block]:

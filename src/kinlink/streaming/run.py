@@ -88,7 +88,10 @@ def open_stream(source: Source, options: Mapping[str, Any]) -> Stream:
             return stream_of_parquet(path, options)
     elif isinstance(source, Iterable) and not isinstance(source, Mapping) and not is_into_dataframe(source):
         return stream_of_frames(source, options)
-    raise NeedsWholeMovie("Only a Parquet file, images or a generator of frames can be streamed. Use track.")
+    raise NeedsWholeMovie(
+        "Only Parquet, images or a generator of frames can be streamed. Save the table as Parquet, "
+        "or track it in memory."
+    )
 
 
 def check_streamable(method: Method, output: Path) -> None:
@@ -110,7 +113,7 @@ def stream_to_file(
         if not linked:
             method.track(like).save(output)
             return result
-        with replacing(output, like.sources) as draft:
+        with replacing(output, like.sources, work.folder) as draft:
             write_blocks(_tables(stream, method, work, linked, result), draft)
     return result
 
@@ -131,8 +134,10 @@ def track_on(executor: Executor, method: Method, points: Points, block_size: int
 def _tables(stream: Stream, method: Method, work: Work, linked: list[Linked], result: Streamed) -> Blocks:
     """Yield each block's rows with their result columns, and count them in ``result``."""
 
+    layout = stream.layout.widened(block for block, _ in linked)
+
     def parts() -> Iterator[Part]:
-        reads = lazy_map(partial(stream.layout.read, [block]) for block, _ in linked)
+        reads = lazy_map(partial(layout.read, [block]) for block, _ in linked)
         for (block, _), read, links in zip(linked, reads, links_of(work, linked), strict=True):
             yield Part(*read, block.first, links)
 

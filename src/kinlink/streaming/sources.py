@@ -1,6 +1,7 @@
 """Cuts each kind of input into blocks: a Parquet file, images, a generator of frames, or points in memory."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import pickle
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
@@ -10,11 +11,13 @@ import numpy as np
 import polars as pl
 
 from kinlink.core.arrays import Ints, sort_into_runs
-from kinlink.core.errors import InvalidInput
+from kinlink.core.errors import InvalidInput, NeedsWholeMovie, NonFiniteCoordinate
 from kinlink.core.parallel import report
 from kinlink.core.points import Points
 from kinlink.core.tables import as_polars
-from kinlink.formats.sources import read_points
+from kinlink.formats.groups import movie_columns
+from kinlink.formats.reading import NONE, Reading, as_names, spelled
+from kinlink.formats.sources import as_drawn, read_points
 from kinlink.streaming.blocks import INPUT_ROW, Block, Layout, in_runs
 from kinlink.streaming.work import Tables, Work, key_of, key_of_files
 
@@ -72,8 +75,9 @@ def stream_of_images(plan: "Plan") -> Stream:
     movie = plan.movie
     like = replace(hollow(plan.points([plan.task(0)()], movie.frames[:1])), recorded_frames=movie.frames)
     # Arrays have no files whose dates would tell that they changed, so their work is never resumed.
-    content = key_of_files(movie.pixels.files) if movie.pixels.files else np.random.default_rng().random()
-    key = key_of(content, plan.describe(), plan.find, movie.axes, movie.channel, movie.pixels.shape)
+    key = key_of(np.random.default_rng().random())
+    if movie.pixels.files:
+        key = key_of(key_of_files(movie.pixels.files), pickle.dumps(plan.task(0)))
 
     def detected(work: Work) -> Iterator[Points]:
         jobs = (
@@ -94,34 +98,59 @@ def stream_of_images(plan: "Plan") -> Stream:
 
 def stream_of_frames(frames: Iterable[Any], options: Mapping[str, Any]) -> Stream:
     """Each item is one frame, an array or a data frame, and is asked for only when it is needed."""
-    items, head = iter(frames), []
+    items, head = as_drawn(frames), []
     for item in items:
         head.append(item)
-        if len(item):
+        if _count(item):
             break
     first = read_points(head, **options)
     if first.time_column != "frame" or options.get("frame_step"):
         raise InvalidInput("A generator's frames are numbered in turn. Leave out time_column and frame_step.")
 
+    def read(run: list[Any], n_before: int) -> pl.DataFrame:
+        try:
+            points = read_points(run, **options)
+        except NonFiniteCoordinate as error:
+            frame, index = error.frame + n_before, error.index
+            message = f"Point {index} of frame {frame} has no finite position. Give it one or remove it."
+            raise NonFiniteCoordinate(message, error.row, frame, index) from None
+        except InvalidInput as error:
+            error.args = (f"Counting from frame {n_before}: {error}",) if n_before else error.args
+            raise
+        if not set(points.position_columns) <= set(first.position_columns):
+            raise InvalidInput(
+                f"The first frame has the axes {first.position_columns}, and a later one "
+                f"{points.position_columns}. Give them the same, or name z_column."
+            )
+        table = as_polars(points.table)
+        both = pl.concat((as_polars(first.table).head(1), table), how="diagonal_relaxed")
+        refuse_several_movies(table.columns, Reading.of(options), lambda name: both[name].n_unique() > 1)
+        return table.with_columns(pl.col("frame") + n_before)
+
     def tables(size: int, fewest: int) -> Iterator[pl.DataFrame]:
-        n_before, schema = 0, as_polars(first.table).schema
-        for run in in_runs(chain(head, items), len, size, fewest):
-            try:
-                table = as_polars(read_points(run, **options).table)
-            except InvalidInput as error:
-                error.args = (f"Counting from frame {n_before}: {error}",)
-                raise
-            if table.schema != schema:
-                raise InvalidInput(
-                    f"The columns or their types change in frames {n_before} to {n_before + len(run) - 1}. "
-                    "Give every frame the same ones."
-                )
-            yield table.with_columns(pl.col("frame") + n_before)
+        n_before = 0
+        for run in in_runs(chain(head, items), _count, size, fewest):
+            yield read(run, n_before)
             n_before += len(run)
 
     is_plain = not any(value is not None for name, value in options.items() if name != "spacing")
     layout = Layout(hollow(first), None)
     return Stream(layout, lambda work, size, fewest: _staged(work, tables(size, fewest)), is_plain=is_plain)
+
+
+def refuse_several_movies(names: list[str], reading: Reading, varies: Callable[[str], bool]) -> None:
+    for name in movie_columns(names) if reading.group_by is None else as_names(reading.group_by):
+        if name != NONE and (name not in names or varies(name)):
+            raise NeedsWholeMovie(
+                f"Column {name!r} may tell several movies apart, and streaming takes one. Give each by "
+                f"itself, or set {spelled('group_by')} to none."
+            )
+
+
+def _count(frame: Any) -> int:
+    if not isinstance(frame, Sized):
+        raise InvalidInput(f"A frame is {frame!r}. Give an array or a data frame, empty if it has no points.")
+    return len(frame)
 
 
 def _detect(task: "FrameTask") -> Tables:

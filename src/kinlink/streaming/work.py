@@ -73,7 +73,7 @@ class Work:
 @contextmanager
 def working_beside(output: Path, executor: Executor | None) -> Iterator[Work]:
     """Yield the work folder of ``output``. It stays only if the run is cut short, to be resumed."""
-    folder = output.with_name(f"{output.name}.unfinished").resolve()
+    folder = Path(f"{output.resolve()}.unfinished")
     if folder.exists() and not (folder / _MARK).is_file():
         raise OutputRefused(
             f"{folder} is in the way, and kinlink did not write it. Move it, or rename the output."

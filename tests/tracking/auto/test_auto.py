@@ -104,6 +104,13 @@ def test_a_sample_that_turns_between_two_frames_is_followed(degrees):
     assert tracks.odd_frames.tolist() == [4]
 
 
+def test_an_odd_frame_is_also_named_by_the_tables_own_time():
+    table = movie(30, 10).points.table.filter(pl.col("frame") != 5)
+    tracks = kl.track(table.with_columns(pl.col("frame") * 10 + 100))
+    assert tracks.summary()[-1] == "odd frames: 15, at time 150 (no points)"
+    assert tracks.frames["time"][0] == 100
+
+
 def test_the_step_on_each_axis_is_reported():
     steps = np.random.default_rng(0).normal(0, [0.9, 0.3, 0.3], (10, 400, 3))
     start = np.random.default_rng(1).uniform(0, 100, (400, 3))

@@ -94,10 +94,11 @@ def test_a_cloud_moved_by_three_spacings_and_strained_is_all_linked(seed):
 def test_a_corner_that_jumps_keeps_its_identities_and_is_reported(seed, ndim):
     paths = quiet(np.random.default_rng(seed), 50, 300, ndim, step=0.003)
     corner = (paths[0, :, -2:] > 0.6 * paths[0].max()).all(axis=1)
+    without_it = mistakes(table_of(paths), kl.track(table_of(paths)))  # close pairs swap anyway
     paths[30:, corner, -1] += 2
     table = table_of(paths)
     tracks = kl.track(table)
-    assert mistakes(table, tracks) <= 2
+    assert mistakes(table, tracks) <= without_it + 2
     assert tracks.oddities == {30: "points jump"}
 
 
@@ -171,6 +172,7 @@ def test_a_track_that_a_limit_ends_says_so_and_names_the_candidate():
         4,
         6,
     )
+    assert cut["probability"] > 0.1
     assert (last["spot_id"], last["end_reason"]) == (7, "last frame")
     assert tracks.table.end_reason.dropna().to_dict() == {3: "beyond max_distance", 7: "last frame"}
 

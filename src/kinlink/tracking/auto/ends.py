@@ -58,5 +58,5 @@ def explain_ends(outcome: Outcome, chosen: Ints) -> Ends:
         "left at the edge": scene.to_border[ends] < reach,
     }
     reasons = np.select(list(causes.values()), list(causes), "vanished")
-    found = Ends(ends, reasons, of_best(targets, -1), of_best(probabilities).astype(np.float64))
+    found = Ends(ends, reasons, of_best(targets, -1), of_best(merits).astype(np.float64))
     return found.renumbered(scene.movie.rows)

@@ -8,7 +8,7 @@ from typing import Any, Self, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from kinlink.core.arrays import Ints, sort_into_runs
+from kinlink.core.arrays import Floats, Ints, sort_into_runs
 from kinlink.core.points import Points
 from kinlink.core.tables import Table, new_table
 from kinlink.core.tracks import Tracks
@@ -44,6 +44,11 @@ class AutoTracks(Tracks):
     @classmethod
     def of_movies(cls, points: Points, movies: Sequence[tuple[Ints, Self]], settings: dict[str, Any]) -> Self:
         joined = Tracks.of_movies(points, movies, settings)
+        oddities = (
+            (frame, f"{what} in the movie of row {rows[0]}")
+            for rows, part in movies
+            for frame, what in part.oddities.items()
+        )
         ends = zip(*(part.track_ends.renumbered(rows) for rows, part in movies), strict=True)
         return cls(
             points,
@@ -51,7 +56,7 @@ class AutoTracks(Tracks):
             joined.confidence,
             settings,
             decisions={"movies": f"{len(movies):,}, each worked out by itself"},
-            oddities=dict(sorted(oddity for _, part in movies for oddity in part.oddities.items())),
+            oddities=dict(sorted(oddities)),
             track_ends=Ends(*map(np.concatenate, ends)),
         )
 
@@ -77,7 +82,12 @@ class AutoTracks(Tracks):
         frames, counts = self.points.frames[order[starts[:-1]]], np.diff(starts)
         linked = np.diff(np.concatenate(([0], np.cumsum(self.parents[order] >= 0)))[starts])
         odd = np.array([self.oddities.get(frame, "") for frame in frames.tolist()], str)
-        columns = {"frame": frames, "points": counts, "linked_share": linked / counts}
+        columns = {
+            "frame": frames,
+            "time": self._times(frames),
+            "points": counts,
+            "linked_share": linked / counts,
+        }
         return new_table(columns | {"odd": np.ma.masked_array(odd, odd == "")}, like=self.points.source_table)
 
     def method_columns(self, spot_ids: Ints) -> dict[str, NDArray[Any]]:
@@ -97,10 +107,22 @@ class AutoTracks(Tracks):
                 f"confidence: {n_unsure:,} links below 0.9; about {n_wrong:,.0f} expected to be false"
             )
         if self.oddities:
-            named = [f"{frame} ({what})" for frame, what in self.oddities.items()]
+            named = [
+                f"{frame} ({what})" if time == frame else f"{frame}, at time {time:g} ({what})"
+                for (frame, what), time in zip(
+                    self.oddities.items(), self._times(self.odd_frames), strict=True
+                )
+            ]
             more = [f"and {len(named) - _FRAMES_NAMED:,} more"] * (len(named) > _FRAMES_NAMED)
             lines.append("odd frames: " + ", ".join(named[:_FRAMES_NAMED] + more))
         return lines
+
+    def _times(self, frames: Ints) -> Floats:
+        """Return what the input's clock reads at each frame, or would read at an empty one."""
+        known, rows = np.unique(self.points.frames, return_index=True)
+        if self.points.times is None or len(rows) == 0:
+            return frames.astype(np.float64)
+        return np.asarray(np.interp(frames, known, self.points.times[rows]))
 
     def solve_again(
         self, *, force: Sequence[tuple[int, int]] = (), forbid: Sequence[tuple[int, int]] = ()
@@ -109,5 +131,6 @@ class AutoTracks(Tracks):
         from kinlink.tracking.auto.method import Auto  # which imports this module
 
         options = {name: value for name, value in self.settings.items() if name not in ("method", "group_by")}
+        Auto(forced=force, forbidden=forbid)  # checks them
         options |= {"forced": [*options["forced"], *force], "forbidden": [*options["forbidden"], *forbid]}
         return cast(AutoTracks, track_each_movie(self.points, Auto(**options)))
