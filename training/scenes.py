@@ -10,7 +10,7 @@ from kinlink import simulation
 from training.chance import Chance
 from training.lineage import Lineage
 from training.particles import lattice, particles, passing, sketch
-from training.tissues import tissue
+from training.tissues import halving, tissue
 
 # Openly licensed sequences by organism, with the share of real scenes that each supplies.
 REAL = {
@@ -40,9 +40,11 @@ def _draw_movie(chance, real):
         return sketch(chance)
     if kind < 0.13:
         return particles(chance, chance.integers(1, 6), chance.integers(2, 10))
-    if kind < 0.19:
+    if kind < 0.165:
+        return _speckle(chance, halving(chance)) if chance.happens(0.7) else halving(chance)
+    if kind < 0.21:
         cells = tissue(chance, chance.integers(1, 6), chance.scale(4, 100))
-        return _speckle(chance, cells) if chance.happens(0.3) else cells
+        return _speckle(chance, cells) if chance.happens(0.25) else cells
     if kind < 0.40:
         n_frames = int(chance.scale(2, 60) if chance.happens(0.6) else chance.scale(10, 60))
         movie = particles(chance, int(min(400, 1.5 * n_points / n_frames)), n_frames)
@@ -102,6 +104,8 @@ def _some_families(chance, movie):
 
 
 def _observe(chance, movie):
+    if "volume" in movie.looks and chance.happens(0.7):
+        return movie
     if chance.happens(0.5 if len(movie) < 60 else 0.1):  # as someone might type a case to try a tracker
         movie = _measure_looks(chance, movie)
         return _miss(chance, movie, 1) if len(movie) < 60 and chance.happens(0.5) else movie
@@ -231,19 +235,25 @@ def _fuse(chance, movie, spacing):
 
 def _speckle(chance, cells):
     """Let tiny specks flicker around a few cells."""
-    like = chance.choice(len(cells), chance.poisson(chance.scale(0.3, 4) * len(cells)))
-    offsets = chance.uniform(-1, 1, cells.positions[like].shape) * chance.scale(0.7, 4)
+    like = chance.choice(len(cells), chance.poisson(chance.scale(0.3, 6) * len(cells)))
+    if chance.happens(0.4):
+        like = _one_a_frame(cells).repeat(chance.integers(1, 8))
+    offsets = chance.uniform(-1, 1, cells.positions[like].shape) * chance.scale(0.5, 6)
     areas = chance.scale(0.003, 0.1) * chance.lognormal(0, chance.maybe(0.6, 0.1, 0.5), len(like))
     measured = cells.looks["area"] * chance.lognormal(0, chance.maybe(0.7, 0.01, 0.1), len(cells))
     cells = replace(cells, looks={"volume": measured})
     return cells.add_false(cells.positions[like] + offsets, cells.frames[like], {"volume": areas})
 
 
+def _one_a_frame(movie):
+    return np.unique(movie.frames, return_index=True)[1]
+
+
 def _clutter(chance, movie, spacing, least=0.01):
     """Scatter false points over all that the movie covers, or over the part where it starts."""
     like = chance.choice(len(movie), chance.poisson(chance.scale(least, 0.6) * len(movie)))
     if chance.happens(0.4):  # as many in every frame, so that a steady count proves nothing
-        firsts = np.unique(movie.frames, return_index=True)[1]
+        firsts = _one_a_frame(movie)
         like = firsts.repeat(max(1, len(like) // len(firsts)))
     covered = movie.positions[: max(5, len(movie) // 10)] if chance.happens(0.5) else movie.positions
     positions = chance.uniform(covered.min(axis=0), covered.max(axis=0), movie.positions[like].shape)

@@ -160,6 +160,32 @@ class Tissue:
                 )
 
 
+def halving(chance):
+    """One cell that divides once into like halves, perhaps beside a few others. All rest, or drift slowly."""
+    ndim, n_frames, n_cells = (
+        chance.choice([2, 2, 3]),
+        int(chance.scale(2, 30)),
+        chance.choice([1, 1, 1, 2, 4]),
+    )
+    when, axis, parting = (
+        chance.integers(1, n_frames),
+        chance.directions(1, ndim),
+        chance.maybe(0.5, 0.02, 0.4),
+    )
+    places, areas = chance.normal(0, 4, (n_cells, ndim)), chance.lognormal(0, 0.4, n_cells)
+    drift, noise = chance.maybe(0.4, 0.01, 0.4) * chance.directions(1, ndim), chance.maybe(0.5, 0.005, 0.1)
+    records, origins = [], np.full(n_cells, -1)
+    for frame in range(n_frames):
+        if frame == when:
+            origins = np.append(origins, 0)
+            places, areas = places[origins], areas[origins] / np.where(origins == 0, 2, 1)
+        if frame >= when:
+            places[[0, -1]] += np.vstack((axis, -axis)) * (0.5 if frame == when else parting / 2)
+        records.append((places + chance.normal(0, noise, places.shape), origins, {"area": areas}))
+        places, origins = places + drift, np.arange(len(places))
+    return Lineage.of_frames(records)
+
+
 def tissue(chance, n_cells, n_points):
     """Return a movie of about ``n_points`` detections that starts from at most ``n_cells``."""
     living = Tissue(chance, n_cells)

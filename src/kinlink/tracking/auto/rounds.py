@@ -26,7 +26,7 @@ _SETTLED, _SAME_MOTION = 2e-4, 2e-3
 _USUAL_GAP, _LONGEST_GAP = 3, 10  # missed frames that are searched without a max_gap
 _ITEMS_A_TASK = 16_384
 _STANDS = 0.998
-_RARE = 0.02
+_MANY, _RARE = 300, 0.02  # points, and divisions for each start
 _CERTAIN = 40.0  # log odds
 
 
@@ -126,10 +126,8 @@ def settle(limits: Limits, model: Model) -> Outcome:
 
 def _divisions_are_chance(census: Census) -> bool:
     """Where many tracks start anyway, a few start beside another by chance."""
-    rates = census.rates
-    return bool(
-        rates["sure division"] < _RARE * rates["start"] and census.features["splits: significance"] < 2
-    )
+    rare = census.scene.n > _MANY and census.rates["sure division"] < _RARE * census.rates["start"]
+    return bool(rare and census.features["splits: significance"] < 2)
 
 
 def _score(network: Network, evidence: Callable[[slice], Array], n: int) -> Array:
