@@ -81,11 +81,11 @@ def lattice(chance):
 
 def passing(chance):
     """Two points of unlike size that pass each other, on parallel or crossing courses."""
-    n_frames, ndim = chance.choice([2, 2, 3, 4, 6, 10]), chance.choice([2, 2, 3])
+    n_frames, ndim = chance.choice([2, 2, 2, 3, 4, 6, 10]), chance.choice([2, 2, 3])
     course = chance.directions(1, ndim)
     velocities = np.vstack((course, -course if chance.happens(0.6) else chance.directions(1, ndim)))
-    places = chance.normal(0, chance.scale(0.02, 0.5), (2, ndim))
-    places -= velocities * chance.uniform(0.3, 0.7) * (n_frames - 1)
+    places = chance.normal(0, chance.maybe(0.7, 0.02, 0.5), (2, ndim))
+    places -= velocities * chance.uniform(0.02, 0.98) * (n_frames - 1)
     sizes, noise = np.array([1, chance.scale(2, 30)]), chance.maybe(0.4, 0.005, 0.1)
     origins = [np.full(2, -1)] + [np.arange(2)] * (n_frames - 1)
     return Lineage.of_frames(
@@ -98,7 +98,7 @@ def passing(chance):
 
 def sketch(chance):
     """A few points that rest or keep their course, with no noise. Some pass close by one another."""
-    n_points, n_frames, ndim = chance.integers(1, 6), chance.integers(2, 12), chance.choice([2, 2, 3])
+    n_points, n_frames, ndim = chance.integers(1, 6), int(chance.scale(2, 26)), chance.choice([2, 2, 3])
     velocities = (
         chance.directions(n_points, ndim) * chance.scale(0.02, 1) * chance.scale(0.7, 1.4, (n_points, 1))
     )

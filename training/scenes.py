@@ -34,9 +34,9 @@ def _draw_movie(chance, real):
     kind, n_points = chance.random(), chance.scale(500, 4000)
     if kind < 0.015:
         return lattice(chance)
-    if kind < 0.03:
+    if kind < 0.035:
         return passing(chance)
-    if kind < 0.09:
+    if kind < 0.095:
         return sketch(chance)
     if kind < 0.13:
         return particles(chance, chance.integers(1, 6), chance.integers(2, 10))

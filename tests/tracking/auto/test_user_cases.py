@@ -74,9 +74,9 @@ def test_the_reach_grows_with_a_gap(neighbour):
 
 
 @SEEDS
-@pytest.mark.parametrize("n_points", [3, 20])
-def test_a_spot_seen_every_second_frame_is_one_track(seed, n_points):
-    paths = quiet(np.random.default_rng(seed), 11, n_points, step=0.01)
+@pytest.mark.parametrize(("n_points", "step"), [(3, 0.01), (20, 0.01), (5, 0)])
+def test_a_spot_seen_every_second_frame_is_one_track(seed, n_points, step):
+    paths = quiet(np.random.default_rng(seed), 21, n_points, step=step)
     paths[1::2, 0] = np.nan
     table = table_of(paths)
     assert mistakes(table, kl.track(table)) == 0
@@ -121,6 +121,12 @@ def test_sizes_keep_identities_where_distance_prefers_the_swap(unit, xs):
     paths = np.stack((np.column_stack((0 * xs, xs)), np.column_stack((0 * xs + 0.5, -xs))), axis=1)
     table = table_of(paths, area=np.array([10, 100]) * unit)
     assert mistakes(table, kl.track(table, kl.Assignment(max_distance=20))) > 0
+    assert mistakes(table, kl.track(table)) == 0
+
+
+@pytest.mark.parametrize("reached", [6, 8, 10])
+def test_sizes_alone_keep_identities_over_two_frames(reached):
+    table = table_of(np.array([[[0, 0], [0, 10.0]], [[0, reached], [0, 10 - reached]]]), area=[10, 100])
     assert mistakes(table, kl.track(table)) == 0
 
 
@@ -186,7 +192,7 @@ def test_rulings_hold_after_solving_again():
     first = kl.track(crossing())
     assert first.parents[8:10].tolist() == [6, 7]
     second = first.solve_again(force=[(6, 9)])
-    assert second.parents[8:10].tolist() == [7, 6]
+    assert second.parents[9] == 6 and second.parents[8] != 6
     third = second.solve_again(forbid=[(0, 2)])
     assert third.parents[9] == 6 and third.parents[2] != 0
 

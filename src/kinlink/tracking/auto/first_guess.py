@@ -7,6 +7,7 @@ from kinlink.tracking.auto.limits import Limits
 from kinlink.tracking.auto.vectors import length, log, pick, totals
 
 _CANDIDATES = 3
+_TRIPLING = 1.1  # as a change of the logarithm; no division explains more
 
 
 def first_guess(limits: Limits) -> Beliefs:
@@ -29,7 +30,8 @@ def first_guess(limits: Limits) -> Beliefs:
         - (ndim + 3) / 2 * np.log1p((misfits / noise) ** 2 / 2)
     )
     for _, logs in scene.looks.values():
-        scores -= 2 * np.log1p(((logs[targets] - logs[sources]) / 0.5) ** 2)
+        change = np.abs(logs[targets] - logs[sources])
+        scores -= 2 * np.log1p((change / 0.5) ** 2) + 6 * (change - _TRIPLING).clip(min=0)
     scores[~limits.allowed(sources, targets)] = -np.inf
     hypotheses = Hypotheses(sources, targets, np.empty((2, 0), np.int64))
     return infer(hypotheses, scores, np.empty(0, np.float32), n_sweeps=6)

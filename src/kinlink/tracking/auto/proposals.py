@@ -54,8 +54,9 @@ def propose_links(census: Census, unsure: Ints, most_hops: int) -> list[tuple[In
     waiting = Forest.of(scene.movie.positions[orphans], scene.trees[orphans])
     for hops in range(2, most_hops + 1):
         ends = ends[scene.trees[ends] + hops < scene.n_trees]
-        # Long gaps are rare, and are sought only from points that may well have no direct link.
-        ends = ends if hops == 2 else ends[census.direct_out[ends] < 0.7]
+        # Long gaps are rare, and are sought only from points that may well have no shorter link.
+        settled_sooner = (census.future.sure[ends] > 0.9) & (census.future.frames[ends] < hops)
+        ends = ends if hops == 2 else ends[(census.direct_out[ends] < 0.7) & ~settled_sooner]
         shifts = motion.expected(ends, np.full(len(ends), hops))
         for lead, k in ((0, 2 if hops == 2 else 1), (hops, 1)):
             places = scene.landings(ends, shifts + lead * pick(onward, ends), hops)
