@@ -11,6 +11,7 @@ from kinlink.core.parallel import parallel_map, report, slices
 from kinlink.tracking.auto.beliefs import Beliefs, Hypotheses, infer
 from kinlink.tracking.auto.census import Census
 from kinlink.tracking.auto.diffusion import Diffusion
+from kinlink.tracking.auto.division_rules import divisions_are_chance, symmetry_bonus
 from kinlink.tracking.auto.evidence import Links, describe_divisions, describe_links
 from kinlink.tracking.auto.first_guess import first_guess
 from kinlink.tracking.auto.limits import Limits
@@ -26,7 +27,6 @@ _SETTLED, _SAME_MOTION = 2e-4, 2e-3
 _USUAL_GAP, _LONGEST_GAP = 3, 10  # missed frames that are searched without a max_gap
 _ITEMS_A_TASK = 16_384
 _STANDS = 0.998
-_MANY, _RARE = 300, 0.02  # points, and divisions for each start
 _CERTAIN = 40.0  # log odds
 
 
@@ -108,26 +108,21 @@ def settle(limits: Limits, model: Model) -> Outcome:
     beliefs, motion = first_guess(limits), None
     for number in range(1, MOST_ROUNDS + 1):
         current = Round.after(beliefs, limits, first=number == 1, motion=motion)
-        scores = (number > 1 and current.plain_scores(limits)) or current.scores(model)
-        before, beliefs = beliefs, current.believe(*scores, limits)
+        moves, divisions = (number > 1 and current.plain_scores(limits)) or current.scores(model)
+        divisions += symmetry_bonus(current.census, current.links, current.pairs)
+        before, beliefs = beliefs, current.believe(moves, divisions, limits)
         report("Linking", number, MOST_ROUNDS)
         changed = _n_changed(before, beliefs, limits.scene.n) / limits.scene.n
-        if number > 1 and limits.divisions is None and _divisions_are_chance(current.census):
+        if number > 1 and limits.divisions is None and divisions_are_chance(current.census):
             limits = replace(limits, divisions=False)
-            beliefs = current.believe(scores[0], np.full_like(scores[1], -np.inf), limits)
+            beliefs = current.believe(moves, np.full_like(divisions, -np.inf), limits)
         if number > 1 and changed <= _SETTLED:
             break
         motion = current.census.motion if changed <= _SAME_MOTION else None
     report("Linking", MOST_ROUNDS, MOST_ROUNDS)
     link_scores = np.full(len(beliefs.sources), np.inf, np.float32)
-    link_scores[current.scored(beliefs)] = scores[0]
+    link_scores[current.scored(beliefs)] = moves
     return Outcome(current.census, beliefs, link_scores, limits)
-
-
-def _divisions_are_chance(census: Census) -> bool:
-    """Where many tracks start anyway, a few start beside another by chance."""
-    rare = census.scene.n > _MANY and census.rates["sure division"] < _RARE * census.rates["start"]
-    return bool(rare and census.features["splits: significance"] < 2)
 
 
 def _score(network: Network, evidence: Callable[[slice], Array], n: int) -> Array:
