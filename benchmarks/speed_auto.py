@@ -18,7 +18,7 @@ def races():
             2,
         ),
         "100 frames of 200, 2D": (scene(200, 100, ndim=2), 3, 0),
-        "50 frames of 500, 2D, steps of 2": (scene(500, 50, ndim=2, step=2), 7, 0),
+        "50 frames of 500, 2D, steps of 1.5": (scene(500, 50, ndim=2, step=1.5), 5, 0),
         "1,000 frames of 10, 2D": (scene(10, 1000, ndim=2), 3, 0),
     }
     for job, (table, gate, memory) in scenes.items():

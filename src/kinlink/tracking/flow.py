@@ -207,20 +207,21 @@ def _offer_slots(
     first_gain: float,
     second_gain: float,
 ) -> tuple[Ints, Ints, Floats, Floats]:
-    """Offer each pair to its source's first slot and, where that would gain, to its second."""
+    """Offer each pair to its source's first slot and, where that could gain, to its second.
+
+    In an optimum each of two daughters would gain in the second slot, so they can change places. One pair of
+    each source therefore needs no second offer. Sparing the first, mostly the nearest, avoids most contests.
+    """
     slots, children = np.empty(2 * len(sources), np.int64), np.empty(2 * len(sources), np.int64)
     gains, lengths = np.empty(2 * len(sources)), np.empty(2 * len(sources))
     count = np.uint64(0)
     for pair in range(len(sources)):
         source, target = sources[pair], targets[pair]
         cost = -c_det[source] if source == target else np.rint(np.sqrt(squared[pair]) * scale)
-        for slot, gain in enumerate((first_gain - cost, second_gain - cost)):
-            slots[count], children[count], gains[count], lengths[count] = (
-                2 * source + slot,
-                target,
-                gain,
-                cost,
-            )
+        leads = source != target and (pair == 0 or sources[pair - 1] != source)
+        for slot, gain in enumerate((first_gain - cost, 0.0 if leads else second_gain - cost)):
+            slots[count], children[count] = 2 * source + slot, target
+            gains[count], lengths[count] = gain, cost
             count += np.uint64(gain > 0)
     return slots[:count], children[:count], gains[:count], lengths[:count]
 
