@@ -47,7 +47,7 @@ def lines():
             costs = []
             longer = 10 * (n_frames - 1) + 1  # ten times the frame pairs
             for size in ((n_points, n_frames), (10 * n_points, n_frames), (n_points, longer)):
-                points = kl.simulation.movie(*size, step=0.7 if n_frames > 3 else 0.3).points
+                points = kl.simulation.movie(*size, step=0.7 if n_frames > 3 else 0.1).points
                 np.savez(path, positions=points.positions, frames=points.frames)
                 costs.append(np.array(alone(cost, method, path)))
             ratios = " | ".join(f"{ratio:.1f}x" for each in costs[1:] for ratio in each / costs[0])

@@ -4,7 +4,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
@@ -16,6 +16,9 @@ from kinlink.core.errors import InvalidOption
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+COPIES_A_TASK = 1 << 18  # rows: merely moving fewer is not worth a thread
+_SPELL = 0.1  # seconds; once polars is loaded, Ctrl-C does not end a wait that has no timeout
 
 Progress = Callable[[str, int, int], None]
 """Told the name of a stage, how many of its steps are done, and how many it has."""
@@ -68,14 +71,31 @@ def parallel_map(function: Callable[[T], R], items: Sequence[T], stage: str | No
     workers = min(worker_count(), len(items))
     if workers <= 1:
         return _collect(map(function, items), len(items), stage)
-    inner = _Run(workers=1)
-    pool = ThreadPoolExecutor(workers, initializer=_run.set, initargs=(inner,))
-    try:
-        futures = [pool.submit(function, item) for item in items]
-        return _collect(map(_result, futures), len(items), stage)
-    finally:
-        inner.stopped.set()
-        pool.shutdown(wait=False, cancel_futures=True)
+    # Workers help themselves, since waking this thread for each result would take a core from them.
+    waiting, n_reported = iter(range(len(items))), 0
+    results: dict[int, R] = {}
+    errors: dict[int, BaseException] = {}
+
+    def work() -> None:
+        while not errors and (place := next(waiting, None)) is not None:
+            checkpoint()
+            try:
+                results[place] = function(items[place])
+            except BaseException as error:
+                errors[place] = error
+
+    with _pool(workers, 1) as pool:
+        busy = {pool.submit(work) for _ in range(workers)}
+        while busy:
+            busy = wait(busy, _SPELL).not_done
+            checkpoint()
+            while stage and n_reported < len(results):
+                report(stage, n_reported := n_reported + 1, len(items))
+            # The first item to fail is the one to blame, whichever thread got there sooner.
+            first = min(errors.copy(), default=None)
+            if first is not None and all(place in results for place in range(first)):
+                raise errors[first]
+    return [results[place] for place in range(len(items))]
 
 
 def lazy_map(tasks: Iterable[Callable[[], R]], executor: Executor | None = None) -> Iterator[R]:
@@ -97,15 +117,23 @@ def lazy_map(tasks: Iterable[Callable[[], R]], executor: Executor | None = None)
 
 
 @contextmanager
-def _on_threads() -> Iterator[tuple[Callable[..., Any], int]]:
-    """Two tasks share the cores, so that one computes while the other reads."""
-    inner, n_tasks = _Run(workers=(worker_count() + 1) // 2), min(2, worker_count())
-    pool = ThreadPoolExecutor(n_tasks, initializer=_run.set, initargs=(inner,))
+def _pool(n_threads: int, workers_each: int) -> Iterator[ThreadPoolExecutor]:
+    """Threads that end at their next checkpoint once the block is left."""
+    inner = _Run(workers=workers_each)
+    pool = ThreadPoolExecutor(n_threads, initializer=_run.set, initargs=(inner,))
     try:
-        yield pool.submit, 2 * (n_tasks - 1)
+        yield pool
     finally:
         inner.stopped.set()
         pool.shutdown(wait=False)
+
+
+@contextmanager
+def _on_threads() -> Iterator[tuple[Callable[..., Any], int]]:
+    """Two tasks share the cores, so that one computes while the other reads."""
+    n_tasks = min(2, worker_count())
+    with _pool(n_tasks, (worker_count() + 1) // 2) as pool:
+        yield pool.submit, 2 * (n_tasks - 1)
 
 
 @contextmanager
@@ -141,11 +169,10 @@ def slices(n: int, size: int) -> list[slice]:
 
 
 def _result(future: Future[R]) -> R:
-    """Wait in short spells. Once polars is loaded, Ctrl-C does not end a wait that has no timeout."""
     while not future.done():
         checkpoint()
         with suppress(TimeoutError):
-            future.exception(timeout=0.1)
+            future.exception(_SPELL)
     return future.result()
 
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from kinlink.core.arrays import Floats, Ints, as_ints, group_by, sort_into_runs
 from kinlink.core.errors import InvalidInput, OutputRefused
 from kinlink.core.kernel import kernel
+from kinlink.core.parallel import COPIES_A_TASK, parallel_map, slices
 from kinlink.core.points import Points
 from kinlink.core.tables import Table, read_numbers, with_columns, wrap
 
@@ -38,7 +39,9 @@ class Tracks:
 
     def __post_init__(self) -> None:
         self.edges = as_ints(self.edges).reshape(-1, 2)
-        if (bad := _first_bad_link(self.edges, as_ints(self.points.frames))) >= 0:
+        frames, parts = as_ints(self.points.frames), slices(len(self.edges), COPIES_A_TASK)
+        firsts = parallel_map(lambda part: _first_bad_link(self.edges, part.start, part.stop, frames), parts)
+        if (bad := next((link for link in firsts if link >= 0), None)) is not None:
             raise InvalidInput(
                 f"The link from row {self.edges[bad, 0]} to row {self.edges[bad, 1]} does not go forward in "
                 f"time between two of the {len(self.points)} points. Remove it."
@@ -173,8 +176,8 @@ def with_spots_renumbered(table: Table, spot_ids: Ints) -> Table:
 
 
 @kernel
-def _first_bad_link(edges: Ints, frames: Ints) -> int:
-    for link in range(len(edges)):
+def _first_bad_link(edges: Ints, first: int, stop: int, frames: Ints) -> int:
+    for link in range(first, stop):
         earlier, later = edges[link, 0], edges[link, 1]
         if min(earlier, later) < 0 or max(earlier, later) >= len(frames) or frames[earlier] >= frames[later]:
             return link

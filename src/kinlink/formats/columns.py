@@ -10,7 +10,7 @@ import numpy as np
 
 from kinlink.core.arrays import Floats, Ints
 from kinlink.core.errors import InvalidInput, MissingColumn
-from kinlink.core.parallel import slices
+from kinlink.core.parallel import COPIES_A_TASK, parallel_map, slices
 from kinlink.core.points import Points
 from kinlink.core.tables import Table, read_numbers, read_times, with_named_index, wrap
 from kinlink.core.times import number_frames
@@ -103,9 +103,14 @@ def _read_axes(frame: _Frame, roles: Roles, reading: Reading, notes: list[str]) 
 def _side_by_side(columns: list[Floats]) -> Floats:
     """Stack columns in blocks that stay in the processor's cache, which takes half the time."""
     stacked = np.empty((len(columns[0]), len(columns)))
-    for block in slices(len(stacked), 1 << 13):
-        for axis, column in enumerate(columns):
-            stacked[block, axis] = column[block]
+    blocks = slices(len(stacked), 1 << 13)
+
+    def fill(run: slice) -> None:
+        for block in blocks[run]:
+            for axis, column in enumerate(columns):
+                stacked[block, axis] = column[block]
+
+    parallel_map(fill, slices(len(blocks), COPIES_A_TASK >> 13))
     return stacked
 
 

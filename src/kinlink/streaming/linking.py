@@ -15,6 +15,7 @@ from kinlink.streaming.blocks import Block, Layout, Window, windows
 from kinlink.streaming.joins import Joins
 from kinlink.streaming.sources import Stream
 from kinlink.streaming.work import Tables, Work, key_of
+from kinlink.tracking.frame_pairs import as_edges
 from kinlink.tracking.lap import Lap
 
 
@@ -83,7 +84,7 @@ def _link(window: Window, layout: Layout, method: Method) -> Tables:
         # The solver breaks ties by the order of its rows, which ``rank`` keeps through the whole movie.
         ranked = {"rank": candidates.sources + first, "cost": candidates.squared}
         return {
-            "links": leaving(movie.rows[links.sources], movie.rows[links.targets]),
+            "links": leaving(*as_edges(movie, links).T),
             "candidates": leaving(movie.rows[candidates.sources], movie.rows[candidates.targets], **ranked),
         }
     tracks = method.track(points)

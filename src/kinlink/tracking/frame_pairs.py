@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from kinlink.core.arrays import Ints
-from kinlink.core.parallel import parallel_map
+from kinlink.core.parallel import COPIES_A_TASK, parallel_map
 from kinlink.core.search import Candidates, Forest
 from kinlink.core.trees import batches
 
@@ -38,9 +38,13 @@ def map_frame_pairs(
 
 def as_edges(movie: Forest, parts: list[Candidates]) -> Ints:
     """Return batches of links as (k, 2) rows of the input."""
-    edges = np.empty((sum(len(part.sources) for part in parts), 2), np.int64)
-    filled = 0
-    for part in parts:
-        block = edges[filled : (filled := filled + len(part.sources))]
-        block[:, 0], block[:, 1] = movie.rows.take(part.sources), movie.rows.take(part.targets)
+    starts = np.cumsum([0, *(len(part.sources) for part in parts)])
+    edges = np.empty((starts[-1], 2), np.int64)
+
+    def fill(run: slice) -> None:
+        for part, start in zip(parts[run], starts[run], strict=True):
+            block = edges[start : start + len(part.sources)]
+            block[:, 0], block[:, 1] = movie.rows.take(part.sources), movie.rows.take(part.targets)
+
+    parallel_map(fill, batches(starts, COPIES_A_TASK))
     return edges

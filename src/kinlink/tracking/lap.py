@@ -6,6 +6,7 @@ Each of its two assignment matrices is a matching in which a link gains the alte
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from os import PathLike
 from typing import Any, Self
 
@@ -72,10 +73,10 @@ class Lap(Method):
         if count := len(joins.sources):
             rank = self.reference_rank(count)
             joins = self._assign(joins, np.partition(joins.squared, rank)[rank])
-        return Tracks(points, as_edges(movie, [links, joins]), settings=self.settings())
+        return Tracks(points, as_edges(movie, [*links, joins]), settings=self.settings())
 
-    def propose(self, points: Points) -> tuple[Forest, Candidates, Candidates]:
-        """Return the movie, the links of the first step, and the priced candidates of the second."""
+    def propose(self, points: Points) -> tuple[Forest, list[Candidates], Candidates]:
+        """Return the movie, the first step's links in batches, and the priced candidates of the second."""
         movie = Forest.of(points.physical, points.frames)
         links = self._link_frames(points, movie)
         return movie, links, self._segment_candidates(points, movie, links)
@@ -96,7 +97,7 @@ class Lap(Method):
     def may_merge(self) -> bool:
         return self.merge_distance is not None
 
-    def _link_frames(self, points: Points, movie: Forest) -> Candidates:
+    def _link_frames(self, points: Points, movie: Forest) -> list[Candidates]:
         cost = LinkCost.of(self.max_distance, self.penalties, points, movie.rows)
 
         def choose(pairs: Candidates) -> Candidates:
@@ -114,11 +115,12 @@ class Lap(Method):
             next_frames = np.append(recorded, recorded[-1] + 1)[
                 np.searchsorted(recorded, movie.groups, "right")
             ]
-        return Candidates.join(map_frame_pairs(choose, movie, cost.reach(), next_frames=next_frames))
+        return map_frame_pairs(choose, movie, cost.reach(), next_frames=next_frames)
 
-    def _segment_candidates(self, points: Points, movie: Forest, links: Candidates) -> Candidates:
+    def _segment_candidates(self, points: Points, movie: Forest, links: list[Candidates]) -> Candidates:
         leads, follows = np.zeros((2, len(movie)), bool)
-        leads[links.sources] = follows[links.targets] = True
+        for part in links:
+            leads[part.sources] = follows[part.targets] = True
         starts, middles, ends = leads & ~follows, leads & follows, follows & ~leads
         next_frame = movie.groups + 1
         events = [
@@ -158,23 +160,19 @@ def _event_candidates(
     movie: Forest, cost: LinkCost, is_source: Bools, is_target: Bools, last_frames: Ints
 ) -> Iterator[Candidates]:
     """Yield the priced links from sources to targets in the frames after theirs, up to ``last_frames``."""
-    trees = movie.per_point(np.arange(len(movie.groups)))
     sources, targets = np.flatnonzero(is_source), np.flatnonzero(is_target)
-    landing = Forest.of(movie.positions[targets], movie.groups[trees[targets]])
-    targets = targets[landing.rows]
-    first_trees = np.searchsorted(landing.groups, movie.groups, "right")
-    n_trees = np.searchsorted(landing.groups, last_frames, "right") - first_trees
-    reach = cost.reach()
+    frames = np.repeat(movie.groups, np.diff(np.searchsorted(targets, movie.starts)))
+    landing = Forest.of(movie.positions[targets], frames)
+    targets, bounds, reach = targets[landing.rows], np.searchsorted(sources, movie.starts), cost.reach()
+    first_trees, stop_trees = np.searchsorted(landing.groups, (movie.groups, last_frames), "right")
 
-    def search(task: tuple[Ints, int]) -> Candidates:
-        queries, step = task
-        pairs = landing.within(movie.positions[queries], reach, first_trees[trees[queries]] + step)
+    def search(trees: slice, wanted: Ints) -> Candidates:
+        queries = sources[bounds[trees.start] : bounds[trees.stop]]
+        asked = np.repeat(wanted[trees], np.diff(bounds[trees.start : trees.stop + 1]))
+        pairs = landing.within(movie.positions.take(queries, axis=0), reach, asked)
         pairs = cost.price(Candidates(queries[pairs.sources], targets[pairs.targets], pairs.squared))
         return pairs.take(pairs.squared <= cost.threshold)
 
-    for step in range(n_trees.max(initial=0)):
-        sources = sources[n_trees[trees[sources]] > step]
-        bounds = np.searchsorted(sources, movie.starts)
-        yield from parallel_map(
-            search, [(sources[bounds[b.start] : bounds[b.stop]], step) for b in batches(bounds)]
-        )
+    for step in range((stop_trees - first_trees).max(initial=0)):
+        wanted = np.where(first_trees + step < stop_trees, first_trees + step, -1)
+        yield from parallel_map(partial(search, wanted=wanted), batches(bounds))
