@@ -9,6 +9,7 @@ from kinlink.core.arrays import Ints, as_ints
 from kinlink.core.errors import InvalidInput
 from kinlink.core.matches import Matches
 from kinlink.core.method import POSITIVE
+from kinlink.core.search import UNIT_BALL
 
 
 @dataclass(frozen=True)
@@ -58,8 +59,7 @@ def tracking_parameter(matches: Matches, volume: float | None = None) -> float:
         raise InvalidInput("There are no pairs, and so no largest displacement. Match related frames.")
     ndim = len(matches.axes)
     volume = volume or float(np.ptp(matches.before.physical, axis=0).prod())
-    unit_ball = np.pi if ndim == 2 else 4 * np.pi / 3
-    distance = (volume / unit_ball / min(len(matches.before), len(matches.after))) ** (1 / ndim)
+    distance = (volume / UNIT_BALL[ndim] / min(len(matches.before), len(matches.after))) ** (1 / ndim)
     largest = np.linalg.norm(matches.displacements, axis=1).max()
     return float(distance / largest) if largest else np.inf
 

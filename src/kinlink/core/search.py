@@ -17,6 +17,9 @@ from kinlink.core.walks import Queries, Shortlist, Tree, fill_nearest, fill_with
 MAX_CANDIDATES = 30_000_000
 """The most pairs that one search returns. Pricing and solving that many takes about 2 GB."""
 
+UNIT_BALL = {1: 2.0, 2: np.pi, 3: 4 * np.pi / 3}
+"""The volume within a radius of 1, by dimension."""
+
 _QUERIES_A_TASK = 1 << 15
 _PAIRS_A_CALL = 1 << 22  # a few hundredths of a second, so that Ctrl-C is heard
 _SAMPLE_STRIDE = 64

@@ -97,8 +97,7 @@ class Tracks:
     @cached_property
     def lineage_ids(self) -> Ints:
         """Each row's lineage: a connected family of tracks. Numbered from 0 by its first track."""
-        lineages = np.arange(self.track_ids.max(initial=-1) + 1)
-        _number_families(lineages, self.track_ids.take(self.edges))
+        lineages = number_families(self.track_ids.max(initial=-1) + 1, self.track_ids.take(self.edges))
         return lineages[self.track_ids]
 
     @cached_property
@@ -164,10 +163,20 @@ class Tracks:
         save(self, path, format, **options)
 
 
+def number_families(n_members: int, joined: Ints) -> Ints:
+    """Return each member's family, given (k, 2) members that are kin. They rise with their first member."""
+    families = np.arange(n_members)
+    _number_families(families, as_ints(joined))
+    return families
+
+
 def with_spots_renumbered(table: Table, spot_ids: Ints) -> Table:
     """Let the columns in which methods name a spot give its row, where the rows had ``spot_ids``."""
-    frame, order = wrap(table), np.argsort(spot_ids)
-    for name in _NAMING_SPOTS.intersection(frame.columns) if len(order) else ():
+    frame = wrap(table)
+    if not (names := _NAMING_SPOTS.intersection(frame.columns)) or len(spot_ids) == 0:
+        return table
+    order = np.argsort(spot_ids)
+    for name in names:
         named = read_numbers(frame, name)
         rows = order.take(np.searchsorted(spot_ids, named, sorter=order), mode="clip")
         replaced = with_columns(frame.drop(name), {name: np.ma.masked_array(rows, spot_ids[rows] != named)})

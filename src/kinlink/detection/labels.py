@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kinlink.detection.spots import Found
-from kinlink.formats.label_runs import Runs
+from kinlink.formats.label_runs import Runs, has_several_values
 from kinlink.formats.pixels import Image
 
 
@@ -25,7 +25,7 @@ def is_binary(frames: list[Image]) -> bool:
     """Tell a thresholded mask, with one value for all objects, from labels that number just one object."""
     values = set()
     for frame in frames:
-        if ((rows := _some_rows(frame)) < rows.max())[rows > 0].any():  # which settles most cases quickly
+        if has_several_values(_some_rows(frame)):  # which settles most cases quickly
             return False
         values.update(Runs.of(frame).measure()[0][:2].tolist())
     if len(values) > 1:

@@ -23,7 +23,7 @@ class Runs(NamedTuple):
     @classmethod
     def of(cls, image: NDArray[Any], binary: bool = False) -> Self:
         """Labels of 0 or less are background. If ``binary`` and of one value, each piece is numbered."""
-        if binary and not ((image > 0) & (image < image.max())).any():
+        if binary and not has_several_values(image):
             from scipy import ndimage
 
             image = ndimage.label(image)[0]
@@ -71,6 +71,11 @@ class Runs(NamedTuple):
         fills = np.zeros(len(bounds) + 1, new.dtype)
         fills[1::2] = values
         return np.repeat(fills, np.diff(bounds, prepend=0, append=np.prod(self.shape))).reshape(self.shape)
+
+
+def has_several_values(image: NDArray[Any]) -> bool:
+    """Whether the objects differ in value, as labels do and a thresholded mask's do not."""
+    return bool(((image > 0) & (image < image.max())).any())
 
 
 def _run_starts(flat: NDArray[Any], width: int) -> Ints:

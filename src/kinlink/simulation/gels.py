@@ -13,6 +13,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kinlink.core.arrays import Floats, Ints
+from kinlink.core.search import UNIT_BALL
 
 Displacement = Callable[[Floats], Floats]
 
@@ -162,8 +163,7 @@ def embedded(
 
 
 def _spacing(n_beads: int, ndim: int) -> float:
-    unit_ball = 4 * np.pi / 3 if ndim == 3 else np.pi
-    return float(_SIDE * (unit_ball * n_beads) ** (-1 / ndim))
+    return float(_SIDE * (UNIT_BALL[ndim] * n_beads) ** (-1 / ndim))
 
 
 def _pulled(tips: Floats, forces: Floats) -> Displacement:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from kinlink.core.arrays import Floats, Ints
 from kinlink.core.points import Points
-from kinlink.core.tracks import Tracks
+from kinlink.core.tracks import Tracks, number_families
 
 Columns = dict[str, NDArray[Any]]
 
@@ -78,12 +78,8 @@ class Families:
     """Renumbers lineages once it is known which are one."""
 
     def __init__(self, merged: list[Ints]) -> None:
-        from scipy.sparse import coo_array
-        from scipy.sparse.csgraph import connected_components
-
         members, pairs = np.unique(np.concatenate(merged), return_inverse=True)
-        graph = coo_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(len(members),) * 2)
-        families = connected_components(graph, directed=False)[1]
+        families = number_families(len(members), pairs)
         eldest = members[np.unique(families, return_index=True)[1]][families]
         self.absorbed, self.eldest = members[members != eldest], eldest[members != eldest]
 

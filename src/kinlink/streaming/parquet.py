@@ -20,7 +20,7 @@ from kinlink.formats.limits import check_width, parsing
 from kinlink.formats.parquet import scan
 from kinlink.formats.reading import NONE, Reading
 from kinlink.streaming.blocks import INPUT_ROW, Block, Layout
-from kinlink.streaming.sources import Stream, hollow, refuse_several_movies, runs_of
+from kinlink.streaming.sources import Stream, are_plain, hollow, refuse_several_movies, runs_of
 from kinlink.streaming.work import Work, key_of, key_of_files
 
 _ROWS_A_BATCH = 1 << 20
@@ -62,7 +62,7 @@ def stream_of_parquet(path: Path, options: Mapping[str, Any]) -> Stream:
         cut,
         (frames, counts),
         float(np.diff(as_floats(index["clock"])[firsts]).min(initial=np.inf)),
-        all(value is None for name, value in options.items() if name != "spacing"),
+        are_plain(options),
     )
 
 

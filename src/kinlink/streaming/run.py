@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 from narwhals.dependencies import is_into_dataframe
 
+from kinlink.core.arrays import sort_into_runs
 from kinlink.core.errors import NeedsWholeMovie
 from kinlink.core.method import Method, whole_number
 from kinlink.core.parallel import Executor, Progress, lazy_map, report, running
@@ -125,7 +126,7 @@ def track_on(executor: Executor, method: Method, points: Points, block_size: int
     with TemporaryDirectory() as folder:
         work = Work(Path(folder), executor)
         links = pl.concat(links_of(work, link_blocks(stream_of_points(points), method, work, block_size)))
-    edges = np.argsort(points.frames, kind="stable")[links.select("source", "target").to_numpy()]
+    edges = sort_into_runs(points.frames)[0][links.select("source", "target").to_numpy()]
     return Tracks(
         points, edges, links["confidence"].to_numpy() if "confidence" in links else None, method.settings()
     )

@@ -44,6 +44,11 @@ def hollow(points: Points) -> Points:
     return replace(points, source_table=as_polars(points.table), group_by=()).take(np.empty(0, np.int64))
 
 
+def are_plain(options: Mapping[str, Any]) -> bool:
+    """Whether no option says how to read the columns."""
+    return all(value is None for name, value in options.items() if name != "spacing")
+
+
 def runs_of(counts: Ints, size: int, fewest: int) -> list[slice]:
     """Return the frames of each block, given the number of points in every frame."""
     return [slice(run[0], run[-1] + 1) for run in in_runs(range(len(counts)), counts.item, size, fewest)]
@@ -133,9 +138,10 @@ def stream_of_frames(frames: Iterable[Any], options: Mapping[str, Any]) -> Strea
             yield read(run, n_before)
             n_before += len(run)
 
-    is_plain = not any(value is not None for name, value in options.items() if name != "spacing")
-    layout = Layout(hollow(first), None)
-    return Stream(layout, lambda work, size, fewest: _staged(work, tables(size, fewest)), is_plain=is_plain)
+    def cut(work: Work, size: int, fewest: int) -> Iterator[Block]:
+        return _staged(work, tables(size, fewest))
+
+    return Stream(Layout(hollow(first), None), cut, is_plain=are_plain(options))
 
 
 def refuse_several_movies(names: list[str], reading: Reading, varies: Callable[[str], bool]) -> None:

@@ -5,13 +5,13 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from kinlink.core.arrays import Bools, Ints
+from kinlink.core.search import UNIT_BALL
 from kinlink.tracking.auto.census import Census
 from kinlink.tracking.auto.vectors import Array, cosine, dot, mean, pick
 
 _FEWEST_LINKS = 300
 _WILD = 30.0  # a squared step, in variances, that diffusion all but never takes
 _SHARPER = 1.3  # the propagation of beliefs is cautious, and the networks are fitted to make up for that
-_BALL = (2.0, np.pi, 4 * np.pi / 3)  # the volume of radius 1, by dimension
 
 
 class Diffusion(NamedTuple):
@@ -54,15 +54,14 @@ class Diffusion(NamedTuple):
         census, scene, ndim = self.census, self.census.scene, len(steps)
         frames = (scene.frames[targets] - scene.frames[sources]).astype(np.float32)
         hops = scene.trees[targets] - scene.trees[sources]
-        travelled = np.cumsum(census.motion.frame_drift, axis=1)
-        later = pick(travelled, scene.trees[targets] - 1) - pick(travelled, scene.trees[sources])
+        later = census.motion.drifted(scene.trees[sources] + 1, scene.trees[targets])
         own = (steps - pick(census.motion.drift, sources) - later) / self.spreads
         moving = (
             -dot(own, own) / (2 * frames) - ndim / 2 * np.log(2 * np.pi * frames) - np.log(self.spreads).sum()
         )
         missing = (hops - 1) * np.log(census.rates["gap"] + 1e-5)
         n_near = np.minimum(scene.counts - 1, scene.neighbours.shape[1]).clip(min=1)[scene.trees[targets]]
-        crowding = n_near / (_BALL[ndim - 1] * scene.farthest[targets].clip(min=0.01) ** ndim)
+        crowding = n_near / (UNIT_BALL[ndim] * scene.farthest[targets].clip(min=0.01) ** ndim)
         at_border = scene.to_border < 2 * self.spreads.max()
         starts = _rates(1 - census.past.linked, census.has_before, at_border)[targets]
         ends = _rates(1 - census.future.linked, census.has_after, at_border)[sources]

@@ -23,6 +23,8 @@ def symmetry_bonus(census: Census, links: Links, pairs: Ints) -> Array:
 
     The other reading, a rare leap and a new track just opposite, takes two coincidences.
     """
+    if census.features["splits: significance"] <= _SIGNIFICANT:
+        return np.zeros(pairs.shape[1], np.float32)
     mothers, one, other = links.sources[pairs[0]], *(pick(links.residuals, each) for each in pairs)
     apart = length(one - other)
     symmetric = (
@@ -31,6 +33,4 @@ def symmetry_bonus(census: Census, links: Links, pairs: Ints) -> Array:
         & (apart < census.scene.spacing[mothers])
         & (links.frames[pairs] == 1).all(axis=0)
     )
-    return np.asarray(
-        _BONUS * symmetric * (census.features["splits: significance"] > _SIGNIFICANT), np.float32
-    )
+    return np.asarray(_BONUS * symmetric, np.float32)

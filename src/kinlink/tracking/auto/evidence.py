@@ -50,7 +50,7 @@ def describe_links(census: Census, links: Links) -> Features:
     velocity, before, after = residuals / frames, pick(past.velocity, sources), pick(future.velocity, targets)
 
     def size(vectors: Array) -> Array:
-        return np.log(length(vectors) / noise + 0.04)
+        return np.asarray(log(length(vectors) / noise, 0.04))
 
     def misfit(guesses: Array) -> Array:
         return size((steps - pick(guesses, sources) * frames) * motion.evening)

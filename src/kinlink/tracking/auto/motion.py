@@ -45,13 +45,15 @@ class Motion:
         shifts = pick(self.flow, sources)
         if (far := np.flatnonzero(hops > 1)).size:
             trees = self.scene.trees[sources[far]]
-            travelled = np.cumsum(self.frame_drift, axis=1, dtype=np.float64)
             local = shifts[:, far] - pick(self.drift, sources[far])
             # Local currents fade, so they count for half beyond the first frame.
-            shifts[:, far] += (
-                travelled[:, trees + hops[far] - 1] - travelled[:, trees] + local * (hops[far] - 1) / 2
-            )
+            shifts[:, far] += self.drifted(trees + 1, trees + hops[far]) + local * (hops[far] - 1) / 2
         return shifts
+
+    def drifted(self, firsts: Ints, lasts: Ints) -> Array:
+        """Return the drift from one tree to another, forwards or back. Neither may be the movie's first."""
+        travelled = np.cumsum(self.frame_drift, axis=1, dtype=np.float64)
+        return np.asarray(pick(travelled, lasts - 1) - pick(travelled, firsts - 1))
 
     def residuals(self, sources: Ints, targets: Ints, steps: Array) -> Array:
         """Return what the shared motion leaves of each step, evened over the axes."""

@@ -32,8 +32,7 @@ def propose_links(census: Census, unsure: Ints, most_hops: int) -> list[tuple[In
 
     def behind(hops: int, k: int) -> tuple[Ints, Ints]:
         arrivals = scene.trees[orphans] - hops + 1
-        travelled = np.cumsum(motion.frame_drift, axis=1)
-        back = pick(travelled, arrivals.clip(min=1) - 1) - pick(travelled, scene.trees[orphans] - 1)
+        back = motion.drifted(scene.trees[orphans], arrivals.clip(min=1))
         found = expected.within(scene.shifted(orphans, back), np.inf, expected.tree_of(arrivals), k)
         return expected.rows[found.targets], orphans[found.sources]
 

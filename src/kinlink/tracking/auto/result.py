@@ -119,10 +119,11 @@ class AutoTracks(Tracks):
 
     def _times(self, frames: Ints) -> Floats:
         """Return what the input's clock reads at each frame, or would read at an empty one."""
-        known, rows = np.unique(self.points.frames, return_index=True)
-        if self.points.times is None or len(rows) == 0:
+        if self.points.times is None or len(self.points) == 0:
             return frames.astype(np.float64)
-        return np.asarray(np.interp(frames, known, self.points.times[rows]))
+        order, starts = sort_into_runs(self.points.frames)
+        rows = order[starts[:-1]]
+        return np.asarray(np.interp(frames, self.points.frames[rows], self.points.times[rows]))
 
     def solve_again(
         self, *, force: Sequence[tuple[int, int]] = (), forbid: Sequence[tuple[int, int]] = ()
