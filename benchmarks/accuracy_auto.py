@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 import kinlink as kl
-from kinlink.tracking.auto.network import load_model
+from kinlink.tracking.auto.scoring.network import load_model
 from training.lineage import Lineage
 
 ORGANISMS = {

@@ -1,36 +1,50 @@
-"""Imports point towards the core, as docs/architecture.md says."""
+"""Imports point towards the core, and form no circle, as docs/architecture.md says."""
 
 import ast
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import kinlink
 
+ROOT = Path(kinlink.__file__).parent
 LAYERS = [
-    *("core", "formats", "detection", "matching", "tracking", "streaming", "tracker", "trackpy"),
-    *("analysis", "simulation", "view", "cli", "__main__"),
+    *("core", "formats", "detection", "matching", "tracking", "streaming", "api", "trackpy"),
+    *("analysis", "mechanics", "simulation", "view", "cli", "__main__"),
 ]
-SAVING = {("core/tracks.py", "formats"), ("core/matches.py", "formats")}
+MODULES = {
+    ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in ROOT.rglob("*.py")
+    if path != ROOT / "__init__.py"
+}
 
 
-def imported_layers(path):
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-            names = ((prefix + alias.name).split(".") for alias in node.names)
-            yield from (name[1] for name in names if name[0] == "kinlink" and name[1:] != ["__version__"])
+def imports(node):
+    """Yield every module of kinlink that is imported, for types or in a function too, but not to save."""
+    if isinstance(node, ast.Import | ast.ImportFrom):
+        prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+        for alias in node.names:
+            package, _, name = (prefix + alias.name).partition(".")
+            if package == "kinlink":
+                yield from [each for each in (name, name.rpartition(".")[0]) if each in MODULES][:1]
+    for child in ast.iter_child_nodes(node):
+        if not (isinstance(node, ast.ClassDef) and getattr(child, "name", None) == "save"):
+            yield from imports(child)
+
+
+IMPORTS = {name: set(imports(ast.parse(path.read_text(encoding="utf-8")))) for name, path in MODULES.items()}
 
 
 def test_no_module_imports_from_a_higher_layer():
-    root = Path(kinlink.__file__).parent
-    upward = {
-        (path.relative_to(root).as_posix(), layer)
-        for path in root.rglob("*.py")
-        for layer in imported_layers(path)
-        if LAYERS.index(layer) > LAYERS.index(path.relative_to(root).parts[0].removesuffix(".py"))
-    }
-    assert upward == SAVING
+    def layer(module):
+        return LAYERS.index(module.partition(".")[0])
+
+    assert [(name, each) for name in IMPORTS for each in IMPORTS[name] if layer(each) > layer(name)] == []
+
+
+def test_imports_form_no_circle():
+    assert len(list(TopologicalSorter(IMPORTS).static_order())) == len(MODULES)
 
 
 def test_the_help_loads_neither_numba_nor_a_data_frame_library():

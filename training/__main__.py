@@ -10,7 +10,7 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"  # the matrices are too small to share 
 
 import numpy as np
 
-from kinlink.tracking.auto.network import WEIGHTS
+from kinlink.tracking.auto.scoring.network import WEIGHTS
 from training.learner import Learner
 from training.lessons import join, lessons_of
 from training.lineage import Lineage

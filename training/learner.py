@@ -9,8 +9,8 @@ from itertools import pairwise
 import numba
 import numpy as np
 
-from kinlink.tracking.auto.beliefs import Hypotheses, infer
-from kinlink.tracking.auto.network import Model
+from kinlink.tracking.auto.scoring.network import Model
+from kinlink.tracking.auto.scoring.propagation import Hypotheses, infer
 
 _HIDDEN = {"links": (80, 48), "divisions": (56, 32)}
 _NEGLIGIBLE = 2e-3

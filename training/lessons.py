@@ -7,8 +7,8 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from kinlink.core.parallel import running
+from kinlink.tracking.auto.constraints import Limits
 from kinlink.tracking.auto.first_guess import first_guess
-from kinlink.tracking.auto.limits import Limits
 from kinlink.tracking.auto.rounds import Round
 from kinlink.tracking.auto.scene import Scene
 from training.chance import Chance
@@ -79,7 +79,7 @@ def _cut_into_lessons(current, parents, guesses, chance):
     answered &= weights > 0
 
     first_links = np.searchsorted(sources[answered], scene.movie.starts[:-1])
-    runs = (first_links // _LINKS_A_LESSON)[scene.trees[sources]]
+    runs = (first_links // _LINKS_A_LESSON)[scene.frame_index[sources]]
     chosen = chance.permutation(np.unique(runs))
     weights *= np.sqrt(max(1, len(chosen) / _MOST_LESSONS))
     for run in chosen[:_MOST_LESSONS]:

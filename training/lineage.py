@@ -66,7 +66,7 @@ class Lineage:
     def nearest_distances(self):
         """Return each point's distance to its nearest neighbour; the median for one that is alone."""
         movie = Forest.of(self.positions, self.frames)
-        _, squared = movie.nearest(self.positions, 2, trees=movie.tree_of(self.frames))
+        _, squared = movie.nearest(self.positions, 2, group_index=movie.index_of_group(self.frames))
         distances = np.sqrt(squared[:, 1])
         known = np.isfinite(distances)
         return np.where(known, distances, np.median(distances[known]) if known.any() else 1.0)

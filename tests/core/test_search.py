@@ -64,9 +64,9 @@ def test_the_order_of_a_forest_does_not_depend_on_the_order_of_its_input(name):
     )
 
 
-def test_each_query_sees_only_its_own_tree():
+def test_each_query_sees_only_its_own_group():
     forest = Forest.of(np.array([[0.0, 0], [0, 1], [0, 2]]), np.array([7, 3, 7]))
-    found, _ = forest.nearest(np.zeros((3, 2)), 3, trees=forest.tree_of(np.array([3, 7, 5])))
+    found, _ = forest.nearest(np.zeros((3, 2)), 3, group_index=forest.index_of_group(np.array([3, 7, 5])))
     assert np.append(forest.rows, -1)[found].tolist() == [[1, -1, -1], [0, 2, -1], [-1, -1, -1]]
 
 

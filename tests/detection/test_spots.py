@@ -7,8 +7,8 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 import kinlink as kl
-from kinlink.detection.band_pass import BandPass
 from kinlink.detection.detector import Plan
+from kinlink.detection.spots.band_pass import BandPass
 from kinlink.simulation.images import masks, scatter, spots
 
 STACK = (32, 96, 96)

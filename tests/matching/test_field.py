@@ -5,9 +5,9 @@ import pytest
 import kinlink as kl
 from kinlink.core.parallel import running
 from kinlink.matching.field import find_pairs
-from kinlink.matching.field.ballot import Ballot
 from kinlink.matching.field.cloud import Cloud
 from kinlink.matching.field.kriging import Effort, Texture, forecast
+from kinlink.matching.field.probabilities import MatchProbabilities
 from kinlink.simulation import gels
 
 both = pytest.mark.parametrize("ndim", [2, 3])
@@ -219,7 +219,7 @@ def test_a_forecast_equals_the_solution_of_the_kriging_equations(ndim):
 
 def test_chances_are_exact_where_rivals_form_no_loop():
     # Two beads want candidate 0. The matchings weigh 1, 6, 1, 3, 2, 6 x 2, 1 x 3 and 1 x 2.
-    ballot = Ballot(np.array([[0, 1], [0, 2]]), np.array([[6.0, 1], [3, 2]]), 3, 1.0)
+    ballot = MatchProbabilities(np.array([[0, 1], [0, 2]]), np.array([[6.0, 1], [3, 2]]), 3, 1.0)
     ballot.contest(np.arange(2), sweeps=5)
     np.testing.assert_allclose(ballot.chances, np.array([[18, 6], [6, 16]]) / 30)
 

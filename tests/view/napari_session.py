@@ -9,7 +9,7 @@ import numpy as np
 from qtpy.QtWidgets import QApplication
 
 import kinlink as kl
-from kinlink.formats.napari import from_napari
+from kinlink.formats.exchange.napari import from_napari
 
 
 def placed_links(tracks):

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import kinlink as kl
-from kinlink.formats.saved_matches import load_result
+from kinlink.formats.tables.saved_matches import load_result
 from kinlink.view.report import gel, sample
 
 # The viewer draws on the next screen refresh.

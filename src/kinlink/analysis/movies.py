@@ -18,9 +18,9 @@ from kinlink.core.tables import (
     wrap,
 )
 from kinlink.core.tracks import Tracks
-from kinlink.formats.column_names import find_columns
-from kinlink.formats.groups import find_movies, rows_of_groups
 from kinlink.formats.reading import Reading
+from kinlink.formats.tables.column_names import find_columns
+from kinlink.formats.tables.groups import find_movies, rows_of_groups
 
 
 @dataclass(frozen=True)

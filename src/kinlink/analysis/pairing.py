@@ -66,8 +66,8 @@ def _pair(
     if distance is None:
         extent = float(np.linalg.norm(np.ptp(theirs, axis=0))) or 1.0
         distance = min(_usual_separation(found), _usual_separation(truth), extent) / 2
-    trees = truth.tree_of(found.per_point(found.groups))
-    near = truth.within(found.positions, distance * _INCLUSIVE, trees)
+    frame_index = truth.index_of_group(found.per_point(found.groups))
+    near = truth.within(found.positions, distance * _INCLUSIVE, frame_index)
     taken = near.take(
         best_matching(near.sources, near.targets, distance * _INCLUSIVE - np.sqrt(near.squared))
     )
@@ -78,7 +78,7 @@ def _pair(
 
 def _usual_separation(movie: Forest) -> float:
     sample = slice(None, None, 1 + len(movie) // _SAMPLE)
-    trees = movie.per_point(np.arange(len(movie.groups)))
-    squared = movie.nearest(movie.positions[sample], 2, trees=trees[sample])[1][:, 1]
+    frame_index = movie.per_point(np.arange(len(movie.groups)))
+    squared = movie.nearest(movie.positions[sample], 2, group_index=frame_index[sample])[1][:, 1]
     squared = squared[np.isfinite(squared) & (squared > 0)]
     return float(np.sqrt(np.median(squared))) if len(squared) else np.inf

@@ -13,8 +13,8 @@ from kinlink.core.errors import InvalidInput
 from kinlink.core.kernel import kernel
 from kinlink.core.method import GATE, SWITCH
 from kinlink.core.tracks import Tracks
-from kinlink.formats.link_columns import read_tracks
 from kinlink.formats.sources import Source
+from kinlink.formats.tables.link_columns import read_tracks
 
 _SPARSE_BELOW = 0.5  # true points for each tracked one
 _FEWEST_PAIRED = 0.5  # of the points of the smaller side

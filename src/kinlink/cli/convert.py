@@ -8,8 +8,8 @@ from kinlink.cli.inputs import add_reading_flags, reading_options
 from kinlink.cli.options import flag
 from kinlink.cli.terminal import describe, say, showing_progress
 from kinlink.formats.files import FORMATS, handler, save
-from kinlink.formats.link_columns import read_tracks
 from kinlink.formats.safe_write import check_destination
+from kinlink.formats.tables.link_columns import read_tracks
 
 _LINK_COLUMNS = {
     "parent_column": "the column with the id of each row's parent",

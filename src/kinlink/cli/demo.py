@@ -5,12 +5,12 @@ from pathlib import Path
 
 from kinlink.analysis.match_scores import score_matches
 from kinlink.analysis.scores import score
+from kinlink.api.match import match
+from kinlink.api.track import track
 from kinlink.cli.terminal import describe, say, showing_progress
 from kinlink.core.errors import OutputRefused
-from kinlink.matching.match import match
 from kinlink.simulation import gels, samples
 from kinlink.simulation.movies import colony
-from kinlink.tracker import track
 from kinlink.view.report import write_report
 
 

@@ -6,11 +6,11 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from kinlink.api.inputs import plan_for
 from kinlink.cli.options import flag, given_options
 from kinlink.cli.terminal import describe, say
 from kinlink.core.parallel import Executor
 from kinlink.core.points import Points
-from kinlink.detection.inputs import plan_for
 from kinlink.detection.options import Detection
 from kinlink.formats.sources import read_points
 

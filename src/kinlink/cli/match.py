@@ -6,8 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from kinlink.analysis.cell_mask import CellMask
-from kinlink.analysis.deformation import FIT_NEIGHBOURS, deformation, deformation_grid
+from kinlink.api.match import match
 from kinlink.cli.beside import beside
 from kinlink.cli.images import add_image_flags, read_input
 from kinlink.cli.inputs import add_reading_flags, reading_options
@@ -17,11 +16,12 @@ from kinlink.core.errors import InvalidInput, InvalidOption
 from kinlink.core.matches import Matches
 from kinlink.core.method import GATE
 from kinlink.core.points import Points
-from kinlink.formats.match_table import gel_format
 from kinlink.formats.safe_write import check_destination
+from kinlink.formats.tables.match_table import gel_format
 from kinlink.matching.field import Field
-from kinlink.matching.match import match
 from kinlink.matching.methods import DEFAULT_MATCHER, MATCHERS, matcher_named
+from kinlink.mechanics.cell_mask import CellMask
+from kinlink.mechanics.deformation import FIT_NEIGHBOURS, deformation, deformation_grid
 from kinlink.view.quiver import check_picture, save_quiver
 
 _METHODS = {name: matcher_named(name) for name in MATCHERS}

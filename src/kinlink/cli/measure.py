@@ -19,10 +19,10 @@ from kinlink.core.arrays import Ints
 from kinlink.core.errors import InvalidInput, OutputRefused
 from kinlink.core.tables import Table, as_polars
 from kinlink.core.tracks import Tracks
-from kinlink.formats import parquet, text
 from kinlink.formats.files import format_of
-from kinlink.formats.link_columns import read_tracks
 from kinlink.formats.safe_write import check_destination, replacing
+from kinlink.formats.tables import parquet, text
+from kinlink.formats.tables.link_columns import read_tracks
 
 _WRITERS = {"csv": text.write_table, "parquet": parquet.write_table}
 _TABLES = {

@@ -12,7 +12,6 @@ from kinlink.cli import COMMANDS, main
 def run() -> NoReturn:
     if len(sys.argv) > 1 and sys.argv[1] in COMMANDS:
         gc.disable()  # imports make many objects and no garbage
-        _load_numba()
         import_module(f"kinlink.cli.{sys.argv[1]}")
         gc.freeze()
         gc.enable()
@@ -27,13 +26,3 @@ def _unless_interrupted(error: "sys.UnraisableHookArgs") -> None:
     """polars passes one Ctrl-C on twice, and the second may arrive while a generator is closed."""
     if error.exc_type is not KeyboardInterrupt:
         sys.__unraisablehook__(error)
-
-
-def _load_numba() -> None:
-    """Numba would import SciPy's linear algebra only to see that it is there. No kernel here uses it."""
-    blas = "scipy.linalg.cython_blas"
-    sys.modules[blas] = None  # type: ignore[assignment]
-    try:
-        import_module("numba.np.arraymath")
-    finally:
-        del sys.modules[blas]

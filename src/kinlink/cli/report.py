@@ -7,7 +7,7 @@ from kinlink.cli.beside import beside
 from kinlink.cli.convert import add_link_flags, link_options
 from kinlink.cli.terminal import say
 from kinlink.formats.safe_write import check_destination
-from kinlink.formats.saved_matches import load_result
+from kinlink.formats.tables.saved_matches import load_result
 from kinlink.view.report.page import check_report_name, write_report
 
 

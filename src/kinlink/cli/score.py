@@ -7,7 +7,7 @@ from pathlib import Path
 from kinlink.analysis.scores import score
 from kinlink.cli.convert import add_link_flags, link_options
 from kinlink.cli.terminal import say
-from kinlink.formats.link_columns import read_tracks
+from kinlink.formats.tables.link_columns import read_tracks
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

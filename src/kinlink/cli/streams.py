@@ -31,7 +31,8 @@ def streamed(
     """Stream if that is asked for, or is called for and possible. Return whether it was done."""
     if arguments.stream is False or not (arguments.stream or executor or _is_large(source, plan)):
         return False
-    from kinlink.streaming.run import check_streamable, open_stream, stream_to_file
+    from kinlink.api.stream import open_stream
+    from kinlink.streaming.run import check_streamable, stream_to_file
     from kinlink.streaming.sources import stream_of_images
 
     try:
@@ -58,6 +59,6 @@ def _is_large(source: Path, plan: "Plan | None") -> bool:
         return len(plan.movie) * math.prod(plan.movie.shape) > MANY_VOXELS
     if format_of(source) != "parquet" or not source.is_file():
         return False
-    from kinlink.formats.parquet import count_rows
+    from kinlink.formats.tables.parquet import count_rows
 
     return count_rows(source) > MANY_ROWS

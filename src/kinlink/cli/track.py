@@ -7,6 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from kinlink.api.inputs import plan_for
+from kinlink.api.track import track
 from kinlink.cli.beside import beside, stem, unless_foreign
 from kinlink.cli.cluster import add_scheduler_flag, connected
 from kinlink.cli.images import add_image_flags, image_options, read_table, run_plan
@@ -17,10 +19,8 @@ from kinlink.cli.terminal import say, showing_progress
 from kinlink.core.errors import InvalidInput, InvalidOption, KinlinkError, OutputRefused
 from kinlink.core.method import Method
 from kinlink.core.parallel import Executor
-from kinlink.detection.inputs import plan_for
 from kinlink.formats.files import FORMATS, format_of, handler
 from kinlink.formats.safe_write import check_destination
-from kinlink.tracker import track
 from kinlink.tracking.lap import Lap
 from kinlink.tracking.methods import DEFAULT_TRACKER, TRACKERS, tracker_named
 

@@ -169,6 +169,6 @@ class Matches:
 
     def save(self, path: str | PathLike[str], format: str | None = None) -> None:
         """Write the matches, whole or not at all, as a table or for ParaView (``.vtk``)."""
-        from kinlink.formats.match_table import save_matches  # a convenience, as in Tracks.save
+        from kinlink.formats.tables.match_table import save_matches  # a convenience, as in Tracks.save
 
         save_matches(self, path, format)

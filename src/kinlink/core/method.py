@@ -1,13 +1,13 @@
 """What a method is, and how it declares an option: once, with its default, its help and its check."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import Field, dataclass, field, fields
-from numbers import Integral, Real
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from kinlink.core.errors import InvalidGate, InvalidNeighbours, InvalidOption
+from kinlink.core.numbers import is_finite, is_positive
 
 if TYPE_CHECKING:
     from kinlink.core.arrays import Ints
@@ -49,14 +49,6 @@ class Rule:
             self.error,
             self.many,
         )
-
-
-def is_finite(value: Any) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
-
-
-def is_positive(value: Any) -> bool:
-    return is_finite(value) and value > 0
 
 
 def whole_number(least: int, error: type[InvalidOption] = InvalidOption) -> Rule:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from kinlink.core.arrays import Floats, Ints, as_floats
 from kinlink.core.errors import InvalidInput, InvalidScale, NonFiniteCoordinate
-from kinlink.core.method import is_positive
+from kinlink.core.numbers import is_positive
 from kinlink.core.tables import Table, new_table, read_numbers, wrap
 
 Spacing = float | Sequence[float]

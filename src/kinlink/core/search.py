@@ -49,7 +49,7 @@ class Candidates(NamedTuple):
 
 @dataclass(frozen=True)
 class Forest:
-    """Points arranged for searching, with one tree for each group (usually a frame).
+    """Points arranged for searching, with one k-d tree for each group (usually a frame).
 
     Points are numbered by their place in ``positions``. That order depends on the coordinates alone, so
     whatever is computed in it, ties included, is the same for any order of the input. ``rows`` leads back.
@@ -64,9 +64,9 @@ class Forest:
     """(n, 3), with z = 0 for points in a plane."""
     rows: Ints
     groups: Ints
-    """The label of each tree, rising."""
+    """The label of each group, rising."""
     starts: Ints
-    """Tree ``t`` holds the points from ``starts[t]`` up to ``starts[t + 1]``."""
+    """The group of index ``g`` holds the points from ``starts[g]`` up to ``starts[g + 1]``."""
     nodes: Nodes
 
     @classmethod
@@ -81,31 +81,31 @@ class Forest:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def span(self, trees: slice) -> slice:
-        """Return the points of a run of trees."""
-        return slice(int(self.starts[trees.start]), int(self.starts[trees.stop]))
+    def span(self, group_index: slice) -> slice:
+        """Return the points of a run of groups."""
+        return slice(int(self.starts[group_index.start]), int(self.starts[group_index.stop]))
 
-    def per_point(self, values: Ints, trees: slice | None = None) -> Ints:
-        """Repeat one value a tree for each of its points, over all trees or a run of them."""
-        trees = trees or slice(0, len(self.groups))
-        return np.repeat(values[trees], np.diff(self.starts[trees.start : trees.stop + 1]))
+    def per_point(self, values: Ints, group_index: slice | None = None) -> Ints:
+        """Repeat one value a group for each of its points, over all groups or a run of them."""
+        group_index = group_index or slice(0, len(self.groups))
+        return np.repeat(values[group_index], np.diff(self.starts[group_index.start : group_index.stop + 1]))
 
-    def tree_of(self, groups: Ints) -> Ints:
-        """Return the tree with each label, or -1 where there is none."""
+    def index_of_group(self, groups: Ints) -> Ints:
+        """Return the index of the group with each label, or -1 where there is none."""
         if len(self.groups) == 0:
             return np.full(len(groups), -1)
-        trees = np.searchsorted(self.groups, groups).clip(max=len(self.groups) - 1)
-        return np.where(self.groups[trees] == groups, trees, -1)
+        group_index = np.searchsorted(self.groups, groups).clip(max=len(self.groups) - 1)
+        return np.where(self.groups[group_index] == groups, group_index, -1)
 
     def nearest(
-        self, queries: Floats, k: int, radius: Floats | float = np.inf, trees: Ints | int = 0
+        self, queries: Floats, k: int, radius: Floats | float = np.inf, group_index: Ints | int = 0
     ) -> tuple[Ints, Floats]:
         """Return the ``k`` nearest points to each query and their squared distances, nearest first.
 
-        ``radius`` (inclusive) and ``trees`` (-1 for none) are one value, or one a query. Places left over
-        hold -1 and infinity. Of equally near points, the lower number wins.
+        ``radius`` (inclusive) and ``group_index`` (-1 for none) are one value, or one a query. Places
+        left over hold -1 and infinity. Of equally near points, the lower number wins.
         """
-        asked = self._ask(queries, radius, trees)
+        asked = self._ask(queries, radius, group_index)
         found, squared = np.full((len(queries), k), -1), np.full((len(queries), k), np.inf)
 
         def search(part: slice) -> None:
@@ -120,15 +120,15 @@ class Forest:
         return found, squared
 
     def within(
-        self, queries: Floats, radius: Floats | float, trees: Ints | int = 0, k: int | None = None
+        self, queries: Floats, radius: Floats | float, group_index: Ints | int = 0, k: int | None = None
     ) -> Candidates:
         """Return every pair no farther apart than ``radius``, or only the ``k`` nearest to each query."""
         k = self._largest if k is None else min(k, self._largest)
         if len(queries) * k > MAX_CANDIDATES:
-            self._refuse_too_many(self._ask(queries, radius, trees), k)
+            self._refuse_too_many(self._ask(queries, radius, group_index), k)
         if k < min(self._largest, _MOST_RANKED):
-            return Candidates(*_flatten(*self.nearest(queries, k, radius, trees)))
-        asked = self._ask(queries, radius, trees)
+            return Candidates(*_flatten(*self.nearest(queries, k, radius, group_index)))
+        asked = self._ask(queries, radius, group_index)
         parts = parallel_map(lambda part: self._gather(asked, part, k), slices(len(queries), _QUERIES_A_TASK))
         return Candidates.join([piece for pieces in parts for piece in pieces])
 
@@ -136,10 +136,10 @@ class Forest:
     def _largest(self) -> int:
         return int(np.diff(self.starts).max(initial=0))
 
-    def _ask(self, queries: Floats, radius: Floats | float, trees: Ints | int) -> Queries:
+    def _ask(self, queries: Floats, radius: Floats | float, group_index: Ints | int) -> Queries:
         with np.errstate(over="ignore"):
             limits = np.full(len(queries), np.square(radius, dtype=np.float64))
-        roots = np.append(self.nodes.roots, -1)[trees]
+        roots = np.append(self.nodes.roots, -1)[group_index]
         return in_3d(queries), limits, as_ints(np.full(len(queries), roots))
 
     def _workspace(self) -> tuple[Tree, Shortlist]:

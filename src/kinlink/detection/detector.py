@@ -13,13 +13,13 @@ from kinlink.core.errors import InvalidInput, InvalidOption, KinlinkWarning
 from kinlink.core.parallel import Executor, Progress, lazy_map, parallel_map, report, running
 from kinlink.core.points import Points, Spacing
 from kinlink.core.tables import new_table
-from kinlink.detection.calibration import calibrate
 from kinlink.detection.labels import LabelFinder, flatness, is_binary
 from kinlink.detection.options import Detection
-from kinlink.detection.spots import Found, SpotFinder
-from kinlink.formats.images import ImageSource, Movie, describe, open_movie
-from kinlink.formats.masks import MaskPoints
-from kinlink.formats.pixels import Image, Reader
+from kinlink.detection.spots.calibration import calibrate
+from kinlink.detection.spots.finder import Found, SpotFinder
+from kinlink.formats.images.masks import MaskPoints
+from kinlink.formats.images.movie import ImageSource, Movie, describe, open_movie
+from kinlink.formats.images.pixels import Image, Reader
 from kinlink.formats.reading import spelled
 
 _LARGE_FRAME = 1 << 26  # voxels: from here on threads share one frame, so that memory holds only one

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kinlink.detection.spots import Found
-from kinlink.formats.label_runs import Runs, has_several_values
-from kinlink.formats.pixels import Image
+from kinlink.detection.spots.finder import Found
+from kinlink.formats.images.label_runs import Runs, has_several_values
+from kinlink.formats.images.pixels import Image
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from kinlink.core.errors import InvalidOption
-from kinlink.core.method import POSITIVE, SWITCH, Options, Rule, is_positive, option, whole_number
-from kinlink.formats.axes import are_axes
+from kinlink.core.method import POSITIVE, SWITCH, Options, Rule, option, whole_number
+from kinlink.core.numbers import is_positive
+from kinlink.formats.images.axes import are_axes
 from kinlink.formats.reading import spelled
 
 

@@ -32,20 +32,20 @@ class Format:
 
 FORMATS = {
     "ctc": Format(
-        "kinlink.formats.ctc",
+        "kinlink.formats.exchange.ctc",
         ("_res", ".ctc", "res_track.txt", "man_track.txt"),
         ("res_track.txt", "man_track.txt", "TRA/man_track.txt"),
         holds_links=True,
     ),
-    "csv": Format("kinlink.formats.text", (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".txt.gz")),
-    "excel": Format("kinlink.formats.excel", (".xlsx", ".xls"), read_only=True),
-    "numpy": Format("kinlink.formats.npy", (".npy",), read_only=True),
-    "matlab": Format("kinlink.formats.matlab", (".mat",), read_only=True),
-    "parquet": Format("kinlink.formats.parquet", (".parquet",)),
-    "trackmate": Format("kinlink.formats.trackmate", (".xml", ".xml.gz"), holds_links=True),
-    "isbi": Format("kinlink.formats.isbi", (), holds_links=True),
-    "masks": Format("kinlink.formats.masks", (".tif", ".tiff")),
-    "geff": Format("kinlink.formats.geff", (".geff", ".zarr"), ("nodes/ids",), holds_links=True),
+    "csv": Format("kinlink.formats.tables.text", (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".txt.gz")),
+    "excel": Format("kinlink.formats.tables.excel", (".xlsx", ".xls"), read_only=True),
+    "numpy": Format("kinlink.formats.tables.npy", (".npy",), read_only=True),
+    "matlab": Format("kinlink.formats.tables.matlab", (".mat",), read_only=True),
+    "parquet": Format("kinlink.formats.tables.parquet", (".parquet",)),
+    "trackmate": Format("kinlink.formats.exchange.trackmate", (".xml", ".xml.gz"), holds_links=True),
+    "isbi": Format("kinlink.formats.exchange.isbi", (), holds_links=True),
+    "masks": Format("kinlink.formats.images.masks", (".tif", ".tiff")),
+    "geff": Format("kinlink.formats.exchange.geff", (".geff", ".zarr"), ("nodes/ids",), holds_links=True),
 }
 
 

@@ -13,12 +13,12 @@ from narwhals.dependencies import is_into_dataframe, is_polars_lazyframe
 from kinlink.core.errors import InvalidInput
 from kinlink.core.points import Points
 from kinlink.core.tables import wrap
-from kinlink.formats.columns import named, points_from_table
 from kinlink.formats.files import format_of, handler
-from kinlink.formats.frames import points_from_folder, points_from_tables
-from kinlink.formats.groups import group_columns
-from kinlink.formats.npy import sheet_from_array
 from kinlink.formats.reading import Reading, Sheet, refuse_table_options
+from kinlink.formats.tables.columns import named, points_from_table
+from kinlink.formats.tables.frames import points_from_folder, points_from_tables
+from kinlink.formats.tables.groups import group_columns
+from kinlink.formats.tables.npy import sheet_from_array
 
 Source = Any
 """A path, a data frame, one (n, 2|3) array or data frame a frame, or :class:`Points`."""

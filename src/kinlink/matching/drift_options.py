@@ -7,7 +7,8 @@ import numpy as np
 
 from kinlink.core.arrays import Bools, Floats
 from kinlink.core.errors import InvalidInput, InvalidOption
-from kinlink.core.method import SWITCH, Options, Rule, is_finite, option
+from kinlink.core.method import SWITCH, Options, Rule, option
+from kinlink.core.numbers import is_finite
 from kinlink.matching.drift import far_field_drift, find_drift
 
 _HINTS = ("drift_guess", "quiet_region", "marker")

@@ -31,11 +31,13 @@ class Frame:
         positions = points.physical
         names, groups = ([None], None) if labels is None else np.unique(labels, return_inverse=True)
         forest = Forest.of(positions, groups)
-        trees = forest.per_point(np.arange(len(forest.groups)))
+        group_index = forest.per_point(np.arange(len(forest.groups)))
         distinct = np.ones(len(forest), np.bool_)
         if not np.diff(np.sort(positions[:, -1])).all():  # duplicates share an x, which is quick to rule out
-            distinct = forest.nearest(forest.positions, 1, 0.0, trees)[0][:, 0] == np.arange(len(forest))
-        rows = {name: forest.rows[distinct & (trees == tree)] for tree, name in enumerate(names)}
+            distinct = forest.nearest(forest.positions, 1, 0.0, group_index)[0][:, 0] == np.arange(
+                len(forest)
+            )
+        rows = {name: forest.rows[distinct & (group_index == index)] for index, name in enumerate(names)}
         return cls(points, positions, labels, rows)
 
     @property

@@ -85,10 +85,10 @@ def fit_locally(
 
 
 def nearest_others(forest: Forest, k: int, points: Ints | None = None) -> Ints:
-    """Return the ``k`` nearest other points in the same tree, for all points or the given ones."""
+    """Return the ``k`` nearest other points in the same group, for all points or the given ones."""
     points = np.arange(len(forest)) if points is None else points
-    trees = np.searchsorted(forest.starts, points, side="right") - 1
-    found, _ = forest.nearest(forest.positions[points], k + 1, trees=trees)
+    group_index = np.searchsorted(forest.starts, points, side="right") - 1
+    found, _ = forest.nearest(forest.positions[points], k + 1, group_index=group_index)
     twins = np.flatnonzero(found[:, 0] != points)  # an equal point with a lower number came first
     found[twins] = np.where(found[twins] == points[twins, None], found[twins, :1], found[twins])
     return as_ints(found[:, 1:])

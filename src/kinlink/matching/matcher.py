@@ -2,20 +2,20 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from kinlink.core.arrays import Floats, Ints
 from kinlink.core.errors import InvalidInput
 from kinlink.core.matches import Matches
-from kinlink.core.method import GATE, Method, Rule, is_finite, option
+from kinlink.core.method import GATE, Method, Rule, option
+from kinlink.core.numbers import is_finite
 from kinlink.core.points import Points
 from kinlink.matching.drift_options import DriftOptions
-from kinlink.matching.frames import Frame
-
-if TYPE_CHECKING:
-    from kinlink.matching.series import Series
+from kinlink.matching.frames import Frame, read_channels
+from kinlink.matching.series import Series
+from kinlink.matching.steps import match_series
 
 _LEAST_SHARE = 0.05
 _MOST_ROUNDS = 4
@@ -76,10 +76,15 @@ class Matcher(Method, DriftOptions):
                 return matches
         return self._settle(before, after, self.search_drift(before.distinct, after.distinct), told)
 
-    def track(self, points: Points) -> "Series":
-        from kinlink.matching.steps import match_series  # which is built on this class
+    def track(self, points: Points) -> Series:
+        self.check_hints(points.axes, len(np.unique(points.frames)))
+        if self.reference_frame is not None:  # refuse a wrong one before the work
+            Series(points, np.empty((0, 2), np.int64)).relative_to(self.reference_frame)
 
-        return match_series(points, self)
+        def compare(before: Frame, after: Frame, span: tuple[int, int]) -> Matches:
+            return self.compare(before, after, self.told_drift(len(points.axes), *span))
+
+        return match_series(points, read_channels(points, self.channel_column), compare, self.settings())
 
     def _settle(self, before: Frame, after: Frame, guess: Floats, told: Floats | None) -> Matches:
         """Pair the beads and measure the drift from the pairs, in turns, until it stays put."""

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from kinlink.core.arrays import Floats, Ints, as_floats, sort_into_runs
 from kinlink.core.errors import InvalidOption
 from kinlink.core.matches import Matches
-from kinlink.core.method import is_finite
+from kinlink.core.numbers import is_finite
 from kinlink.core.points import Points
 from kinlink.core.tracks import Tracks
 from kinlink.matching.rejoin import rejoin

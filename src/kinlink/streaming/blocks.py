@@ -14,7 +14,7 @@ from kinlink.core.errors import NonFiniteCoordinate
 from kinlink.core.points import Points
 from kinlink.core.tables import read_numbers
 from kinlink.formats.limits import parsing
-from kinlink.formats.parquet import scan
+from kinlink.formats.tables.parquet import scan
 
 T = TypeVar("T")
 

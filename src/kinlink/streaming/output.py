@@ -9,8 +9,8 @@ from typing import Any
 import polars as pl
 import pyarrow.parquet as pq
 
-from kinlink.formats import parquet, text
 from kinlink.formats.files import format_of
+from kinlink.formats.tables import parquet, text
 
 Blocks = Iterator[tuple[pl.DataFrame, Mapping[str, Any]]]
 """Each block's table, and the record of how it was made."""

@@ -14,11 +14,11 @@ from kinlink.core.arrays import Floats, as_floats, as_ints
 from kinlink.core.errors import InvalidInput, NeedsWholeMovie
 from kinlink.core.parallel import report
 from kinlink.core.times import number_frames
-from kinlink.formats.column_names import find_columns
-from kinlink.formats.columns import points_from_table
 from kinlink.formats.limits import check_width, parsing
-from kinlink.formats.parquet import scan
 from kinlink.formats.reading import NONE, Reading
+from kinlink.formats.tables.column_names import find_columns
+from kinlink.formats.tables.columns import points_from_table
+from kinlink.formats.tables.parquet import scan
 from kinlink.streaming.blocks import INPUT_ROW, Block, Layout
 from kinlink.streaming.sources import Stream, are_plain, hollow, refuse_several_movies, runs_of
 from kinlink.streaming.work import Work, key_of, key_of_files

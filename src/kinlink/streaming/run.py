@@ -1,36 +1,30 @@
-"""The public call that tracks a movie of any length into a file, and its twin for points in memory."""
+"""Links a stream a block at a time, into a file or, for points in memory, into tracks."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import polars as pl
-from narwhals.dependencies import is_into_dataframe
 
 from kinlink.core.arrays import sort_into_runs
 from kinlink.core.errors import NeedsWholeMovie
 from kinlink.core.method import Method, whole_number
-from kinlink.core.parallel import Executor, Progress, lazy_map, report, running
-from kinlink.core.points import Points, Spacing
+from kinlink.core.parallel import Executor, lazy_map, report
+from kinlink.core.points import Points
 from kinlink.core.times import number_frames
 from kinlink.core.tracks import Tracks
-from kinlink.detection.inputs import plan_for
 from kinlink.formats.files import format_of
 from kinlink.formats.safe_write import check_destination, replacing
-from kinlink.formats.sources import Source
-from kinlink.formats.track_table import laid_out, stated_columns
+from kinlink.formats.tables.track_table import laid_out, stated_columns
 from kinlink.streaming.labels import Families, Labeller, Part
 from kinlink.streaming.linking import Linked, link_blocks, links_of, margins_of
 from kinlink.streaming.output import Blocks, write_blocks
-from kinlink.streaming.parquet import stream_of_parquet
-from kinlink.streaming.sources import Stream, stream_of_frames, stream_of_images, stream_of_points
+from kinlink.streaming.sources import Stream, stream_of_points
 from kinlink.streaming.work import Work, working_beside
-from kinlink.tracking.methods import as_tracker
 
 BLOCK_SIZE = 500_000
 
@@ -56,43 +50,6 @@ class Streamed:
                 "odd frames: " + ", ".join(f"{frame} ({what})" for frame, what in self.oddities.items())
             )
         return lines + [f"resumed after {self.n_resumed:,} finished tasks"] * (self.n_resumed > 0)
-
-
-def track_to_file(
-    source: Source,
-    output: str | PathLike[str],
-    method: Method | None = None,
-    *,
-    spacing: Spacing | None = None,
-    workers: int | None = None,
-    executor: Executor | None = None,
-    progress: Progress | None = None,
-    block_size: int = BLOCK_SIZE,
-    **options: Any,
-) -> Streamed:
-    """Track a movie into a Parquet or CSV file, in memory that does not grow with its length.
-
-    ``source`` is a Parquet file, an image or an image store, or an iterable with one array or data frame a
-    frame. About ``block_size`` points are linked at a time, on threads or by ``executor``, such as a Dask
-    client. A run that is cut short resumes when it is started again. Other keywords are as for :func:`track`.
-    """
-    with running(workers, progress):
-        stream = open_stream(source, {"spacing": spacing, **options})
-        return stream_to_file(stream, Path(output).expanduser(), as_tracker(method), executor, block_size)
-
-
-def open_stream(source: Source, options: Mapping[str, Any]) -> Stream:
-    if (plan := plan_for(source, options)) is not None:
-        return stream_of_images(plan)
-    if isinstance(source, str | PathLike):
-        if format_of(path := Path(source).expanduser()) == "parquet":
-            return stream_of_parquet(path, options)
-    elif isinstance(source, Iterable) and not isinstance(source, Mapping) and not is_into_dataframe(source):
-        return stream_of_frames(source, options)
-    raise NeedsWholeMovie(
-        "Only Parquet, images or a generator of frames can be streamed. Save the table as Parquet, "
-        "or track it in memory."
-    )
 
 
 def check_streamable(method: Method, output: Path) -> None:

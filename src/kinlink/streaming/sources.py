@@ -15,9 +15,9 @@ from kinlink.core.errors import InvalidInput, NeedsWholeMovie, NonFiniteCoordina
 from kinlink.core.parallel import report
 from kinlink.core.points import Points
 from kinlink.core.tables import as_polars
-from kinlink.formats.groups import movie_columns
 from kinlink.formats.reading import NONE, Reading, as_names, spelled
 from kinlink.formats.sources import as_drawn, read_points
+from kinlink.formats.tables.groups import movie_columns
 from kinlink.streaming.blocks import INPUT_ROW, Block, Layout, in_runs
 from kinlink.streaming.work import Tables, Work, key_of, key_of_files
 

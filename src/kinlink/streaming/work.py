@@ -13,7 +13,7 @@ import polars as pl
 from kinlink import __version__
 from kinlink.core.errors import KinlinkError, OutputRefused
 from kinlink.core.parallel import Executor, lazy_map
-from kinlink.formats.parquet import scan
+from kinlink.formats.tables.parquet import scan
 
 T = TypeVar("T")
 Tables = dict[str, pl.DataFrame]

@@ -16,7 +16,8 @@ import numpy as np
 from kinlink.core.arrays import Floats, Ints
 from kinlink.core.errors import InvalidCost, Uncalibrated
 from kinlink.core.kernel import kernel
-from kinlink.core.method import GATE, NEIGHBOURS, Method, Rule, is_finite, is_positive, option
+from kinlink.core.method import GATE, NEIGHBOURS, Method, Rule, option
+from kinlink.core.numbers import is_finite, is_positive
 from kinlink.core.points import Points
 from kinlink.core.search import Candidates, Forest
 from kinlink.core.solver import best_matching

@@ -25,11 +25,11 @@ def map_frame_pairs(
 
     Both ends of a candidate are numbered as in ``movie``. Batches do not depend on the number of workers.
     """
-    next_trees = movie.tree_of(movie.groups + 1 if next_frames is None else next_frames)
+    next_index = movie.index_of_group(movie.groups + 1 if next_frames is None else next_frames)
 
-    def run(trees: slice) -> R:
-        span = movie.span(trees)
-        found = movie.within(movie.positions[span], radius, movie.per_point(next_trees, trees), k)
+    def run(batch: slice) -> R:
+        span = movie.span(batch)
+        found = movie.within(movie.positions[span], radius, movie.per_point(next_index, batch), k)
         np.add(found.sources, span.start, out=found.sources)
         return function(found)
 

@@ -14,14 +14,15 @@ import numpy as np
 
 from kinlink.core.arrays import Bools, Floats, Ints
 from kinlink.core.errors import TooManyCandidates
-from kinlink.core.method import FRACTION, GATE, POSITIVE, Method, Rule, is_finite, option, whole_number
+from kinlink.core.method import FRACTION, GATE, POSITIVE, Method, Rule, option, whole_number
+from kinlink.core.numbers import is_finite
 from kinlink.core.parallel import parallel_map
 from kinlink.core.points import Points
 from kinlink.core.search import MAX_CANDIDATES, Candidates, Forest
 from kinlink.core.solver import best_matching
 from kinlink.core.tracks import Tracks
 from kinlink.core.trees import batches
-from kinlink.formats.trackmate import read_lap_settings
+from kinlink.formats.exchange.trackmate import read_lap_settings
 from kinlink.tracking.frame_pairs import as_edges, map_frame_pairs
 from kinlink.tracking.lap_costs import LinkCost
 
@@ -164,15 +165,15 @@ def _event_candidates(
     frames = np.repeat(movie.groups, np.diff(np.searchsorted(targets, movie.starts)))
     landing = Forest.of(movie.positions[targets], frames)
     targets, bounds, reach = targets[landing.rows], np.searchsorted(sources, movie.starts), cost.reach()
-    first_trees, stop_trees = np.searchsorted(landing.groups, (movie.groups, last_frames), "right")
+    first_index, stop_index = np.searchsorted(landing.groups, (movie.groups, last_frames), "right")
 
-    def search(trees: slice, wanted: Ints) -> Candidates:
-        queries = sources[bounds[trees.start] : bounds[trees.stop]]
-        asked = np.repeat(wanted[trees], np.diff(bounds[trees.start : trees.stop + 1]))
+    def search(batch: slice, wanted: Ints) -> Candidates:
+        queries = sources[bounds[batch.start] : bounds[batch.stop]]
+        asked = np.repeat(wanted[batch], np.diff(bounds[batch.start : batch.stop + 1]))
         pairs = landing.within(movie.positions.take(queries, axis=0), reach, asked)
         pairs = cost.price(Candidates(queries[pairs.sources], targets[pairs.targets], pairs.squared))
         return pairs.take(pairs.squared <= cost.threshold)
 
-    for step in range((stop_trees - first_trees).max(initial=0)):
-        wanted = np.where(first_trees + step < stop_trees, first_trees + step, -1)
+    for step in range((stop_index - first_index).max(initial=0)):
+        wanted = np.where(first_index + step < stop_index, first_index + step, -1)
         yield from parallel_map(partial(search, wanted=wanted), batches(bounds))

@@ -15,7 +15,7 @@ from kinlink.formats.safe_write import replacing
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from kinlink.analysis.deformation import Deformation
+    from kinlink.mechanics.deformation import Deformation
 
 _MOST_ARROWS = 5000
 _PICTURES = (".png", ".pdf", ".svg")

@@ -3,8 +3,8 @@ from itertools import product
 import numpy as np
 import pytest
 
-from kinlink.tracking.auto.beliefs import Hypotheses, infer
-from kinlink.tracking.auto.network import evaluate, load_model
+from kinlink.tracking.auto.scoring.network import evaluate, load_model
+from kinlink.tracking.auto.scoring.propagation import Hypotheses, infer
 
 
 def exact_probabilities(sources, targets, pairs, move_scores, division_scores):

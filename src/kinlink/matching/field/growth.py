@@ -7,10 +7,10 @@ import numpy as np
 from kinlink.core.arrays import Bools, Floats, Ints
 from kinlink.core.kernel import kernel
 from kinlink.core.parallel import checkpoint, parallel_map, slices
-from kinlink.matching.field.ballot import Ballot, prior_odds
 from kinlink.matching.field.cloud import Cloud, Neighbours, evenly
 from kinlink.matching.field.kriging import Effort, Texture, forecast
 from kinlink.matching.field.odds import Errors, Outlook, crowding
+from kinlink.matching.field.probabilities import MatchProbabilities, prior_odds
 from kinlink.matching.field.tears import split
 
 _CANDIDATES = 4
@@ -41,7 +41,7 @@ class Growth:
         self.partners, self.steps = np.full(n, -1), np.zeros((n, before.ndim))
         # The flags have one more place, which -1 reads.
         self.anchored, self.settled = np.zeros(n + 1, bool), np.arange(n + 1) == n
-        self.ballot = Ballot(np.zeros(shape, np.int64), np.zeros(shape), len(after), _FIRST_PRIOR)
+        self.ballot = MatchProbabilities(np.zeros(shape, np.int64), np.zeros(shape), len(after), _FIRST_PRIOR)
         self.errors = Errors(freedom=6.0, scale=1.0)
         self._fewest_guides = before.ndim + 3
         self._calibrated, self._denser = False, 1.0

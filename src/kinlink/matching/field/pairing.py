@@ -3,9 +3,9 @@
 import numpy as np
 
 from kinlink.core.arrays import Floats, Ints
-from kinlink.matching.field.ballot import Ballot
 from kinlink.matching.field.cloud import Cloud, Obstacle
 from kinlink.matching.field.growth import Growth
+from kinlink.matching.field.probabilities import MatchProbabilities
 from kinlink.matching.field.rough import follow_rough_flow
 from kinlink.matching.field.seeds import SEARCHES
 from kinlink.matching.field.verdict import convincing
@@ -63,7 +63,7 @@ def _explore(growth: Growth) -> None:
             growth.plant(search(growth.before, growth.after, starts, ends))
 
 
-def _finish(growth: Growth) -> Ballot:
+def _finish(growth: Growth) -> MatchProbabilities:
     """Finish the growth. Where it left much open, a rough flow is tried, both as seeds and as a rival."""
     rough = follow_rough_flow(growth)
     if rough is not None:

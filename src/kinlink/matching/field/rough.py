@@ -11,10 +11,10 @@ import numpy as np
 from kinlink.core.arrays import Floats, Ints
 from kinlink.core.kernel import kernel, lean_kernel
 from kinlink.core.parallel import parallel_map, slices
-from kinlink.matching.field.ballot import Ballot, prior_odds
 from kinlink.matching.field.cloud import Cloud, Neighbours, evenly
 from kinlink.matching.field.growth import Growth
 from kinlink.matching.field.odds import crowding
+from kinlink.matching.field.probabilities import MatchProbabilities, prior_odds
 
 Talk = tuple[Floats, Floats, Floats, Floats, Neighbours]
 """Of every bead: its position, the step it tells, the variance of that, its radius and its neighbours."""
@@ -29,7 +29,7 @@ _NOISE = 0.025  # of the variance of a step
 _BEADS_A_TASK = 1 << 11
 
 
-def follow_rough_flow(growth: Growth) -> Ballot | None:
+def follow_rough_flow(growth: Growth) -> MatchProbabilities | None:
     """Weigh all candidates afresh, if a trial where ``growth`` left beads open explains them better."""
     before, after, (starts, _) = growth.before, growth.after, growth.open_beads()
     if min(len(starts), len(after)) < _TRIAL_BEADS / 2:
@@ -49,7 +49,7 @@ def follow_rough_flow(growth: Growth) -> Ballot | None:
 
 def _focus(
     before: Cloud, whole: Cloud, members: Ints, after: Cloud, drift: Floats, swing: float, n_rounds: int
-) -> Ballot:
+) -> MatchProbabilities:
     """Run on ``before``, whose beads are the ``members`` of the whole first frame."""
     n, ndim = before.positions.shape
     strangers = crowding(
@@ -61,7 +61,7 @@ def _focus(
         expected = before.positions + drift + steps
         candidates, squared = after.forest.nearest(expected, _CANDIDATES)
         peaks = (2 * np.pi * variances) ** (-ndim / 2) / strangers
-        ballot = Ballot(
+        ballot = MatchProbabilities(
             candidates, peaks[:, None] * np.exp(-squared / (2 * variances[:, None])), len(after), prior
         )
         ballot.contest(np.arange(n), sweeps=12)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from kinlink.tracking.auto.beliefs import Beliefs, Hypotheses, infer
-from kinlink.tracking.auto.limits import Limits
+from kinlink.tracking.auto.constraints import Limits
+from kinlink.tracking.auto.scoring.propagation import Beliefs, Hypotheses, infer
 from kinlink.tracking.auto.vectors import length, log, pick, totals
 
 _CANDIDATES = 3
@@ -19,8 +19,8 @@ def first_guess(limits: Limits) -> Beliefs:
     misfits = length(scene.moves(sources, targets) - pick(scene.vague_jumps, sources))
 
     logs = log(least, 0.02)
-    usual = (totals(scene.trees[leading], logs, scene.n_trees) + 5 * logs.mean()) / (scene.counts + 5)
-    noise = np.exp(usual).astype(np.float32)[scene.trees[sources]]
+    usual = (totals(scene.frame_index[leading], logs, scene.n_frames) + 5 * logs.mean()) / (scene.counts + 5)
+    noise = np.exp(usual).astype(np.float32)[scene.frame_index[sources]]
 
     # A heavy-tailed step against the chance of an unrelated point there.
     ndim = len(scene.axes)

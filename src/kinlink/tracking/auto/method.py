@@ -2,23 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
 from kinlink.core.arrays import Ints
-from kinlink.core.errors import InvalidOption
 from kinlink.core.method import GATE, SWITCH, Method, Rule, option, whole_number
 from kinlink.core.points import Points
 from kinlink.core.solver import best_matching
-from kinlink.tracking.auto.decisions import describe
-from kinlink.tracking.auto.ends import explain_ends
-from kinlink.tracking.auto.limits import Limits
-from kinlink.tracking.auto.network import Model, load_model
-from kinlink.tracking.auto.odd_frames import find_odd_frames
-from kinlink.tracking.auto.result import AutoTracks
+from kinlink.tracking.auto.constraints import Limits
+from kinlink.tracking.auto.explain.decisions import describe
+from kinlink.tracking.auto.explain.ends import explain_ends
+from kinlink.tracking.auto.explain.odd_frames import find_odd_frames
+from kinlink.tracking.auto.explain.result import AutoTracks, Links, links_within
 from kinlink.tracking.auto.rounds import Outcome, settle
 from kinlink.tracking.auto.scene import Scene
+from kinlink.tracking.auto.scoring.network import Model, load_model
 
 # Above one half a link is likelier right than wrong. A little less lets an even choice of two be made.
 _WORTH_LINKING = 0.42
@@ -61,7 +61,7 @@ class Auto(Method):
     def track(self, points: Points, model: Model | None = None) -> AutoTracks:
         """``model`` stands in for the shipped weights, to measure others."""
         if len(points) == 0 or points.frames.min() == points.frames.max():
-            return AutoTracks.unlinked(points, self.settings())
+            return AutoTracks.unlinked(points, self.settings(), partial(self._retrack, points))
         scene = Scene(points)
         limits = Limits.checked(
             scene, self.max_distance, self.max_gap, self.divisions, self.forced, self.forbidden
@@ -77,6 +77,13 @@ class Auto(Method):
             decisions=describe(outcome, chosen),
             oddities=find_odd_frames(scene, sources, targets),
             track_ends=explain_ends(outcome, chosen),
+            retrack=partial(self._retrack, points),
+        )
+
+    def _retrack(self, points: Points, force: Links, forbid: Links) -> AutoTracks:
+        Auto(forced=force, forbidden=forbid)  # checks them
+        return replace(self, forced=[*self.forced, *force], forbidden=[*self.forbidden, *forbid]).track(
+            points
         )
 
     def margins(self, shortest_interval: float) -> tuple[int, int] | None:
@@ -84,13 +91,9 @@ class Auto(Method):
         return None if len(self.forced) or len(self.forbidden) else (margin, margin)
 
     def for_rows(self, rows: Ints) -> Self:
-        def inside(links: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
-            own = [link for link in links if np.isin(link, rows).any()]
-            if crossing := [link for link in own if not np.isin(link, rows).all()]:
-                raise InvalidOption(f"The link {tuple(crossing[0])} joins two movies. Drop it.")
-            return [(earlier, later) for earlier, later in np.searchsorted(rows, own).tolist()]
-
-        return replace(self, forced=inside(self.forced), forbidden=inside(self.forbidden))
+        return replace(
+            self, forced=links_within(rows, self.forced), forbidden=links_within(rows, self.forbidden)
+        )
 
 
 def _choose(outcome: Outcome) -> Ints:

@@ -8,17 +8,18 @@ import numpy as np
 
 from kinlink.core.arrays import Bools, Ints
 from kinlink.core.parallel import parallel_map, report, slices
-from kinlink.tracking.auto.beliefs import Beliefs, Hypotheses, infer
-from kinlink.tracking.auto.census import Census
-from kinlink.tracking.auto.diffusion import Diffusion
-from kinlink.tracking.auto.division_rules import divisions_are_chance, symmetry_bonus
-from kinlink.tracking.auto.evidence import Links, describe_divisions, describe_links
+from kinlink.tracking.auto.constraints import Limits
+from kinlink.tracking.auto.estimates.history import Trail
+from kinlink.tracking.auto.estimates.motion import Motion
+from kinlink.tracking.auto.estimates.signs import signs_of_divisions, signs_of_gaps, signs_of_strays
+from kinlink.tracking.auto.estimates.statistics import Census
 from kinlink.tracking.auto.first_guess import first_guess
-from kinlink.tracking.auto.limits import Limits
-from kinlink.tracking.auto.motion import Motion
-from kinlink.tracking.auto.network import Model, Network, evaluate
-from kinlink.tracking.auto.proposals import distinct, propose_divisions, propose_links
-from kinlink.tracking.auto.trails import Trail
+from kinlink.tracking.auto.scoring.candidates import distinct, propose_divisions, propose_links
+from kinlink.tracking.auto.scoring.diffusion import Diffusion
+from kinlink.tracking.auto.scoring.division_rules import divisions_are_chance, symmetry_bonus
+from kinlink.tracking.auto.scoring.features import Links, describe_divisions, describe_links
+from kinlink.tracking.auto.scoring.network import Model, Network, evaluate
+from kinlink.tracking.auto.scoring.propagation import Beliefs, Hypotheses, infer
 from kinlink.tracking.auto.vectors import Array, stack, totals
 
 MOST_ROUNDS = 7
@@ -45,6 +46,10 @@ class Round:
         scene, motion = limits.scene, motion or Motion(limits.scene, beliefs)
         trails = parallel_map(lambda past: Trail(motion, beliefs, past=past), [True, False])
         census = Census(motion, beliefs, *trails, first=first)
+        is_first = {"first round": census.features.pop("first round")}
+        census.features |= (
+            signs_of_gaps(census) | signs_of_divisions(census) | signs_of_strays(census) | is_first
+        )
         certainty = totals(beliefs.sources, beliefs.moves * (beliefs.moves > _STANDS) * (not first), scene.n)
         proposals = propose_links(census, np.flatnonzero(certainty == 0), _gap_to_search(census, limits) + 1)
         sources, targets = distinct(scene, [*proposals, (limits.forced[0], limits.forced[1])])
@@ -135,7 +140,7 @@ def _gap_to_search(census: Census, limits: Limits) -> int:
     past = census.past
     missed = past.frames[(past.sure > 0.8) & (past.frames > 1)] - 1
     longer = int(np.quantile(missed, 0.95)) + 2 if len(missed) >= 5 else 0
-    return min(max(_USUAL_GAP, min(longer, _LONGEST_GAP), limits.max_gap or 0), limits.scene.n_trees)
+    return min(max(_USUAL_GAP, min(longer, _LONGEST_GAP), limits.max_gap or 0), limits.scene.n_frames)
 
 
 def _n_changed(before: Beliefs, after: Beliefs, n: int) -> int:

@@ -1,113 +1,37 @@
-"""What is known of a movie before any link: its layout in space and time, in units of its own spacing."""
+"""A movie's geometry, with the jumps that are taken out of its steps."""
 
 import numpy as np
 
 from kinlink.core.arrays import Floats, Ints
-from kinlink.core.parallel import parallel_map
 from kinlink.core.points import Points
-from kinlink.core.search import Forest
-from kinlink.core.trees import batches
-from kinlink.tracking.auto.jumps import find_jumps
-from kinlink.tracking.auto.looks import find_looks
-from kinlink.tracking.auto.vectors import Array, length, pick, totals
-
-_NEIGHBOURS = 12
-CLOSE = 4  # the neighbours that set a point's spacing and share its motion most closely
-_FARTHEST = 1e6  # spacings; keeps a wild coordinate within single precision
+from kinlink.tracking.auto.estimates.jumps import find_jumps
+from kinlink.tracking.auto.geometry import Geometry
+from kinlink.tracking.auto.vectors import Array, pick, totals
 
 
-class Scene:
-    """Points are numbered as in ``movie``. A *tree* is a frame that has points, counted from 0."""
-
+class Scene(Geometry):
     def __init__(self, points: Points) -> None:
-        self.movie = movie = Forest.of(points.physical, points.frames)
-        self.n, self.n_trees = len(movie), len(movie.groups)
-        self.counts = np.diff(movie.starts)
-        self.trees = movie.per_point(np.arange(self.n_trees))
-        self.frames = movie.groups[self.trees]
-        low, high = movie.positions.min(axis=0), movie.positions.max(axis=0)
-        self.axes = np.flatnonzero(high > low) if (high > low).any() else np.array([2])
-        self.ndim = points.positions.shape[1]
-        self.looks = find_looks(points, movie.rows, len(self.axes))
-
-        found, squared = movie.nearest(movie.positions, _NEIGHBOURS + 1, trees=self.trees)
-        self.neighbours = np.ascontiguousarray(found[:, 1:])
-        """(n, k) in the same frame, nearest first, with -1 where the frame has too few."""
-        distances = np.sqrt(squared[:, 1:])
-        n_close = np.isfinite(distances[:, :CLOSE]).sum(axis=1)
-        spacing = np.nan_to_num(distances[:, :CLOSE], posinf=0).sum(axis=1) / n_close.clip(min=1)
-        self.unit = float(np.median(spacing[spacing > 0])) if spacing.any() else self._unit_of_lone_points()
-        """The typical spacing, in physical units. Every other length here is a multiple of it."""
-        self.places = np.ascontiguousarray(movie.positions[:, self.axes])
-        """Physical positions along the axes that vary."""
-        self.spacing = self.scaled(np.where(spacing > 0, spacing, self.unit)).clip(min=0.01)
-        self.nearest = np.minimum(self.scaled(distances[:, 0]), self.spacing)
-        self.farthest = np.minimum(self.scaled(distances[:, -1]), 10 * self.spacing)
-        self.to_border = self.scaled(
-            np.minimum(movie.positions - low, high - movie.positions).T[self.axes].min(axis=0)
-        )
-        self.outward = np.concatenate(parallel_map(self._outward, self.batches()), axis=1)
-        """Points away from the neighbours: short inside a crowd, and near 1 at its rim."""
-        self.jumps, self.vague_jumps = find_jumps(self)
+        geometry = Geometry(points)
+        vars(self).update(vars(geometry))
+        self.jumps, self.vague_jumps = find_jumps(geometry)
         """Clear jumps are taken out of every step. Vague ones only guide the first guess."""
         self.has_jumps = bool(self.jumps.any())
-        in_frames = totals(self.trees, self.jumps, self.n_trees) / self.counts
+        in_frames = totals(self.frame_index, self.jumps, self.n_frames) / self.counts
         self._jumped_so_far = np.cumsum(in_frames, axis=1)
-
-    def batches(self, size: int = 16_000) -> list[slice]:
-        """Return runs of points that hold whole frames."""
-        return [self.movie.span(trees) for trees in batches(self.movie.starts, size)]
-
-    def steps(self, sources: Ints, targets: Ints) -> Array:
-        return self.scaled((self.places.take(targets, axis=0) - self.places.take(sources, axis=0)).T)
 
     def moves(self, sources: Ints, targets: Ints) -> Array:
         """Return the steps of links, less any jump on the way."""
         steps = self.steps(sources, targets)
-        return steps - self._jumped(sources, self.trees[targets]) if self.has_jumps else steps
+        return steps - self._jumped(sources, self.frame_index[targets]) if self.has_jumps else steps
 
     def landings(self, points: Ints, moves: Array, hops: int = 1) -> Floats:
-        """Return where ``points`` are ``hops`` trees on, after ``moves`` and any jump, for searching."""
+        """Return where ``points`` are ``hops`` frames on, after ``moves`` and any jump, for searching."""
         if self.has_jumps:
-            moves = moves + self._jumped(points, self.trees[points] + hops)
+            moves = moves + self._jumped(points, self.frame_index[points] + hops)
         return self.shifted(points, moves)
 
-    def nearest_ahead(self, points: Ints, places: Floats, k: int) -> tuple[Ints, Array]:
-        """Return the points nearest to ``places`` in each point's next frame, and how near the first is."""
-        found, squared = self.movie.nearest(places, k, trees=self.trees[points] + 1)
-        return found, self.scaled(np.sqrt(squared[:, 0]))
-
-    def shifted(self, points: Ints, shifts: Array) -> Floats:
-        """Return the physical positions of ``points`` after ``shifts``, for searching."""
-        positions = self.movie.positions.take(points, axis=0)
-        for axis, shift in zip(self.axes, shifts, strict=True):
-            positions[:, axis] += shift.astype(np.float64) * self.unit
-        return positions
-
-    def around(self, values: Array, k: int = _NEIGHBOURS) -> Array:
-        """Sum (n,) or (rows, n) values over each point's ``k`` nearest neighbours."""
-        padded = np.concatenate((values, np.zeros_like(values[..., :1])), axis=-1)
-        total = np.zeros_like(values)
-        for rank in range(k):
-            total += pick(padded, self.neighbours[:, rank])
-        return total
-
-    def scaled(self, lengths: Floats) -> Array:
-        with np.errstate(over="ignore"):
-            return (lengths / self.unit).clip(-_FARTHEST, _FARTHEST).astype(np.float32, order="C")
-
-    def _jumped(self, sources: Ints, last_trees: Ints) -> Array:
-        later = pick(self._jumped_so_far, last_trees - 1) - pick(self._jumped_so_far, self.trees[sources])
+    def _jumped(self, sources: Ints, last_index: Ints) -> Array:
+        later = pick(self._jumped_so_far, last_index - 1) - pick(
+            self._jumped_so_far, self.frame_index[sources]
+        )
         return pick(self.jumps, sources) + later.astype(np.float32)
-
-    def _outward(self, span: slice) -> Array:
-        own = np.arange(span.start, span.stop)
-        total = np.zeros((len(self.axes), len(own)), np.float32)
-        for others in self.neighbours[span, :8].T:
-            away = self.steps(np.where(others >= 0, others, own), own)
-            total += away / (8 * length(away) + 1e-9)
-        return total
-
-    def _unit_of_lone_points(self) -> float:
-        steps = np.linalg.norm(np.diff(self.movie.positions, axis=0), axis=1)
-        return 10 * float(np.median(steps[steps > 0])) if steps.any() else 1.0

@@ -6,10 +6,10 @@ from typing import Any
 
 from kinlink.core.errors import MissingColumn
 from kinlink.core.tracks import Tracks
+from kinlink.formats.exchange.napari import from_napari
 from kinlink.formats.files import format_of
-from kinlink.formats.napari import from_napari
-from kinlink.formats.saved_matches import load_result
 from kinlink.formats.sources import read_points
+from kinlink.formats.tables.saved_matches import load_result
 from kinlink.view.napari.layers import LayerData, points_layer, tracks_layer, vectors_layer
 
 Paths = str | list[str]

@@ -11,7 +11,7 @@ from kinlink.core.points import Points
 from kinlink.core.tables import wrap
 from kinlink.core.tracks import Tracks
 from kinlink.detection.detector import detect
-from kinlink.formats.napari import to_napari
+from kinlink.formats.exchange.napari import to_napari
 from kinlink.formats.reading import NONE
 from kinlink.formats.sources import read_points
 

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 from magicgui import widgets
 
+from kinlink.api.track import track
 from kinlink.core.errors import InvalidInput, KinlinkError
 from kinlink.core.method import Method
 from kinlink.core.parallel import running
-from kinlink.tracker import track
 from kinlink.tracking.methods import DEFAULT_TRACKER, TRACKERS, tracker_named
 from kinlink.view.napari.layers import LayerData, points_of_layer, tracks_layer
 

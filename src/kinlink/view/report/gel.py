@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from kinlink.analysis.deformation import deformation
 from kinlink.core.arrays import Bools, Floats, Ints
 from kinlink.core.matches import Matches
-from kinlink.formats.saved_matches import SavedMatches
+from kinlink.formats.tables.saved_matches import SavedMatches
+from kinlink.mechanics.deformation import deformation
 from kinlink.view.report.charts import histogram, lines, percent, with_unit
 from kinlink.view.report.scene import Content, Scene, as_xyz, colouring, lowest
 

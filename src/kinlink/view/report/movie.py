@@ -10,7 +10,7 @@ from kinlink.analysis.movies import Movies, own_frames
 from kinlink.core.arrays import Bools, Floats, Ints
 from kinlink.core.tracks import Tracks
 from kinlink.matching.series import Series
-from kinlink.tracking.auto.result import AutoTracks
+from kinlink.tracking.auto.explain.result import AutoTracks
 from kinlink.view.report import sample
 from kinlink.view.report.charts import percent, with_unit
 from kinlink.view.report.checks import movie_checks

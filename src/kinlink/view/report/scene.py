@@ -85,7 +85,7 @@ class Scene:
         moments = self.movies * len(self.frame_numbers) + self.frame_places
         candidates = np.flatnonzero(np.isin(moments, moments[rows]))
         forest = Forest.of(self.positions[candidates], moments[candidates])
-        found, _ = forest.nearest(self.positions[rows], _RIVALS, radii, forest.tree_of(moments[rows]))
+        found, _ = forest.nearest(self.positions[rows], _RIVALS, radii, forest.index_of_group(moments[rows]))
         return np.concatenate((rows, candidates[forest.rows[found[found >= 0]]]))
 
     def in_frame_order(self, drawn: Bools) -> Ints:

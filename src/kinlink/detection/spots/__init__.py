@@ -1,0 +1,1 @@
+"""Finds round spots and fits their positions."""

@@ -1,0 +1,106 @@
+"""The local maxima of a filtered image that look like spots."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinlink.core.arrays import Floats, Ints
+from kinlink.core.kernel import kernel, lean_kernel
+from kinlink.detection.spots.filters import Volume, in_tiles
+
+# Of a peak's height, what a ridge keeps for three widths to either side: everywhere, and on average.
+_RIDGE_LEAST, _RIDGE_MEAN = 0.4, 0.65
+
+
+def find_peaks(response: Volume, floors: Floats, widths: Floats) -> tuple[Ints, Floats]:
+    """Return the (n, 3) voxels and heights of the maxima that are not on a ridge, highest first.
+
+    ``floors`` divides the image into equal blocks, and gives the height that a peak must pass in each.
+    """
+    angles = np.arange(8) * np.pi / 8
+    directions = np.column_stack((np.sin(angles), np.cos(angles))) * widths[1:]
+    lines = np.rint(directions[:, None] * np.array([3, -3, 2, -2, 1, -1])[:, None]).astype(np.int64)
+    places = np.concatenate(in_tiles(_peaks, response, floors.astype(np.float32), lines))
+    heights = response.ravel()[places].astype(np.float64)
+    order = np.argsort(-heights, kind="stable")
+    return np.column_stack(np.unravel_index(places[order], response.shape)), heights[order]
+
+
+def vertices(response: Volume, voxels: Ints) -> Floats:
+    """Return the top of the parabola through each peak and its two neighbours, along each axis."""
+    steps = np.eye(3, dtype=np.int64)[:, None]
+    before, after = (
+        response.ravel()[np.ravel_multi_index(tuple((voxels + step).T), response.shape, mode="clip")]
+        for step in (-steps, steps)
+    )
+    bend = 2 * response[tuple(voxels.T)][:, None] - before - after
+    return np.asarray(voxels + (after - before) / (2 * np.where(bend > 0, bend, np.inf)))
+
+
+@kernel
+def _peaks(response: Volume, floors: Volume, lines: Ints, z0: int, z1: int, y0: int, y1: int) -> Ints:
+    depth, height, width = response.shape
+    blocks = floors.shape[2]
+    places = np.empty((z1 - z0) * ((y1 - y0 + 1) // 2) * ((width + 1) // 2), np.int64)  # maxima never touch
+    floor, likely = np.empty(width, np.float32), np.ones(width, np.uint8)
+    count = 0
+    for z in range(z0, z1):
+        layer, filled = floors[z * floors.shape[0] // depth], -1
+        for y in range(y0, y1):
+            if y * len(layer) // height != filled:
+                filled = y * len(layer) // height
+                for block in range(blocks):
+                    floor[block * width // blocks : (block + 1) * width // blocks] = layer[filled, block]
+            if _mark_likely(response, floor, z, y, likely):
+                for x in range(width):
+                    if likely[x] and _is_peak(response, lines, z, y, x):
+                        places[count] = (z * height + y) * width + x
+                        count += 1
+    return places[:count]
+
+
+@lean_kernel
+def _mark_likely(response: Volume, floor: Volume, z: int, y: int, likely: NDArray[np.uint8]) -> bool:
+    """Mark the voxels of a row that top the floor and four neighbours, and tell if any do."""
+    depth, height, _ = response.shape
+    row, up, down = response[z, y], response[z, max(y - 1, 0)], response[z, min(y + 1, height - 1)]
+    front, back = response[max(z - 1, 0), y], response[min(z + 1, depth - 1), y]
+    some = False
+    for x in range(len(row)):
+        value = row[x]
+        high = (
+            (value > floor[x])
+            & (value >= up[x])
+            & (value >= down[x])
+            & (value >= front[x])
+            & (value >= back[x])
+        )
+        likely[x] = high
+        some |= high
+    return some
+
+
+@lean_kernel
+def _is_peak(response: Volume, lines: Ints, z: int, y: int, x: int) -> bool:
+    """Of equal neighbours, the last one is the peak."""
+    depth, height, width = response.shape
+    value = response[z, y, x]
+    if response[z, y, max(x - 1, 0)] > value or response[z, y, min(x + 1, width - 1)] > value:
+        return False
+    later = False
+    for k in range(max(z - 1, 0), min(z + 2, depth)):
+        for j in range(max(y - 1, 0), min(y + 2, height)):
+            for i in range(max(x - 1, 0), min(x + 2, width)):
+                if response[k, j, i] > value or (later and response[k, j, i] == value):
+                    return False
+                later |= k == z and j == y and i == x
+    for line in range(len(lines)):
+        least, total = value, 0.0
+        for step in range(lines.shape[1]):
+            j, i = y + lines[line, step, 0], x + lines[line, step, 1]
+            beside = response[z, j, i] if 0 <= j < height and 0 <= i < width else value
+            least, total = min(least, beside), total + beside
+            if least < _RIDGE_LEAST * value:
+                break
+        if least >= _RIDGE_LEAST * value and total >= _RIDGE_MEAN * value * lines.shape[1]:
+            return False
+    return True

@@ -1,0 +1,1 @@
+"""Tables of points and of tracks: text, Excel, Parquet, MATLAB and NumPy, their headers and columns."""

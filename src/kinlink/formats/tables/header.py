@@ -1,0 +1,114 @@
+"""Finds the header among the first rows of a file or sheet: below any title, above any row of units."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from kinlink.core.errors import InvalidInput
+from kinlink.formats.limits import check_width
+from kinlink.formats.reading import Reading, Sheet
+from kinlink.formats.tables.column_names import names_positions, unit_named
+from kinlink.formats.tables.columns import named
+
+Rows = Sequence[Sequence[str]]
+
+FIRST_ROWS = 200
+"""How many rows are searched."""
+_MOST_SUBHEADINGS = 3  # TrackMate's names, short names and units
+_SUMMARY = ["Mean", "SD", "Min", "Max"]
+_NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
+
+
+@dataclass(frozen=True)
+class Header:
+    names: list[str]
+    """A distinct name for each column of the body."""
+    unnamed: list[str]
+    """Those of ``names`` that were made up."""
+    units: dict[str, str]
+    body: int
+    """The first row of data."""
+    notes: tuple[str, ...]
+
+    def no_rows(self) -> pl.DataFrame:
+        return pl.DataFrame(schema=dict.fromkeys(self.names, pl.Float64))
+
+    def over(self, body: pl.DataFrame, reading: Reading) -> Sheet:
+        """Return the body as a sheet, without empty rows, or columns that have neither name nor cells."""
+        body = body.drop(name for name in self.unnamed if body[name].null_count() == len(body))
+        if all(body.null_count().row(0) if body.width else ()):
+            body = body.filter(pl.any_horizontal(pl.all().is_not_null()))
+        notes = self.notes
+        if "Label" in body.columns and body["Label"].tail(len(_SUMMARY)).to_list() == _SUMMARY:
+            body, notes = body.head(-len(_SUMMARY)), (*notes, "left out ImageJ's summary rows")
+        return named(Sheet(body, self.units, notes), reading)
+
+
+def count_numbers(row: Sequence[str]) -> int:
+    return sum(1 for cell in row if _NUMBER.fullmatch(cell.strip()))
+
+
+def row_of_positions(rows: Rows, reading: Reading) -> int | None:
+    """Return the first row that names position columns."""
+    wordy = (number for number, row in enumerate(rows) if len(row) - count_numbers(row) > 1)
+    return next((number for number in wordy if names_positions(rows[number], reading)), None)
+
+
+def find_header(rows: Rows, reading: Reading) -> Header:
+    check_width(max(map(len, rows), default=0))
+    top = row_of_positions(rows, reading)
+    top = _row_of_words(rows) if top is None else top
+    if top is None:
+        body = next((number for number, row in enumerate(rows) if count_numbers(row) > 1), None)
+        if body is None:
+            raise InvalidInput(
+                "No table was found: no row has column names or numbers. Give a table of points."
+            )
+        titles, between = [], []
+    else:
+        below = [number for number in range(top + 1, len(rows)) if _filled(rows[number])]
+        body = next((n for n in below[: _MOST_SUBHEADINGS + 1] if count_numbers(rows[n])), None)
+        body = len(rows) if body is None and len(below) <= _MOST_SUBHEADINGS else body or top + 1
+        titles, between = [cell.strip().strip('"') for cell in rows[top]], list(rows[top + 1 : body])
+    if body == len(rows) >= FIRST_ROWS:
+        raise InvalidInput(
+            f"The first {FIRST_ROWS} rows hold no points. Remove the rows above the first one."
+        )
+    width = max([len(titles), *map(len, rows[body : body + 1])])
+    if titles and any(_filled(row[len(titles) :]) for row in rows[body : body + 1]):
+        raise InvalidInput(
+            f"The header has {len(titles)} names, but the next row has {width} cells. Name every column, and "
+            "do not use commas both between cells and in numbers."
+        )
+    titles += [""] * (width - len(titles))
+    names = _distinct([title or f"column_{number}" for number, title in enumerate(titles, 1)])
+    units = {
+        n: unit for row in between for n, cell in zip(names, row, strict=False) if (unit := unit_named(cell))
+    }
+    skipped = sum(1 for row in rows[:body] if _filled(row)) - (top is not None)
+    notes = (f"left out {skipped} row{'s' * (skipped > 1)} of titles or units",) if skipped else ()
+    return Header(names, [n for n, title in zip(names, titles, strict=True) if not title], units, body, notes)
+
+
+def _row_of_words(rows: Rows) -> int | None:
+    """Return the first row above the numbers that is about as full as they are."""
+    start = next((number for number, row in enumerate(rows) if count_numbers(row) > 1), len(rows))
+    least = max([2, *(_filled(row) - 1 for row in rows[start : start + 1])])
+    return next((number for number in range(start) if _filled(rows[number]) >= least), None)
+
+
+def _filled(row: Sequence[str]) -> int:
+    return sum(1 for cell in row if cell.strip())
+
+
+def _distinct(names: list[str]) -> list[str]:
+    """Number the repeats of a name in brackets, which leaves them its rank."""
+    seen: Counter[str] = Counter()
+    distinct = []
+    for name in names:
+        seen[name] += 1
+        distinct.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+    return distinct

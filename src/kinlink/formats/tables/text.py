@@ -1,0 +1,229 @@
+"""Delimited text: CSV, TSV and columns set apart by spaces, plain or gzipped."""
+
+import csv
+import gzip
+import io
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
+from itertools import islice
+from mmap import ACCESS_READ, mmap
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from kinlink.core.errors import InvalidInput, OutputRefused
+from kinlink.core.kernel import kernel
+from kinlink.core.points import Points
+from kinlink.core.tables import Table, as_polars, interrupted_once
+from kinlink.core.tracks import Tracks
+from kinlink.formats.limits import check_size, opening
+from kinlink.formats.reading import Reading, Sheet
+from kinlink.formats.tables.cells import guard_formulas, has_decimal_commas, unguard_formulas, with_numbers
+from kinlink.formats.tables.columns import points_from_table
+from kinlink.formats.tables.header import FIRST_ROWS, Header, count_numbers, find_header, row_of_positions
+from kinlink.formats.tables.track_table import RESULT_COLUMNS, table_from_tracks, tracks_from_table
+
+_SEPARATORS = ("\t", ";", ",", "|", " ")  # the first wins a tie, as in 1,5;2,5
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_HEAD_BYTES = 1 << 20
+_SAMPLE_ROWS = 100
+_QUOTED = re.compile(rb'"[^"]*"')
+_CONTROL = re.compile(rb"[\x00-\x08]")
+
+_Text = bytes | mmap
+"""UTF-8. A file that needs no change stays mapped, and polars reads it in place."""
+
+
+class _Start(NamedTuple):
+    """The first rows of a file, split at one separator."""
+
+    separator: str
+    rows: list[list[str]]
+    lines_before: list[int]
+    """For each row, and for the end. A quoted cell may hold line breaks."""
+
+
+def read_points(path: Path, **reading: Any) -> Points:
+    return points_from_table(read_sheet(path, Reading.of(reading)), **reading)
+
+
+def read_table(path: Path, **reading: Any) -> pl.DataFrame:
+    """Return the file's cells, whatever its columns are."""
+    return as_polars(read_sheet(path, Reading.of(reading)).table)
+
+
+def load(path: Path) -> Tracks:
+    return tracks_from_table(read_sheet(path, Reading()))
+
+
+def save(tracks: Tracks, path: Path) -> None:
+    write_table(table_from_tracks(tracks)[0], path)
+
+
+@interrupted_once()
+def write_table(
+    table: Table, path: Path, metadata: Mapping[str, Any] | None = None, *, header: bool = True
+) -> None:
+    """Write UTF-8 with commas, or with tabs for .tsv and .txt. Text has no room for ``metadata``."""
+    cells = as_polars(table)
+    for name, kind in cells.schema.items():
+        if kind.is_nested() or kind in (pl.Binary, pl.Object):
+            raise OutputRefused(
+                f"Column {name!r} holds {kind}, which text cannot. Drop it, or save as .parquet."
+            )
+    cells = cells.with_columns(
+        pl.selectors.duration().dt.total_seconds(fractional=True),
+        (pl.selectors.categorical() | pl.selectors.enum()).cast(pl.String),
+    )
+    guard_formulas(cells).write_csv(
+        path,
+        separator="\t" if path.name.lower().removesuffix(".gz").endswith((".tsv", ".txt")) else ",",
+        compression="gzip" if path.suffix.lower() == ".gz" else "uncompressed",
+        include_header=header,
+        check_extension=False,
+    )
+
+
+def read_sheet(path: Path, reading: Reading) -> Sheet:
+    with opening(path, "a text table"):
+        data = _read_utf8(path)
+        start = _find_separator(data, reading)
+        if start.separator == " ":
+            lines = data[:].removeprefix(b"#").split(b"\n")  # NumPy's savetxt marks its header so
+            data = b"\n".join(b"\t".join(line.split()) for line in lines)
+            start = _split(data, "\t")
+        header = find_header(start.rows, reading)
+        last = data[data.rfind(b"\n") + 1 :]
+        n_cells = last.count(start.separator.encode()) + 1
+        if last.strip() and b'"' not in last and n_cells < _width(start, header):
+            raise InvalidInput(f"{path} ends in the middle of a row, so it was cut short. Export it again.")
+        body = _read_body(path, data, start, header)
+        return header.over(unguard_formulas(body) if _is_result(header) else body, reading)
+
+
+def _is_result(header: Header) -> bool:
+    return {"spot_id", "parent_spot", "merged_spot"} <= set(header.names)
+
+
+def _width(start: _Start, header: Header) -> int:
+    """Return how many cells a whole row has. Some writers leave out empty cells at the end."""
+    return min((len(row) for row in start.rows[header.body : -1] if row), default=0)
+
+
+def _read_utf8(path: Path) -> _Text:
+    with path.open("rb") as stream:
+        data = _unpack(path) if path.suffix.lower() == ".gz" else mmap(stream.fileno(), 0, access=ACCESS_READ)
+    if np.frombuffer(data, np.uint8).max(initial=0) > 127:
+        from charset_normalizer import from_bytes
+
+        # With next to nothing to sample, the first encoding that fits is taken, and not the prettiest.
+        fits = from_bytes(data[:], steps=1, chunk_size=1, cp_isolation=_ENCODINGS, preemptive_behaviour=False)
+        data = str(fits.best() or "\0").encode()
+    if _CONTROL.search(data, 0, 4096):
+        raise InvalidInput(f"{path} holds bytes that are not text. Check its ending, or export it as CSV.")
+    return data if data.find(b"\n") >= 0 else data[:].replace(b"\r", b"\n")
+
+
+def _unpack(path: Path) -> bytes:
+    text = io.BytesIO()
+    with path.open("rb") as packed, gzip.open(packed) as stream:
+        while text.write(stream.read(1 << 22)):
+            check_size(path, text.tell(), packed.tell())
+    return text.getvalue()
+
+
+def _find_separator(data: _Text, reading: Reading) -> _Start:
+    """Prefer the separator under which a row names positions, then the one that sets most numbers apart."""
+    starts = [_split(data, each) for each in _SEPARATORS if data.find(each.encode(), 0, _HEAD_BYTES) >= 0]
+    if len(starts) <= 1:
+        return starts[0] if starts else _split(data, ",")
+
+    def merit(start: _Start) -> tuple[bool, bool, int]:
+        top = row_of_positions(start.rows, reading)
+        numbers = sum(map(count_numbers, start.rows[-20:]))
+        return numbers > 1, top is not None, numbers
+
+    return max(starts, key=merit)
+
+
+def _split(data: _Text, separator: str) -> _Start:
+    lines = [line.decode(errors="replace") for line in islice(io.BytesIO(data[:_HEAD_BYTES]), FIRST_ROWS)]
+    if separator == " ":
+        return _Start(separator, [line.split() for line in lines], [])
+    reader = csv.reader((line.replace("\r", "") for line in lines), delimiter=separator)
+    rows, lines_before = [], [0]
+    for row in reader:
+        if len(row) == 1 and f'"{separator}"' in row[0]:  # a header within a further pair of quotes
+            row = row[0].split(separator)
+        rows.append(row)
+        lines_before.append(reader.line_num)
+    return _Start(separator, rows, lines_before)
+
+
+def _read_body(path: Path, data: _Text, start: _Start, header: Header) -> pl.DataFrame:
+    """Let polars parse the columns that begin as plain numbers, and judge the others whole."""
+    if header.body == len(start.rows) and len(data) <= _HEAD_BYTES:
+        return header.no_rows()
+    read = partial(
+        pl.read_csv,
+        data if isinstance(data, bytes) else path.resolve(),
+        has_header=False,
+        separator=start.separator,
+        skip_lines=start.lines_before[header.body],
+        missing_columns="insert",
+        glob=False,
+    )
+    as_text: dict[str, Any] = dict.fromkeys(header.names, pl.String)
+    commas_are_usual = start.separator == ";"
+    with suppress(pl.exceptions.PolarsError):  # a later cell is not like the first ones
+        commas = has_decimal_commas(read(schema=as_text, n_rows=_SAMPLE_ROWS), commas_are_usual)
+        if not (commas and data.find(b".") >= 0):  # polars would take 1.500 beside 2,5 for a fraction
+            kinds = read(n_rows=0, infer_schema_length=_SAMPLE_ROWS, decimal_comma=commas).dtypes
+            safe = (pl.Float64,) if _has_codes(data, start.separator) else (pl.Float64, pl.Int64)
+            numeric = {name: kind for name, kind in zip(header.names, kinds, strict=False) if kind in safe}
+            if _is_result(header):  # whose parents begin with a frame of empty cells
+                numeric |= {name: pl.Int64() for name in RESULT_COLUMNS if name in as_text}
+            return with_numbers(read(schema=as_text | numeric, decimal_comma=commas), commas)
+    try:
+        body = read(schema=as_text)
+    except pl.exceptions.PolarsError:
+        _refuse_uneven_line(path, data, start, header)
+        raise
+    return with_numbers(body, has_decimal_commas(body, commas_are_usual))
+
+
+def _refuse_uneven_line(path: Path, data: _Text, start: _Start, header: Header) -> None:
+    """Find the line that stopped polars, which does not say."""
+    lines = enumerate(io.BytesIO(data), 1)
+    for number, line in islice(lines, start.lines_before[header.body], None):
+        if line.count(b'"') % 2:
+            raise InvalidInput(f"Line {number} of {path} has a quotation mark that is not closed. Remove it.")
+        if (n_cells := _QUOTED.sub(b"", line).count(start.separator.encode()) + 1) > len(header.names):
+            raise InvalidInput(
+                f"Line {number} of {path} has {n_cells} cells, but there are {len(header.names)} columns. "
+                f"Put quotation marks around any cell that holds {start.separator!r}."
+            )
+
+
+def _has_codes(data: _Text, separator: str) -> bool:
+    """Return whether a cell begins like 007, which as a number would lose its zeros."""
+    if len(data) <= _HEAD_BYTES:  # not worth loading a kernel
+        return re.search(f'0(?<=[{separator}\n"]0)[0-9]'.encode(), data) is not None
+    return _scan_for_codes(np.frombuffer(data, np.uint8), ord(separator))
+
+
+@kernel
+def _scan_for_codes(text: NDArray[np.uint8], separator: int) -> bool:
+    between, line_end, quote = np.uint8(separator), np.uint8(ord("\n")), np.uint8(ord('"'))
+    zero, nine = np.uint8(ord("0")), np.uint8(ord("9"))
+    found = False
+    for place in range(len(text) - 2):  # without branches, so that it runs on vectors
+        before, second = text[place], text[place + 2]
+        begins = (before == between) | (before == line_end) | (before == quote)
+        found |= begins & (text[place + 1] == zero) & (second >= zero) & (second <= nine)
+    return found

@@ -1,0 +1,1 @@
+"""What the beads say of the gel: deformation, strain and forces."""

@@ -1,0 +1,1 @@
+"""The result, and what it can tell of how it came about."""

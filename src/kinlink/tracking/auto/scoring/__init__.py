@@ -1,0 +1,1 @@
+"""From candidate links to their probabilities."""

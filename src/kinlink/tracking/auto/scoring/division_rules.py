@@ -1,0 +1,36 @@
+"""Two plain rules about divisions, for what the networks misjudge in organisms that they never saw."""
+
+import numpy as np
+
+from kinlink.core.arrays import Ints
+from kinlink.tracking.auto.estimates.statistics import Census
+from kinlink.tracking.auto.scoring.features import Links
+from kinlink.tracking.auto.vectors import Array, length, pick
+
+_SIGNIFICANT = 2.0
+_MANY, _RARE = 300, 0.02  # points, and divisions for each start
+_BONUS = 2.0  # log odds
+
+
+def divisions_are_chance(census: Census) -> bool:
+    """Where many tracks start anyway, a few start beside another by chance."""
+    rare = census.scene.n > _MANY and census.rates["sure division"] < _RARE * census.rates["start"]
+    return bool(rare and census.features["splits: significance"] < _SIGNIFICANT)
+
+
+def symmetry_bonus(census: Census, links: Links, pairs: Ints) -> Array:
+    """Favour two long steps to opposite sides, in a movie that has divisions.
+
+    The other reading, a rare leap and a new track just opposite, takes two coincidences.
+    """
+    if census.features["splits: significance"] <= _SIGNIFICANT:
+        return np.zeros(pairs.shape[1], np.float32)
+    mothers, one, other = links.sources[pairs[0]], *(pick(links.residuals, each) for each in pairs)
+    apart = length(one - other)
+    symmetric = (
+        (np.minimum(length(one), length(other)) > 2 * census.motion.noise[mothers])
+        & (length(one + other) < 0.6 * apart)
+        & (apart < census.scene.spacing[mothers])
+        & (links.frames[pairs] == 1).all(axis=0)
+    )
+    return np.asarray(_BONUS * symmetric, np.float32)
