@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinlink.core.arrays import Floats, Ints, as_floats, as_ints
+from kinlink.core.dense_field import DenseField
 from kinlink.core.errors import InvalidInput
 from kinlink.core.points import Points
 from kinlink.core.tables import Table, new_table
@@ -47,6 +48,12 @@ class Matches:
     settings: dict[str, Any] = field(default_factory=dict)
     """The method's name and options."""
     notes: tuple[str, ...] = ()
+    dense: DenseField | None = None
+    """What the pixels show between the beads too, if the frames were images."""
+    frame: int | None = None
+    """The number of ``after`` in its movie, if a reference was matched with a movie."""
+    time: float | None = None
+    """The time of that frame in seconds, if the movie states it."""
 
     def __post_init__(self) -> None:
         self.pairs = as_ints(self.pairs).reshape(-1, 2)

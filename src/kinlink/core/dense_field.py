@@ -1,0 +1,71 @@
+"""The displacement that two images show, on a grid of nodes, with the evidence that it was fitted to."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinlink.core.arrays import Bools, Floats, as_floats
+
+
+@dataclass(frozen=True, eq=False)
+class FrameImage:
+    """One time point of an image, whose channels are read on demand."""
+
+    read: Callable[[int], NDArray[Any]] = field(repr=False)
+    """Returns a channel as a (z,) y, x array. The centre of its first voxel is at the origin."""
+    spacing: tuple[float, ...]
+    """The physical size of a voxel, or ones where it is not known."""
+    channel: int = 0
+    """The channel of the beads."""
+    n_channels: int = 1
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class DenseField:
+    """Nodes lie in the first frame. Lengths are physical, and all axes run in (z,) y, x order.
+
+    Each node is the centre of a box of pixels, ``step`` wide, and the boxes tile the image. With no prior,
+    the pixels give any field ``u`` the log likelihood ``sum(right_side . u - u . information . u / 2)`` over
+    the nodes. It is scaled to the noise that the images show, and boxes count as independent.
+    """
+
+    origin: Floats
+    """(d,): where the first node is."""
+    step: Floats
+    """(d,): the distance between nodes."""
+    displacements: Floats
+    """(*shape, d): the estimate, free of drift. It is finite even where it is not supported."""
+    information: Floats
+    """(*shape, d, d): the inverse covariance of each box's own measurement; singular where it is blank."""
+    right_side: Floats
+    """(*shape, d): ``information`` times that measurement, free of drift."""
+    supported: Bools
+    """(*shape,): where the images bear the estimate out. Elsewhere ``information`` is zero."""
+    noise_floor: Floats
+    """(d,): the usual standard error of the estimate along each axis."""
+    agreement: float
+    """The correlation of the images' fine detail, once the second is warped back onto the first."""
+    before: FrameImage
+    after: FrameImage
+
+    def __repr__(self) -> str:
+        return (
+            f"<DenseField: {' x '.join(map(str, self.shape))} nodes, {self.supported.mean():.0%} supported>"
+        )
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.supported.shape
+
+    @property
+    def positions(self) -> Floats:
+        """(*shape, d): where the nodes are."""
+        return as_floats(self.origin + self.step * np.moveaxis(np.indices(self.shape), 0, -1))
+
+    def minus(self, motion: Floats) -> Self:
+        """Return the field and its evidence without ``motion``, which is (d,) or (*shape, d)."""
+        pull = np.einsum("...ij,...j->...i", self.information, motion)
+        return replace(self, displacements=self.displacements - motion, right_side=self.right_side - pull)
