@@ -1,10 +1,17 @@
-"""A simple movie: points that diffuse, and may divide, vanish or be missed."""
+"""Movies of points with their true tracks: diffusing points, single molecules, and a colony of cells."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
 from kinlink.core.arrays import Bools, Floats, Ints
+from kinlink.core.errors import InvalidOption
 from kinlink.core.points import Points
+from kinlink.core.tables import new_table
 from kinlink.core.tracks import Tracks
+
+_SAMPLE_DEPTH = 5.0
+"""In focal depths. Molecules that leave the sample on one side come back on the other."""
 
 
 def movie(
@@ -54,6 +61,82 @@ def movie(
     return Tracks(
         Points(points.positions[seen], points.frames[seen]), np.column_stack((ancestors[children], children))
     )
+
+
+def molecules(
+    n_molecules: int = 3000,
+    n_frames: int = 3000,
+    *,
+    coefficients: Sequence[float] = (0.03, 0.6, 5.0),
+    fractions: Sequence[float] | None = None,
+    frame_interval: float = 0.01,
+    exposure: float = 0.0,
+    localisation_error: float = 0.03,
+    error_spread: float = 0.0,
+    lifetime: float = 5.0,
+    missed: float = 0.0,
+    focal_depth: float | None = None,
+    width: float = 20.0,
+    ndim: int = 2,
+    seed: int = 0,
+) -> Tracks:
+    """Return the true tracks of single molecules that light up, diffuse and bleach, in µm and seconds.
+
+    Each lights up in a random frame, somewhere in a field ``width`` across, and bleaches after ``lifetime``
+    frames on average. It belongs to one population, with the chances in ``fractions`` (equal by default),
+    which the table's ``population`` gives. It is seen at its mean position during the ``exposure``.
+
+    A share ``missed`` of the detections is lost to blinking. With a ``focal_depth``, the molecules fill a
+    thicker sample and are seen only while in focus; more are simulated, to keep the number of points.
+    Links span all gaps. With an ``error_spread``, each point has its own localisation error, log-normal with
+    that spread, which the table's ``uncertainty`` gives.
+
+    >>> molecules(100, 50).table.columns[:4]
+    ['frame', 'y', 'x', 'population']
+    """
+    shares = np.ones(len(coefficients)) if fractions is None else np.asarray(fractions, float)
+    if len(shares) != len(coefficients):
+        raise InvalidOption(f"There are {len(shares)} fractions. Give one for each of the coefficients.")
+    if not 0 <= exposure <= frame_interval:
+        raise InvalidOption(f"exposure is {exposure!r}. Give a time from 0 to frame_interval.")
+    random = np.random.default_rng(seed)
+    n_molecules = n_molecules if focal_depth is None else round(n_molecules * _SAMPLE_DEPTH)
+    lives = random.geometric(1 / lifetime, n_molecules)
+    births = random.integers(0, n_frames, n_molecules)
+    lives = np.minimum(lives, n_frames - births)
+    molecule = np.repeat(np.arange(n_molecules), lives)
+    firsts = (np.cumsum(lives) - lives)[molecule]
+    frames = births[molecule] + np.arange(len(molecule)) - firsts
+    population = random.choice(len(shares), n_molecules, p=shares / shares.sum())[molecule]
+
+    # The mean of a Brownian path over a time is its midpoint, plus a twelfth of that time's variance.
+    times = np.array([exposure, frame_interval - exposure, exposure / 12])[:, None, None]
+    variances = 2 * np.asarray(coefficients)[population, None] * times
+    lit, dark, blur = random.normal(size=(3, len(molecule), 3)) * np.sqrt(variances)
+    travelled = np.cumsum(lit + dark, axis=0) - lit - dark
+    moved = travelled - travelled[firsts] + lit / 2 + blur
+    starts = random.random((n_molecules, 3))[molecule]
+
+    seen = random.random(len(molecule)) >= missed
+    places = starts * width + moved
+    if focal_depth is not None:
+        places[:, 0] = (starts[:, 0] * _SAMPLE_DEPTH * focal_depth + moved[:, 0]) % (
+            _SAMPLE_DEPTH * focal_depth
+        )
+        seen &= places[:, 0] < focal_depth
+    errors = localisation_error * random.lognormal(-(error_spread**2), error_spread, len(molecule))
+    places += random.normal(size=places.shape) * errors[:, None]
+
+    kept = np.flatnonzero(seen)
+    order = np.lexsort((random.random(len(kept)), frames[kept]))
+    rows, linked, kept = np.argsort(order), np.flatnonzero(np.diff(molecule[kept]) == 0), kept[order]
+    positions = np.ascontiguousarray(places[kept, -ndim:])
+    columns = {"frame": frames[kept], **dict(zip("zyx"[-ndim:], positions.T, strict=True))}
+    columns["population"] = population[kept]
+    if error_spread:
+        columns |= dict.fromkeys(("uncertainty", "uncertainty_z")[: ndim - 1], errors[kept])
+    points = Points(positions, frames[kept], new_table(columns), unit="um", group_by=())
+    return Tracks(points, np.column_stack((rows[linked], rows[linked + 1])))
 
 
 def colony(n_frames: int = 100, *, cycle: float = 19.0, seed: int = 0) -> Tracks:
