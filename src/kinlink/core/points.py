@@ -1,20 +1,34 @@
 """Detections: where and when each point was seen, and the table that it came from."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kinlink.core.arrays import Floats, Ints, as_floats
+from kinlink.core.arrays import Floats, Ints, as_floats, as_ints
 from kinlink.core.errors import InvalidInput, InvalidScale, NonFiniteCoordinate
 from kinlink.core.numbers import is_positive
 from kinlink.core.tables import Table, new_table, read_numbers, wrap
 
 Spacing = float | Sequence[float]
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The image in which points were found. Saved results hold it, so all its values fit in JSON."""
+
+    paths: Sequence[str]
+    """The file or folder that was opened, or the files of a list. An array has none."""
+    shape: Sequence[int]
+    """(t, (z,) y, x)."""
+    opening: Mapping[str, Any] = field(default_factory=dict)
+    """The keywords that open it again as the same movie."""
+    masks: Mapping[str, Any] | None = None
+    """How its objects are told apart, if it is a segmentation."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +59,11 @@ class Points:
     """The files that were read, which no output may replace."""
     notes: tuple[str, ...] = ()
     """What the reader decided or left out, for the user to see."""
+    time_unit: str | None = None
+    """The unit of ``times``, where the input states it."""
+    numbering: Sequence[Sequence[int]] = ()
+    """Pairs of a frame and its image's index, if they differ. Frames between two pairs are evenly spaced."""
+    origin: Origin | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         if not self.position_columns:
@@ -84,6 +103,13 @@ class Points:
     def physical(self) -> Floats:
         """The positions times the spacing: what all distances are measured in."""
         return self.positions if self.spacing is None else self.positions * self.spacing
+
+    def image_indices(self, frames: Ints | None = None) -> Ints:
+        """Return the image of each point, or of each of ``frames``, counted from 0 as viewers count them."""
+        frames = self.frames if frames is None else frames
+        if not self.numbering:
+            return frames
+        return as_ints(np.rint(np.interp(frames, *np.transpose(self.numbering))))
 
     @cached_property
     def table(self) -> Table:

@@ -54,7 +54,7 @@ def edit(path, **changes):
 DAMAGE = {
     "cannot be read as GEFF": lambda path: (path / "nodes/props/x/values/0").write_bytes(b"\x02\x01"),
     "Check that it is whole": lambda path: shutil.rmtree(path / "edges"),
-    "of that format": lambda path: (path / ".zattrs").write_text("{"),
+    "the right ending": lambda path: (path / ".zattrs").write_text("{"),
     "lacks a part": lambda path: (path / "nodes/props/x/values/0").unlink(),
     "past the limit": lambda path: edit(path / "nodes/props/x/values/.zarray", chunks=[10**10]),
     "pickled|GEFF": lambda path: edit(

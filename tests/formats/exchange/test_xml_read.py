@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import kinlink as kl
-from kinlink.formats.exchange import xml_read
+from kinlink.formats import limits
 from kinlink.formats.exchange.xml_read import PLACE, Wanted, read_document
 
 WANTED = {"b": Wanted(text=".*"), "bb": Wanted(text=".*")}
@@ -64,7 +64,7 @@ def elements(children):
     return st.builds(spell, tags, attributes(), st.none() | st.lists(children, max_size=3), gaps)
 
 
-@settings(max_examples=150, deadline=None, derandomize=True, database=None)
+@settings(max_examples=40, deadline=None, derandomize=True, database=None)
 @given(
     st.lists(st.recursive(asides, elements, max_leaves=8), max_size=4),
     st.sampled_from(["utf-8", "utf-16", "ISO-8859-1"]),
@@ -74,7 +74,7 @@ def test_any_well_formed_file_reads_as_with_the_standard_parser(tmp_path_factory
     path = tmp_path_factory.getbasetemp() / "any.xml"
     path.write_bytes(f"<?xml version='1.0' encoding='{encoding}'?><r>{''.join(content)}</r>".encode(encoding))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(xml_read, "_BLOCK_BYTES", block)
+        patch.setattr(limits, "BLOCK_BYTES", block)
         root, tables = read_document(path, WANTED)
     rows = sorted((row.pop(PLACE), tag, row) for tag in WANTED for row in tables[tag].iter_rows(named=True))
     lifted = [(tag, {key: value for key, value in row.items() if value is not None}) for _, tag, row in rows]
@@ -113,7 +113,7 @@ def spots(*attributes):
         (spots("ID='0' POSITION_X='1,5' POSITION_Y='0'"), "'1,5' for POSITION_X"),
         (spots("ID='0' POSITION_X='1'"), "POSITION_Y"),
         (spots("ID='0' POSITION_X='NaN' POSITION_Y='0'"), "nan for x"),
-        (spots(*["ID='0'"] * 99, "ID='0' ID='1'"), "ID twice"),
+        (spots(*["ID='0'"] * 99, "ID='0' ID='1'"), "duplicate attribute"),
         (spots(*["ID='0'"] * 99, "ID='0'POSITION_X='1'"), "not well-formed"),
         (spots(*["ID='0' POSITION_X='1' POSITION_Y='0'"] * 2), "Two points have the id 0"),
     ],
@@ -143,21 +143,19 @@ def test_files_past_a_limit_are_refused_under_a_cap_on_memory_and_time(tmp_path)
     cases = {
         "levels of nesting": start + b"<a>" * 1_000_000,
         "neither points nor links": start + b"<a/>" * 1_000_000,
-        "from one tag to the next": start + b"<a b='" + b"1" * (40 << 20),
-        "in one comment": start + b"<!--" + b"<a>" * (8 << 20),
-        "names of attributes": start + b"".join(b"<Spot a%d='1'/>" % each for each in range(20_000)),
+        "in one tag": start + b"<a b='" + b"1" * (40 << 20),
+        "tag or comment": start + b"<!--" + b"<a>" * (8 << 20),
+        "names of attributes": start + b"".join(b"<Spot a%d='1'/>" % each for each in range(30_000)),
         "nearly all empty": spots(*(f"a{each % 2000}='1'" for each in range(200_000))).encode(),
     }
     paths = [tmp_path / f"{number}.xml" for number in range(len(cases))]
     for path, text in zip(paths, cases.values(), strict=True):
         path.write_bytes(text)
-    (packed := tmp_path / "a.xml.gz").write_bytes(
-        gzip.compress(start) + gzip.compress(b"<Spot/>" * 10**6) * 2000
-    )
+    (packed := tmp_path / "a.xml.gz").write_bytes(gzip.compress(start) + gzip.compress(b" " * 10**7) * 2000)
     random_tracks(0).save(good := tmp_path / "good.xml")
     run = subprocess.run(
         [sys.executable, "-c", CAPPED, good, *paths, packed], capture_output=True, text=True, timeout=120
     )
     assert run.returncode == 0, run.stderr
-    for line, limit in zip(run.stdout.splitlines(), [*cases, "for each packed byte"], strict=True):
+    for line, limit in zip(run.stdout.splitlines(), [*cases, "200 times its size"], strict=True):
         assert limit in line

@@ -23,7 +23,6 @@ from kinlink.core.tracks import Tracks
 from kinlink.formats.exchange.plain import (
     as_recorded,
     plain_points,
-    reading_as,
     record_of,
     refuse_branches,
     refuse_several_movies,
@@ -35,6 +34,7 @@ from kinlink.formats.images.label_runs import Runs
 from kinlink.formats.images.markers import paint
 from kinlink.formats.images.masks import MaskPoints
 from kinlink.formats.images.movie import open_movie
+from kinlink.formats.limits import parsing
 from kinlink.formats.reading import refuse_table_options
 from kinlink.formats.tables import parquet
 
@@ -174,7 +174,7 @@ def read_points(path: Path, **reading: Any) -> Points:
 
 def load(path: Path) -> Tracks:
     """Read a result or a truth, from its folder or from its list of tracks."""
-    with reading_as("Cell Tracking Challenge data", path, zlib.error):
+    with parsing(path, "Cell Tracking Challenge data"):
         places = (path, *(path / sign for sign in FORMATS["ctc"].signs))
         if (listing := next((place for place in places if place.is_file()), None)) is None:
             raise KeyError("res_track.txt")

@@ -20,13 +20,13 @@ from kinlink.formats.exchange.plain import (
     forward_tracks,
     free_name,
     plain_points,
-    reading_as,
     record_of,
     rows_with_ids,
     series_of,
     with_derived,
     without_derived,
 )
+from kinlink.formats.limits import MOST_BYTES, parsing
 from kinlink.formats.reading import refuse_table_options
 from kinlink.formats.safe_write import files_written
 
@@ -35,7 +35,6 @@ with needs_extra("geff"):
     from geff.core_io import write_arrays
     from geff_spec import Axis, GeffMetadata  # type: ignore[import-untyped, unused-ignore]
 
-MAX_BYTES = 16 << 30
 MAX_PACKING = 2000
 """How many times larger than their files the arrays may say that they are, beyond the first 256 MB."""
 
@@ -101,7 +100,7 @@ def read_points(path: Path, **reading: Any) -> Points:
 
 
 def load(path: Path) -> Tracks:
-    with reading_as("GEFF", path):
+    with parsing(path, "GEFF"):
         graph = _read(path)
         metadata, ids = graph["metadata"], graph["node_ids"]
         record = metadata.extra.get("kinlink", {})
@@ -178,7 +177,7 @@ def _read(path: Path) -> Any:
         raise InvalidInput(f"{path} holds pickled data, which is never loaded. Save it with plain arrays.")
     declared = sum(max(array.size, math.prod(array.chunks)) * array.dtype.itemsize for array in arrays)
     stored = sum(file.stat().st_size for file in path.rglob("*"))
-    if declared > min(MAX_BYTES, _FREE_BYTES + MAX_PACKING * stored):
+    if declared > min(MOST_BYTES, _FREE_BYTES + MAX_PACKING * stored):
         raise InvalidInput(
             f"{path} declares {declared:,} bytes of arrays in {stored:,} bytes of files, which is past the "
             "limit. Check that it is whole."

@@ -18,11 +18,13 @@ from kinlink.formats.exchange.plain import (
     refuse_several_movies,
 )
 from kinlink.formats.exchange.runs import edges_of_runs
-from kinlink.formats.exchange.xml_read import PLACE, Wanted, read_document, reading_xml
+from kinlink.formats.exchange.xml_read import PLACE, Document, Wanted, read_document
 from kinlink.formats.exchange.xml_write import attributes, write_tags, xml_file
+from kinlink.formats.limits import opening
 from kinlink.formats.reading import refuse_table_options
 
 ROOTS = ("root", "TrackContestISBI2012", "Tracks")
+TAGS = {"particle": Wanted(), "detection": Wanted("[tzyx]")}
 
 
 def read_points(path: Path, **reading: Any) -> Points:
@@ -31,20 +33,25 @@ def read_points(path: Path, **reading: Any) -> Points:
 
 
 def load(path: Path) -> Tracks:
-    with reading_xml("ISBI 2012 XML", path):
-        root, tables = read_document(path, {"particle": Wanted(), "detection": Wanted("[tzyx]")})
-        contest = next(root.iter("TrackContestISBI2012"), root if root.tag == "Tracks" else None)
-        if contest is None:
-            raise InvalidInput(f"{path} has no TrackContestISBI2012 element. Check the file and its format.")
-        found = tables["detection"]
-        if found.is_empty():
-            found = pl.DataFrame(schema=dict.fromkeys((PLACE, "t", "y", "x"), pl.Float64))
-        axes = "zyx" if "z" in found.columns and (found["z"] != 0).any() else "yx"
-        points = plain_points(found.select(pl.col("t").alias("frame"), *axes), unit=root.get("spaceUnits"))
-        particles = np.searchsorted(tables["particle"][PLACE].to_numpy(), found[PLACE].to_numpy())
-        record = json.loads(contest.get("kinlink", "{}"))
-        edges = edges_of_runs(particles, points.frames)
-        return Tracks(as_recorded(points, record), edges, settings=dict(record.get("settings", {})))
+    with opening(path, "ISBI 2012 XML"):
+        return tracks_in(read_document(path, TAGS), path)
+
+
+def tracks_in(document: Document, path: Path) -> Tracks:
+    """Return the tracks of a document that was read for ``TAGS``."""
+    root, tables = document
+    contest = next(root.iter("TrackContestISBI2012"), root if root.tag == "Tracks" else None)
+    if contest is None:
+        raise InvalidInput(f"{path} has no TrackContestISBI2012 element. Check the file and its format.")
+    found = tables["detection"]
+    if found.is_empty():
+        found = pl.DataFrame(schema=dict.fromkeys((PLACE, "t", "y", "x"), pl.Float64))
+    axes = "zyx" if "z" in found.columns and (found["z"] != 0).any() else "yx"
+    points = plain_points(found.select(pl.col("t").alias("frame"), *axes), unit=root.get("spaceUnits"))
+    particles = np.searchsorted(tables["particle"][PLACE].to_numpy(), found[PLACE].to_numpy())
+    record = json.loads(contest.get("kinlink", "{}"))
+    edges = edges_of_runs(particles, points.frames)
+    return Tracks(as_recorded(points, record), edges, settings=dict(record.get("settings", {})))
 
 
 def save(tracks: Tracks, path: Path) -> None:

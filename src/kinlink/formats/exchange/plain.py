@@ -2,10 +2,8 @@
 
 import json
 import math
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,7 +12,7 @@ from numpy.typing import NDArray
 
 from kinlink import __version__
 from kinlink.core.arrays import Bools, Floats, Ints, as_floats, as_ints
-from kinlink.core.errors import InvalidInput, KinlinkError, OutputRefused
+from kinlink.core.errors import InvalidInput, OutputRefused
 from kinlink.core.points import Points
 from kinlink.core.tables import read_numbers, with_columns, wrap
 from kinlink.core.times import number_frames
@@ -23,7 +21,6 @@ from kinlink.formats.tables.groups import rows_of_groups
 
 DERIVED = ("track_id", "lineage_id")
 
-_DAMAGE = OSError, EOFError, ValueError, LookupError, TypeError, AttributeError, RuntimeError, ArithmeticError
 _LONGEST_SETTING = 64  # values of an array; a longer one is data, and only its shape is recorded
 
 
@@ -192,21 +189,3 @@ def refuse_several_movies(kind: str, points: Points) -> None:
             f"{kind} holds one movie, and would lose {', '.join(points.group_by)}. Save each by itself, "
             "or use CSV or Parquet."
         )
-
-
-@contextmanager
-def reading_as(kind: str, path: Path, *errors: type[Exception]) -> Iterator[None]:
-    """Turn whatever a damaged file makes a library raise into one line."""
-    errors += (*_DAMAGE, pl.exceptions.PolarsError)
-    try:
-        if path.is_file() and path.stat().st_size == 0:
-            raise InvalidInput(f"{path} is empty. Export it again.")
-        yield
-    except KinlinkError:
-        raise
-    except errors as error:
-        cause = str(error).partition("\n")[0][:200]
-        cause = f"it lacks {cause}" if isinstance(error, KeyError) else cause
-        raise InvalidInput(
-            f"{path} cannot be read as {kind} ({cause}). Check that it is whole and of that format."
-        ) from error

@@ -18,10 +18,12 @@ from kinlink.formats.exchange import isbi
 from kinlink.formats.exchange.plain import forward_tracks, plain_points, rows_with_ids
 from kinlink.formats.exchange.trackmate_save import save as save
 from kinlink.formats.exchange.trackmate_settings import lap_options
-from kinlink.formats.exchange.xml_read import PLACE, Document, Wanted, read_document, reading_xml, root_tag
+from kinlink.formats.exchange.xml_read import PLACE, Document, Wanted, read_document
+from kinlink.formats.limits import opening
 from kinlink.formats.reading import refuse_table_options
 
 _KIND = "TrackMate XML"
+_ROOT = "TrackMate"
 _ENDS = ("SPOT_SOURCE_ID", "SPOT_TARGET_ID")
 _SKIPPED = dict.fromkeys(("SpotsInFrame", "Spot", "Row", "Track", "Edge", "TrackID"), Wanted())
 _SPOTS = _SKIPPED | {
@@ -36,18 +38,17 @@ _TYPES = {"text": pl.String, "float": pl.Float64, "integer": pl.Int64, "unsigned
 def read_points(path: Path, **reading: Any) -> Points:
     """Return the visible spots."""
     refuse_table_options(reading, path)
-    with reading_xml(_KIND, path):
-        if _is_isbi(path):
-            return isbi.read_points(path)
-        return _spots(read_document(path, _SPOTS))[0]
+    with opening(path, _KIND):
+        document = _read(path, _SPOTS)
+        return _spots(document)[0] if document.root.tag == _ROOT else isbi.tracks_in(document, path).points
 
 
 def load(path: Path) -> Tracks:
     """Return the visible spots and all links between them."""
-    with reading_xml(_KIND, path):
-        if _is_isbi(path):
-            return isbi.load(path)
-        document = read_document(path, _SPOTS | _LINKS)
+    with opening(path, _KIND):
+        document = _read(path, _SPOTS | _LINKS)
+        if document.root.tag != _ROOT:
+            return isbi.tracks_in(document, path)
         points, ids, visible = _spots(document)
         links = document.tables["Edge"]
         ends = np.column_stack([_whole(links, end) for end in _ENDS])
@@ -71,21 +72,22 @@ def load(path: Path) -> Tracks:
 
 def read_lap_settings(path: str | PathLike[str]) -> dict[str, Any]:
     """Return the file's tracker settings as the options of ``Lap``."""
-    with reading_xml(_KIND, Path(path)):
-        root = None if _is_isbi(Path(path)) else read_document(Path(path), _SKIPPED).root
-        stored = [] if root is None else _record(root).get("columns", [])
-        options = None if root is None else lap_options(root, {key: name for name, key, _ in stored})
+    with opening(Path(path), _KIND):
+        root = _read(Path(path), _SKIPPED).root
+        options = lap_options(root, {key: name for name, key, _ in _record(root).get("columns", [])})
     if options is None:
         raise InvalidInput(f"{path} holds no settings of a LAP tracker. Give Lap its options directly.")
     return options
 
 
-def _is_isbi(path: Path) -> bool:
-    if (tag := root_tag(path)) != "TrackMate" and tag not in isbi.ROOTS:
+def _read(path: Path, wanted: dict[str, Wanted]) -> Document:
+    """Read TrackMate's XML or ISBI's, which share their ending."""
+    document = read_document(path, wanted | isbi.TAGS)
+    if (tag := document.root.tag) != _ROOT and tag not in isbi.ROOTS:
         raise InvalidInput(
             f"{path} is XML about <{tag[:40]}>, and neither TrackMate's nor ISBI's. Check the path."
         )
-    return tag != "TrackMate"
+    return document
 
 
 def _record(root: Element) -> dict[str, Any]:

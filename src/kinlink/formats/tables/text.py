@@ -1,7 +1,6 @@
 """Delimited text: CSV, TSV and columns set apart by spaces, plain or gzipped."""
 
 import csv
-import gzip
 import io
 import re
 from collections.abc import Mapping
@@ -21,7 +20,7 @@ from kinlink.core.kernel import kernel
 from kinlink.core.points import Points
 from kinlink.core.tables import Table, as_polars, interrupted_once
 from kinlink.core.tracks import Tracks
-from kinlink.formats.limits import check_size, opening
+from kinlink.formats.limits import opening, read_blocks
 from kinlink.formats.reading import Reading, Sheet
 from kinlink.formats.tables.cells import guard_formulas, has_decimal_commas, unguard_formulas, with_numbers
 from kinlink.formats.tables.columns import points_from_table
@@ -117,7 +116,11 @@ def _width(start: _Start, header: Header) -> int:
 
 def _read_utf8(path: Path) -> _Text:
     with path.open("rb") as stream:
-        data = _unpack(path) if path.suffix.lower() == ".gz" else mmap(stream.fileno(), 0, access=ACCESS_READ)
+        data = (
+            b"".join(read_blocks(path))
+            if path.suffix.lower() == ".gz"
+            else mmap(stream.fileno(), 0, access=ACCESS_READ)
+        )
     if np.frombuffer(data, np.uint8).max(initial=0) > 127:
         from charset_normalizer import from_bytes
 
@@ -127,14 +130,6 @@ def _read_utf8(path: Path) -> _Text:
     if _CONTROL.search(data, 0, 4096):
         raise InvalidInput(f"{path} holds bytes that are not text. Check its ending, or export it as CSV.")
     return data if data.find(b"\n") >= 0 else data[:].replace(b"\r", b"\n")
-
-
-def _unpack(path: Path) -> bytes:
-    text = io.BytesIO()
-    with path.open("rb") as packed, gzip.open(packed) as stream:
-        while text.write(stream.read(1 << 22)):
-            check_size(path, text.tell(), packed.tell())
-    return text.getvalue()
 
 
 def _find_separator(data: _Text, reading: Reading) -> _Start:
