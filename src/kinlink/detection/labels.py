@@ -1,13 +1,16 @@
-"""The objects of a label image, as Cellpose or StarDist write them: centroid and size."""
+"""The objects of a label image, as Cellpose or StarDist write them: centroid, shape and intensity."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from kinlink.detection.intensities import measure_intensities
+from kinlink.detection.shapes import measure_shapes
 from kinlink.detection.spots.finder import Found
 from kinlink.formats.images.label_runs import Runs, has_several_values
-from kinlink.formats.images.pixels import Image
+from kinlink.formats.images.pixels import Image, Reader
 
 
 @dataclass(frozen=True)
@@ -15,10 +18,18 @@ class LabelFinder:
     """Measures each label of a frame. In a ``binary`` mask, each connected piece counts as one."""
 
     binary: bool = False
+    spacing: tuple[float, ...] | None = None
+    channels: Mapping[str, Reader] = field(default_factory=dict)
+    """Reads each channel of this frame in the image beside the masks, by name."""
 
     def __call__(self, frame: Image) -> Found:
-        labels, centroids, areas = Runs.of(frame, self.binary).measure()
-        return dict(zip("zyx"[-frame.ndim :], centroids.T, strict=True)) | {"label": labels, "area": areas}
+        runs = Runs.of(frame, self.binary)
+        labels, ranks = runs.ranked()
+        centroids, areas, moments = runs.moments(ranks)
+        found: Found = dict(zip("zyx"[-frame.ndim :], centroids.T, strict=True))
+        found |= {"label": labels, "area": areas}
+        found |= measure_shapes(runs, ranks, areas, moments, self.spacing)
+        return found | measure_intensities(runs, ranks, areas, self.channels)
 
 
 def is_binary(frames: list[Image]) -> bool:
@@ -27,12 +38,12 @@ def is_binary(frames: list[Image]) -> bool:
     for frame in frames:
         if has_several_values(_some_rows(frame)):  # which settles most cases quickly
             return False
-        values.update(Runs.of(frame).measure()[0][:2].tolist())
+        values.update(Runs.of(frame).ranked()[0][:2].tolist())
     if len(values) > 1:
         return False
     if values <= {1, 255}:
         return True
-    return any(len(Runs.of(frame, binary=True).measure()[0]) > 2 for frame in frames)
+    return any(len(Runs.of(frame, binary=True).ranked()[0]) > 2 for frame in frames)
 
 
 def flatness(frame: Image) -> float | None:

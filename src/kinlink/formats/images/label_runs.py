@@ -42,33 +42,47 @@ class Runs(NamedTuple):
         lengths = np.diff(starts, append=len(flat))[objects]
         return cls(image.shape, starts[objects], lengths, values.astype(np.int64))
 
+    def ranked(self) -> tuple[Ints, Ints]:
+        """Return the labels in rising order, and the place of each run's label among them."""
+        if self.labels.max(initial=0) > len(self.labels):
+            labels = np.unique(self.labels)
+            return labels, np.searchsorted(labels, self.labels)
+        present = np.bincount(self.labels) > 0
+        return np.flatnonzero(present), (np.cumsum(present) - 1)[self.labels]
+
     def measure(self) -> tuple[Ints, Floats, Ints]:
         """Return the labels in rising order, their centroids and their numbers of pixels.
 
         >>> [each.tolist() for each in Runs.of(np.array([[7, 7, 0], [0, 7, 2]])).measure()]
         [[2, 7], [[1.0, 2.0], [0.3333333333333333, 0.6666666666666666]], [1, 3]]
         """
-        highest = int(self.labels.max(initial=0))
-        if highest <= len(self.labels):
-            labels, ranks = np.arange(highest + 1), self.labels
-        else:
-            labels = np.unique(self.labels)
-            ranks = np.searchsorted(labels, self.labels)
-        sums = np.zeros((len(labels), 4), np.int64)
+        labels, ranks = self.ranked()
+        return labels, *self.moments(ranks)[:2]
+
+    def moments(self, ranks: Ints) -> tuple[Floats, Ints, Floats]:
+        """Return each object's centroid, its number of pixels, and the covariance of their coordinates."""
+        sums = np.zeros((ranks.max(initial=-1) + 1, 4, 4))
         _add_runs(self.starts, self.lengths, ranks, self.shape[-2], self.shape[-1], sums)
-        present = sums[:, 3] > 0
-        sums = sums[present]
-        return labels[present], sums[:, 3 - len(self.shape) : 3] / sums[:, 3:], sums[:, 3].copy()
+        space, counts = slice(3 - len(self.shape), 3), sums[:, 3:, 3:]
+        firsts = sums[:, space, 3:]
+        seconds = sums[:, space, space] + np.triu(sums[:, space, space], 1).mT
+        covariances = (seconds * counts - firsts * firsts.mT) / counts**2
+        return (firsts / counts)[..., 0], counts[:, 0, 0].astype(np.int64), covariances
 
     def painted(self, old: Ints, new: NDArray[Any]) -> NDArray[Any]:
         """Return the image with each ``old`` label as its ``new`` one, and without the others."""
         order = np.argsort(old)
         places = np.searchsorted(old[order], self.labels)
         known = np.append(old[order], 0)[places] == self.labels
-        starts, values = self.starts[known], new[order[places[known]]]
+        values = np.zeros(len(known), new.dtype)
+        values[known] = new[order[places[known]]]
+        return self.filled(values)
+
+    def filled(self, values: NDArray[Any]) -> NDArray[Any]:
+        """Return the image with one of ``values`` in each run."""
         # Runs and the gaps between them take turns.
-        bounds = np.column_stack((starts, starts + self.lengths[known])).ravel()
-        fills = np.zeros(len(bounds) + 1, new.dtype)
+        bounds = np.column_stack((self.starts, self.starts + self.lengths)).ravel()
+        fills = np.zeros(len(bounds) + 1, values.dtype)
         fills[1::2] = values
         return np.repeat(fills, np.diff(bounds, prepend=0, append=np.prod(self.shape))).reshape(self.shape)
 
@@ -92,15 +106,16 @@ def _run_starts(flat: NDArray[Any], width: int) -> Ints:
 
 
 @kernel
-def _add_runs(starts: Ints, lengths: Ints, ranks: Ints, height: int, width: int, sums: Ints) -> None:
-    """Sum z, y, x and 1 over the pixels of each label. Whole numbers keep the sums exact."""
+def _add_runs(starts: Ints, lengths: Ints, ranks: Ints, height: int, width: int, sums: Floats) -> None:
+    """Sum the products of z, y, x and 1 over the pixels of each label, into an upper triangle."""
     z = y = row_start = 0
     for run in range(len(starts)):
         while starts[run] >= row_start + width:
             row_start += width
             z, y = (z + 1, 0) if y + 1 == height else (z, y + 1)
         rank, length = ranks[run], lengths[run]
-        sums[rank, 0] += z * length
-        sums[rank, 1] += y * length
-        sums[rank, 2] += (starts[run] - row_start) * length + length * (length - 1) // 2
-        sums[rank, 3] += length
+        middle = (float(z), float(y), starts[run] - row_start + (length - 1) / 2, 1.0)
+        for one in range(4):
+            for other in range(one, 4):
+                sums[rank, one, other] += length * middle[one] * middle[other]
+        sums[rank, 2, 2] += length * (length**2 - 1.0) / 12

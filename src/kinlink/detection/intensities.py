@@ -1,0 +1,87 @@
+"""The intensity of labelled objects in each channel of an image that lies beside their masks."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from kinlink.core.arrays import Floats, Ints
+from kinlink.core.errors import InvalidInput, InvalidOption
+from kinlink.formats.images.label_runs import Runs
+from kinlink.formats.images.movie import ImageSource, Movie, open_movie
+from kinlink.formats.images.pixels import Reader
+from kinlink.formats.reading import spelled
+
+_BACKGROUND_PIXELS = 1 << 18  # of more than twice as many, an even sample of about this many gives the median
+
+
+def open_channels(source: ImageSource, masks: Movie) -> dict[str, Movie]:
+    """Return each channel of ``source`` by name: an image, a list of paths, a dict of images, or ``None``."""
+    if source is None:
+        return {}
+    if isinstance(source, list | tuple) and all(isinstance(each, str | PathLike) for each in source):
+        stems = [Path(each).name.partition(".")[0] for each in source]
+        source = dict(zip(_distinct(stems, len(source)), source, strict=True))
+    images = source if isinstance(source, Mapping) else {"": source}
+    channels = {}
+    for image_name, image in images.items():
+        movie = _open_like(image, masks)
+        count = movie.length("C")
+        for channel, name in enumerate(_distinct(list(movie.pixels.channels), count)):
+            parts = [str(image_name)] * (len(images) > 1) + [name] * (count > 1)
+            channels["_".join(parts)] = replace(movie, channel=channel)
+    return channels
+
+
+def measure_intensities(
+    runs: Runs, ranks: Ints, areas: Ints, channels: Mapping[str, Reader]
+) -> dict[str, Floats]:
+    """Return the columns of intensity. The background is the median of the pixels outside every mask."""
+    if not channels:
+        return {}
+    inside = runs.filled(np.ones(len(ranks), bool)).reshape(-1)
+    firsts = np.cumsum(runs.lengths) - runs.lengths
+    stride = (len(inside) - int(areas.sum())) // _BACKGROUND_PIXELS | 1
+    outside = ~inside[::stride]
+    columns = {}
+    for channel, read in channels.items():
+        pixels = read().reshape(-1)
+        sums = np.bincount(ranks, np.add.reduceat(pixels[inside].astype(np.float64), firsts), len(areas))
+        around = pixels[::stride][outside]
+        around = around[np.isfinite(around)].astype(np.result_type(around, np.float32))
+        background = float(np.median(around)) if len(around) else np.nan
+        measures = {
+            "intensity_mean": sums / areas,
+            "intensity_sum": sums.astype(np.float64),
+            "background": np.full(len(areas), background),
+            "net_intensity_mean": sums / areas - background,
+            "net_intensity_sum": sums - background * areas,
+        }
+        columns |= {f"{name}_{channel}" if channel else name: values for name, values in measures.items()}
+    return columns
+
+
+def _distinct(names: list[str], count: int) -> list[str]:
+    """Return the names if they tell ``count`` things apart, and else numbers."""
+    return names if len(set(names) - {""}) == len(names) == count else [str(each) for each in range(count)]
+
+
+def _open_like(image: ImageSource, masks: Movie) -> Movie:
+    """Read the axes from the metadata, or else in the way that gives the masks' frames and shape."""
+    plain = "T" * (len(masks) > 1) + masks.space
+    stored = "".join(axis for axis in masks.axes if axis in plain)
+    with_channels = [stored[:place] + "C" + stored[place:] for place in (len(stored), 1, 2, 0)]
+    stated: list[str | None] = [None] if isinstance(image, str | PathLike) else []
+    for axes in [*stated, stored, masks.axes, *with_channels]:
+        with suppress(InvalidInput, InvalidOption):
+            movie = open_movie(image, axes=axes, channel=0)
+            if (len(movie), movie.shape) == (len(masks), masks.shape):
+                return movie
+    movie = open_movie(image, channel=0)  # says what is wrong with an image that does not open
+    raise InvalidInput(
+        f"{movie.name} has shape {movie.pixels.shape}, and the masks have {len(masks):,} frames of shape "
+        f"{masks.shape}. Give {spelled('intensity')} the image that was segmented."
+    )

@@ -1,0 +1,52 @@
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from kinlink.detection.labels import LabelFinder
+
+regionprops_table = pytest.importorskip("skimage.measure").regionprops_table
+SHAPE = ("equivalent_diameter_area", "axis_major_length", "axis_minor_length")
+
+
+def blobs(shape, seed=0):
+    """Ragged objects with holes, that touch each other and the border."""
+    random = np.random.default_rng(seed)
+    field = ndimage.gaussian_filter(random.normal(size=shape), 1.5)
+    return ndimage.label(field > field.std() * (len(shape) - 2))[0] * 3 + (field > 0.15)
+
+
+@pytest.mark.parametrize(
+    ("shape", "spacing", "more"),
+    [
+        ((70, 90), (0.3, 0.3), ("eccentricity", "perimeter")),
+        ((70, 90), (0.5, 0.2), ("eccentricity",)),
+        ((12, 30, 40), (2.0, 0.4, 0.5), ()),
+    ],
+)
+def test_shapes_and_intensities_equal_those_of_regionprops(shape, spacing, more):
+    labels, image = blobs(shape), np.random.default_rng(1).integers(0, 65536, shape, np.uint16)
+    ours = LabelFinder(spacing=spacing, channels={"": lambda: image})(labels)
+    if len(shape) == 3:  # regionprops can fail on the minor axis of a flat object
+        labels = np.where(np.isin(labels, ours["label"][ours["axis_minor_length"] > 1e-3]), labels, 0)
+    names = (*SHAPE, *more, "intensity_mean")
+    theirs = regionprops_table(labels, image, ("label", "area", *names), spacing=spacing)
+    rows = np.isin(ours["label"], theirs["label"])
+    assert rows.sum() > 5
+    for name in names:
+        assert ours[name][rows] == pytest.approx(theirs[name], abs=1e-6), name
+    assert ours["area_um2" if len(shape) == 2 else "volume_um3"][rows] == pytest.approx(theirs["area"])
+    assert ours["intensity_sum"][rows].tolist() == [image[labels == each].sum() for each in theirs["label"]]
+
+
+def test_the_orientation_is_that_of_regionprops():
+    labels = blobs((70, 90))
+    ours, theirs = LabelFinder()(labels), regionprops_table(labels, properties=["orientation"])
+    long = ours["eccentricity"] > 0.01
+    assert np.sin(ours["orientation"] - theirs["orientation"])[long] == pytest.approx(0, abs=1e-9)
+
+
+def test_a_blank_frame_has_the_same_columns_and_a_full_one_no_background():
+    find = LabelFinder(channels={"": lambda: np.ones((8, 8))})
+    blank, full = find(np.zeros((8, 8), int)), find(np.ones((8, 8), int))
+    assert {name: each.dtype for name, each in blank.items()} == {n: each.dtype for n, each in full.items()}
+    assert full["intensity_sum"] == 64 and np.isnan(full["net_intensity_sum"])
