@@ -106,7 +106,7 @@ def test_the_filter_is_a_difference_of_gaussians(shape):
 def test_a_pickled_task_gives_its_frame_and_holds_no_pixels(tmp_path):
     movie = np.stack([scene(shape=(128, 128), n=30, seed=seed)[0] for seed in range(5)])
     tifffile.imwrite(tmp_path / "movie.tif", movie, metadata={"axes": "TYX"}, compression="zlib")
-    packed = pickle.dumps(Plan.of(tmp_path / "movie.tif").task(3))
+    packed = pickle.dumps(Plan.each(tmp_path / "movie.tif")[0].task(3))
     whole = kl.detect(movie, axes="TYX", workers=2).table.filter(frame=3)
     assert len(packed) < 2000
     assert pickle.loads(packed)()["x"].tolist() == whole["x"].to_list()

@@ -6,11 +6,12 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from kinlink.core.errors import InvalidOption
+from kinlink.core.errors import InvalidInput, InvalidOption
 from kinlink.core.parallel import Executor
 from kinlink.core.points import Points
 from kinlink.detection.options import Detection
-from kinlink.formats.images.movie import is_image
+from kinlink.formats.images.movie import one_of_several
+from kinlink.formats.images.sources import is_image, name_of
 from kinlink.formats.reading import spelled
 from kinlink.formats.sources import Source, read_points
 
@@ -23,22 +24,38 @@ def points_of(source: Source, executor: Executor | None = None, /, **options: An
 
     ``options`` are those of :func:`kinlink.detect` for an image, or else of :func:`kinlink.read_points`.
     """
-    plan = plan_for(source, options)
-    return read_points(source, **options) if plan is None else plan.run(executor)
+    if not (plans := plans_for(source, options)):
+        return read_points(source, **options)
+    from kinlink.detection.detector import run_plans
+
+    return run_plans(plans, executor)
 
 
-def plan_for(source: Source, options: Mapping[str, Any]) -> "Plan | None":
-    """Return the plan of detection if ``source`` is an image, or ``axes`` or ``labels`` say that it is."""
+def plans_for(source: Source, options: Mapping[str, Any]) -> "list[Plan]":
+    """Return a plan of detection for each position of an image, and none for a table.
+
+    Where ``source`` could be either, ``axes`` or ``labels`` say that it is an image.
+    """
     given = {name: value for name, value in options.items() if value is not None}
     if not is_image(source):
         if not (named := [each.name for each in fields(Detection) if each.name in given]):
-            return None
+            return []
         if not (_may_be_an_image(source) and (given.get("labels") or "axes" in given)):
             raise InvalidOption(f"{spelled(named[0])} is for images, and the input is not one. Leave it out.")
     from kinlink.detection.detector import Plan
 
     timed = not given.pop("single_frame", False)
-    return Plan.of(source, timed=timed, **given)
+    plans = Plan.each(source, timed=timed, **given)
+    if not timed and len(plans) > 1:
+        raise one_of_several(source, [plan.movie.pixels for plan in plans])
+    if timed and all(len(plan.movie) == 1 for plan in plans):
+        movie = plans[0].movie
+        what = f"{name_of(source)} holds {len(plans)} positions, each" if plans[1:] else f"{movie.name} is"
+        remedy = (
+            f"If its planes are time, give {spelled('axes')} TYX" if movie.space == "ZYX" else "Give a movie"
+        )
+        raise InvalidInput(f"{what} one frame of shape {movie.shape}, with nothing to track. {remedy}.")
+    return plans
 
 
 def _may_be_an_image(source: Source) -> bool:

@@ -7,12 +7,13 @@ from typing import Any
 
 from narwhals.dependencies import is_into_dataframe
 
-from kinlink.api.inputs import plan_for
+from kinlink.api.inputs import plans_for
 from kinlink.core.errors import NeedsWholeMovie
 from kinlink.core.method import Method
 from kinlink.core.parallel import Executor, Progress, running
 from kinlink.core.points import Spacing
 from kinlink.formats.files import format_of
+from kinlink.formats.reading import spelled
 from kinlink.formats.sources import Source
 from kinlink.streaming.parquet import stream_of_parquet
 from kinlink.streaming.run import BLOCK_SIZE, Streamed, stream_to_file
@@ -44,8 +45,13 @@ def track_to_file(
 
 
 def open_stream(source: Source, options: Mapping[str, Any]) -> Stream:
-    if (plan := plan_for(source, options)) is not None:
-        return stream_of_images(plan)
+    if len(plans := plans_for(source, options)) > 1:
+        raise NeedsWholeMovie(
+            f"The image holds {len(plans)} positions, and a stream is one movie. Stream each to its own "
+            f"file, with {spelled('series')}."
+        )
+    if plans:
+        return stream_of_images(plans[0])
     if isinstance(source, str | PathLike):
         if format_of(path := Path(source).expanduser()) == "parquet":
             return stream_of_parquet(path, options)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from kinlink.cli.beside import beside
 from kinlink.cli.cluster import add_scheduler_flag, connected
-from kinlink.cli.images import add_image_flags, image_options, run_plan
+from kinlink.cli.images import add_image_flags, image_options, read_images
 from kinlink.cli.options import add_run_flags
 from kinlink.cli.terminal import say, showing_progress
 from kinlink.core.errors import OutputRefused
@@ -18,7 +18,7 @@ _ENDINGS = (".csv", ".parquet")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("input", type=Path, help="a TIFF, a folder of TIFFs or an OME-Zarr")
+    parser.add_argument("input", type=Path, help="an image, or a folder or a pattern with one file a frame")
     parser.add_argument(
         "-o", "--output", type=Path, help="a .csv or .parquet file (default: INPUT_points.csv)"
     )
@@ -36,7 +36,9 @@ def run(arguments: argparse.Namespace) -> None:
         raise OutputRefused(f"Points cannot be written to {output}. End its name in {' or '.join(_ENDINGS)}.")
     check_destination(output, [source])
     with connected(arguments.scheduler) as executor, showing_progress(arguments.workers):
-        points = run_plan(Plan.of(source, spacing=arguments.spacing, **image_options(arguments)), executor)
+        points = read_images(
+            Plan.each(source, spacing=arguments.spacing, **image_options(arguments)), executor
+        )
     _save(points, output)
     say(f"Wrote {output}")
 

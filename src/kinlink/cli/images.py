@@ -1,12 +1,12 @@
 """The flags for images, and the reading of an image or a table, for every command that takes points."""
 
 import argparse
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from kinlink.api.inputs import plan_for
+from kinlink.api.inputs import plans_for
 from kinlink.cli.options import flag, given_options
 from kinlink.cli.terminal import describe, say
 from kinlink.core.parallel import Executor
@@ -47,8 +47,8 @@ def read_input(path: Path, arguments: argparse.Namespace, **reading: Any) -> Poi
 
     ``reading`` holds keywords of ``read_points``, of which ``spacing`` and ``single_frame`` also suit images.
     """
-    plan = plan_for(path, reading | image_options(arguments))
-    return read_table(path, reading) if plan is None else run_plan(plan)
+    plans = plans_for(path, reading | image_options(arguments))
+    return read_images(plans) if plans else read_table(path, reading)
 
 
 def read_table(path: Path, reading: Mapping[str, Any]) -> Points:
@@ -57,9 +57,15 @@ def read_table(path: Path, reading: Mapping[str, Any]) -> Points:
     return points
 
 
-def run_plan(plan: "Plan", executor: Executor | None = None) -> Points:
+def read_images(plans: Sequence["Plan"], executor: Executor | None = None) -> Points:
     """Print the axes and scale before the work, and the points a frame after it."""
-    say(f"Read {plan.movie.name}", plan.describe())
-    points = plan.run(executor)
+    from kinlink.detection.detector import run_plans
+
+    said: list[str] = []
+    for plan in plans:
+        lines = plan.describe()
+        say(f"Read {plan.movie.name}", [line for line in lines if line not in said])
+        said = lines
+    points = run_plans(plans, executor)
     say("Detected", describe(replace(points, spacing=None, notes=()))[1:])
     return points

@@ -7,11 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from kinlink.api.inputs import plan_for
+from kinlink.api.inputs import plans_for
 from kinlink.api.track import track
 from kinlink.cli.beside import beside, stem, unless_foreign
 from kinlink.cli.cluster import add_scheduler_flag, connected
-from kinlink.cli.images import add_image_flags, image_options, read_table, run_plan
+from kinlink.cli.images import add_image_flags, image_options, read_images, read_table
 from kinlink.cli.inputs import add_reading_flags, reading_options
 from kinlink.cli.options import add_option_flags, add_run_flags, given_options
 from kinlink.cli.streams import streamed
@@ -88,10 +88,12 @@ def run(arguments: argparse.Namespace) -> None:
 def _track(job: _Job, method: Method, arguments: argparse.Namespace, executor: Executor | None) -> None:
     with showing_progress(arguments.workers):
         reading = reading_options(arguments)
-        plan = plan_for(job.source, reading | image_options(arguments))
-        if streamed(job.source, plan, job.output, method, arguments, executor):
+        plans = plans_for(job.source, reading | image_options(arguments))
+        if len(plans) < 2 and streamed(
+            job.source, plans[0] if plans else None, job.output, method, arguments, executor
+        ):
             return
-        points = read_table(job.source, reading) if plan is None else run_plan(plan, executor)
+        points = read_images(plans, executor) if plans else read_table(job.source, reading)
         started = time.perf_counter()
         tracks = track(points, method, executor=executor)
     say(f"Tracked with {method.name} in {time.perf_counter() - started:.2f} s", tracks.summary())

@@ -2,8 +2,10 @@
 
 import math
 import warnings
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -11,16 +13,19 @@ import numpy as np
 from kinlink.core.arrays import Ints
 from kinlink.core.errors import InvalidInput, InvalidOption, KinlinkWarning
 from kinlink.core.parallel import Executor, Progress, lazy_map, parallel_map, report, running
-from kinlink.core.points import Points, Spacing
+from kinlink.core.points import Origin, Points, Spacing
 from kinlink.core.tables import new_table
+from kinlink.detection.intensities import open_channels
 from kinlink.detection.labels import LabelFinder, flatness, is_binary
 from kinlink.detection.options import Detection
 from kinlink.detection.spots.calibration import calibrate
 from kinlink.detection.spots.finder import Found, SpotFinder
+from kinlink.formats.images.image_points import ImagePoints, PositionPoints
 from kinlink.formats.images.masks import MaskPoints
-from kinlink.formats.images.movie import ImageSource, Movie, describe, open_movie
+from kinlink.formats.images.movie import ImageSource, Movie, describe, open_movies
 from kinlink.formats.images.pixels import Image, Reader
 from kinlink.formats.reading import spelled
+from kinlink.formats.tables.column_names import listed
 
 _LARGE_FRAME = 1 << 26  # voxels: from here on threads share one frame, so that memory holds only one
 
@@ -36,9 +41,10 @@ def detect(
 ) -> Points:
     """Return the spots of an image or movie, or with ``labels=True`` the objects of a segmentation.
 
-    ``image`` is a TIFF, a folder of TIFFs, an OME-Zarr, an array or a list of arrays. ``axes`` (such as
-    ``"ZYX"``), ``channel``, ``series``, ``spacing`` and ``frame_interval`` come from the metadata unless
-    given. A spot's ``size`` (its standard deviation in voxels), ``threshold`` and whether it is ``dark`` come
+    ``image`` is a file, a folder, a pattern, a list of paths, an array or a list of arrays. ``axes`` (such as
+    ``"ZYX"``), ``channel``, ``spacing`` (in µm) and ``frame_interval`` come from the metadata unless given.
+    Stage positions and wells are told apart in a ``position`` column, unless ``series`` picks one.
+    A spot's ``size`` (its standard deviation in voxels), ``threshold`` and whether it is ``dark`` come
     from the pixels unless given. Positions are in voxels, with the first one's centre at 0. With an
     ``executor``, such as a Dask client, its workers each read and search their own frames.
 
@@ -46,7 +52,7 @@ def detect(
     [[0.0, 1.5], [1.0, 0.0]]
     """
     with running(workers, progress):
-        return Plan.of(image, spacing=spacing, **options).run(executor)
+        return run_plans(Plan.each(image, spacing=spacing, **options), executor)
 
 
 @dataclass(frozen=True)
@@ -68,46 +74,55 @@ class Plan:
     find: SpotFinder | LabelFinder
     spacing: tuple[float, ...] | None
     unit: str | None
+    channels: Mapping[str, Movie] = field(default_factory=dict)
+    """The images in which labelled objects are measured, by name."""
 
     @classmethod
-    def of(
+    def each(
         cls, image: ImageSource, *, spacing: Spacing | None = None, timed: bool | None = None, **options: Any
-    ) -> Self:
-        """Read the metadata and learn from a sample. ``timed`` is as for :func:`open_movie`."""
-        known = [each.name for each in fields(Detection)]
-        if unknown := [name for name in options if name not in known]:
-            raise InvalidOption(
-                f"{spelled(unknown[0])} is not an option for images. Use: {', '.join(known)}."
-            )
-        asked = Detection(**options)
-        movie = open_movie(
-            image,
-            axes=asked.axes,
-            channel=asked.channel,
-            series=asked.series,
-            labels=asked.labels,
-            timed=timed,
+    ) -> list[Self]:
+        """Return a plan for each position, scene or well. ``timed`` is as for :func:`open_movies`."""
+        asked = Detection.of(options)
+        labels = bool(asked.wants_labels) if timed is False else asked.wants_labels
+        movies = open_movies(
+            image, axes=asked.axes, channel=asked.channel, series=asked.series, labels=labels, timed=timed
         )
-        if timed and len(movie) == 1:
-            remedy = (
-                f"If its planes are time, give {spelled('axes')} TYX"
-                if movie.space == "ZYX"
-                else "Give a movie"
-            )
-            raise InvalidInput(
-                f"{movie.name} is one frame of shape {movie.shape}, with nothing to track. {remedy}."
-            )
+        return [cls.of(movie, asked, spacing) for movie in movies]
+
+    @classmethod
+    def of(cls, movie: Movie, asked: Detection, spacing: Spacing | None = None) -> Self:
+        """Learn from a sample of the frames."""
         if asked.frame_interval is not None:
             movie = replace(
                 movie, pixels=replace(movie.pixels, interval=asked.frame_interval, interval_note=None)
             )
-        unit = "um" if spacing is None and movie.spacing else None
         nowhere = Points(np.empty((0, len(movie.shape))), np.empty(0, np.int64), spacing=movie.spacing)
         sizes = nowhere.with_spacing(spacing).spacing
-        return cls(movie, _label_finder(movie) if asked.labels else _spot_finder(movie, asked), sizes, unit)
+        unit = None if sizes is None else "um"
+        if movie.is_labels:
+            find = replace(_label_finder(movie), spacing=sizes)
+            return cls(movie, find, sizes, unit, open_channels(asked.intensity, movie))
+        if asked.intensity is not None:
+            raise InvalidOption(
+                f"{spelled('intensity')} is measured inside masks. Give the masks, with {spelled('labels')}."
+            )
+        return cls(movie, _spot_finder(movie, asked), sizes, unit)
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """Every file that the tasks read."""
+        movies = self.movie, *self.channels.values()
+        return tuple(dict.fromkeys(path for movie in movies for path in movie.pixels.files))
+
+    @cached_property
+    def _sources(self) -> tuple[Path, ...]:
+        return tuple(path.resolve() for path in self.files)
 
     def task(self, place: int) -> FrameTask:
-        return FrameTask(self.movie.reader(place), self.find)
+        find = self.find
+        if isinstance(find, LabelFinder):
+            find = replace(find, channels={name: each.reader(place) for name, each in self.channels.items()})
+        return FrameTask(self.movie.reader(place), find)
 
     def run(self, executor: Executor | None = None) -> Points:
         """Find the points of every frame, by ``executor`` or on the threads of the enclosing ``running``."""
@@ -136,19 +151,23 @@ class Plan:
             "unit": self.unit,
             "recorded_frames": frames,
             "group_by": (),
-            "sources": tuple(path.resolve() for path in self.movie.pixels.files),
+            "sources": self._sources,
+            "time_unit": "s" if interval else None,
             "notes": tuple(self.describe()),
         }
+        shape = [int(self.movie.frames[-1]) + 1, *self.movie.shape]
+        origin = Origin(self.movie.paths, shape, self.movie.opening)
         if isinstance(self.find, LabelFinder):
-            return MaskPoints(**known, masks=self.movie, binary=self.find.binary)
-        return Points(**known)
+            origin = replace(origin, masks={"binary": self.find.binary})
+            return MaskPoints(**known, origin=origin, masks=self.movie, binary=self.find.binary)
+        return ImagePoints(**known, origin=origin, movie=self.movie)
 
     def describe(self) -> list[str]:
         """Return what was read from the metadata and learnt from the pixels."""
         pixels, lines = self.movie.pixels, describe(self.movie)
         if self.spacing is not None:
-            lines.append(f"voxel size: {_product(self.spacing, 4)} {self.unit or '(as given)'}")
-            if self.unit and self.spacing[:-2] == (1,):
+            lines.append(f"voxel size: {_product(self.spacing, 4)} {self.unit}")
+            if self.spacing == self.movie.spacing and self.spacing[:-2] == (1,):
                 lines.append("a z step of 1 is also ImageJ's default for none; check it")
         else:
             missing = [axis.lower() for axis in self.movie.space if axis not in pixels.voxel]
@@ -162,10 +181,29 @@ class Plan:
             return [
                 *lines,
                 "objects: connected pieces of a binary mask" if self.find.binary else "objects: labels",
+                *([f"intensity: measured in {_channels(self.channels)}"] if self.channels else []),
             ]
         size = _product(self.find.widths[-len(self.movie.shape) :], 2)
         kind = "dark" if self.find.dark else "bright"
         return [*lines, f"spots: {kind}, size {size} voxels, threshold {self.find.threshold:.2g}"]
+
+
+def run_plans(plans: Sequence[Plan], executor: Executor | None = None) -> Points:
+    """Return the points of one movie, or of several in one table whose ``position`` tells them apart."""
+    if len(plans) == 1:
+        return plans[0].run(executor)
+    names = [plan.movie.pixels.name for plan in plans]
+    if not are_alike(plans):
+        raise InvalidOption(
+            f"The images {listed(names)} differ in their axes or voxel size, so one table cannot hold them. "
+            f"Choose one with {spelled('series')}."
+        )
+    return PositionPoints.of(names, [plan.run(executor) for plan in plans])
+
+
+def are_alike(plans: Sequence[Plan]) -> bool:
+    """Whether their points fit in one table."""
+    return len({(plan.movie.space, plan.spacing) for plan in plans}) == 1
 
 
 def _samples(movie: Movie) -> Iterator[Image]:
@@ -209,6 +247,10 @@ def _checked(movie: Movie) -> Iterator[Image]:
 
 def _doubt(message: str) -> None:
     warnings.warn(message, KinlinkWarning, stacklevel=2)
+
+
+def _channels(names: Collection[str]) -> str:
+    return "1 channel" if len(names) == 1 else f"{len(names)} channels ({', '.join(names)})"
 
 
 def _product(sizes: Sequence[float], digits: int) -> str:

@@ -1,7 +1,8 @@
 """The options that say how to read an image and what to find in it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, Self
 
 import numpy as np
 
@@ -17,10 +18,17 @@ def _are_sizes(value: object) -> bool:
     return 1 <= len(sizes) <= 3 and all(map(is_positive, sizes))
 
 
+_FOR_SPOTS = ("size", "threshold", "dark")
 _PLACE = whole_number(0)
 _AXES = Rule("Y, X and any of T, C and Z, in the image's order", are_axes, str)
-_CHANNEL = Rule(
+_CHOICE = Rule(
     "a number from 0 or a name", lambda value: isinstance(value, str) or _PLACE.accepts(value), str
+)
+_IMAGES = Rule(
+    "an image of the masks' shape, or several paths",
+    lambda value: not isinstance(value, bool | int | float),
+    str,
+    many=True,
 )
 _SIZES = Rule("a number of voxels above 0, or one for each axis", _are_sizes, many=True)
 
@@ -29,10 +37,17 @@ _SIZES = Rule("a number of voxels above 0, or one for each axis", _are_sizes, ma
 class Detection(Options):
     """The keywords of :func:`kinlink.detect`. What is left out comes from the metadata and the pixels."""
 
-    labels: bool = option(False, SWITCH, "The image is a segmentation, with one number for each object.")
+    labels: bool | None = option(
+        None, SWITCH.or_none(), "The image is a segmentation, with one number for each object."
+    )
+    intensity: Any = option(
+        None, _IMAGES.or_none(), "With labels: the images in which to measure each object."
+    )
     axes: str | None = option(None, _AXES.or_none(), "What the image's axes are, such as TYX, ZYX or TZCYX.")
-    channel: int | str | None = option(None, _CHANNEL.or_none(), "The channel, by number from 0 or by name.")
-    series: int | None = option(None, _PLACE.or_none(), "Which image of a file with several, from 0.")
+    channel: int | str | None = option(None, _CHOICE.or_none(), "The channel, by number from 0 or by name.")
+    series: int | str | None = option(
+        None, _CHOICE.or_none(), "Only this position, scene or well, by number from 0 or by name."
+    )
     frame_interval: float | None = option(None, POSITIVE.or_none(), "The seconds from one frame to the next.")
     size: float | Sequence[float] | None = option(
         None,
@@ -46,8 +61,22 @@ class Detection(Options):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for name in ("size", "threshold", "dark"):
+        for name in _FOR_SPOTS:
             if self.labels and getattr(self, name) is not None:
                 raise InvalidOption(
                     f"{spelled(name)} is for spots, and not for labels. Leave out one of them."
                 )
+
+    @classmethod
+    def of(cls, keywords: Mapping[str, Any]) -> Self:
+        known = [each.name for each in fields(cls)]
+        if unknown := [name for name in keywords if name not in known]:
+            raise InvalidOption(
+                f"{spelled(unknown[0])} is not an option for images. Use: {', '.join(known)}."
+            )
+        return cls(**keywords)
+
+    @property
+    def wants_labels(self) -> bool | None:
+        """``None`` leaves it to the names of the files, which say so for Cellpose's masks."""
+        return False if any(getattr(self, name) is not None for name in _FOR_SPOTS) else self.labels

@@ -2,7 +2,7 @@
 
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING, Any
@@ -41,7 +41,8 @@ class Stream:
 
 def hollow(points: Points) -> Points:
     """Return what describes the points, without any of them."""
-    return replace(points, source_table=as_polars(points.table), group_by=()).take(np.empty(0, np.int64))
+    bare = Points(**{each.name: getattr(points, each.name) for each in fields(Points)})  # without its pixels
+    return replace(bare, source_table=as_polars(points.table), group_by=()).take(np.empty(0, np.int64))
 
 
 def are_plain(options: Mapping[str, Any]) -> bool:
@@ -81,8 +82,8 @@ def stream_of_images(plan: "Plan") -> Stream:
     like = replace(hollow(plan.points([plan.task(0)()], movie.frames[:1])), recorded_frames=movie.frames)
     # Arrays have no files whose dates would tell that they changed, so their work is never resumed.
     key = key_of(np.random.default_rng().random())
-    if movie.pixels.files:
-        key = key_of(key_of_files(movie.pixels.files), pickle.dumps(plan.task(0)))
+    if all(each.pixels.files for each in (movie, *plan.channels.values())):
+        key = key_of(key_of_files(plan.files), pickle.dumps(plan.task(0)))
 
     def detected(work: Work) -> Iterator[Points]:
         jobs = (

@@ -5,7 +5,8 @@ import pytest
 import tifffile
 
 import kinlink as kl
-from kinlink.formats.images.movie import is_image, open_movie
+from kinlink.formats.images.movie import open_movie
+from kinlink.formats.images.sources import is_image
 
 PIXELS = np.random.default_rng(0).integers(0, 1000, (3, 5, 2, 18, 20), np.uint16)  # TZCYX
 MOVIE = PIXELS[:, :, 1]
@@ -104,7 +105,7 @@ def test_a_file_that_is_cut_anywhere_is_refused_or_whole(tmp_path, how, compress
         assert np.array_equal(read, MOVIE[0])
 
 
-@pytest.mark.parametrize(("name", "cause"), [("a.tif", "not a TIFF"), ("a.nd2", "Fiji converts")])
+@pytest.mark.parametrize(("name", "cause"), [("a.tif", "not a TIFF"), ("a.ims", "with Fiji")])
 def test_another_kind_of_file_is_refused(tmp_path, name, cause):
     (tmp_path / name).write_text("frame,y,x\n0,1,2\n")
     with pytest.raises(kl.InvalidInput, match=cause):

@@ -1,32 +1,19 @@
 """Opens any image as a movie of (z,) y, x frames, which are read one at a time."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
-from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from kinlink.core.arrays import Ints
 from kinlink.core.errors import InvalidInput, InvalidOption
-from kinlink.core.times import number_frames
-from kinlink.formats.files import format_of
 from kinlink.formats.images.axes import settle_axes
-from kinlink.formats.images.folder import TIFF_ENDINGS, open_folder, tiffs_in
-from kinlink.formats.images.ome_zarr import is_zarr, open_zarr
-from kinlink.formats.images.pixels import (
-    UNKNOWN,
-    Image,
-    Pixels,
-    Reader,
-    in_memory,
-    mapped,
-    reading_image,
-    stacked,
-)
+from kinlink.formats.images.label_coding import LabelCoding, colours_as_labels
+from kinlink.formats.images.pixels import UNKNOWN, Image, Pixels, Reader, in_memory
+from kinlink.formats.images.sources import images_of, name_of, paths_of
 from kinlink.formats.reading import spelled
 from kinlink.formats.tables.column_names import listed
 
@@ -34,10 +21,7 @@ MOST_VOXELS = 1 << 31
 MOST_FRAMES = 10_000_000
 
 ImageSource = Any
-"""A path, an array (NumPy, Dask or Zarr), or a list with one array a frame."""
-
-_FOREIGN = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".avi", ".mp4", ".nd2", ".czi", ".lif", ".ims", ".oib")
-_WIDEST_TABLE = 15
+"""A path, a pattern, a list of paths, an array (NumPy, Dask or Zarr), or a list with one array a frame."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,14 +31,24 @@ class Movie:
     name: str
     pixels: Pixels
     axes: str
-    channel: int = 0
+    channel: int | None = 0
+    """``None`` stands for red, green and blue together."""
     notes: tuple[str, ...] = ()
+    coding: LabelCoding | None = None
+    """How a segmentation is stored. Its frames are read with 0 as background and objects above 0."""
+    paths: tuple[str, ...] = ()
+    opening: Mapping[str, Any] = field(default_factory=dict)
+    """The keywords with which :func:`open_movie` makes this movie of ``paths`` again."""
 
     def __len__(self) -> int:
         return self.length("T")
 
     def length(self, axis: str) -> int:
         return self.pixels.shape[self.axes.index(axis)] if axis in self.axes else 1
+
+    @property
+    def is_labels(self) -> bool:
+        return self.coding is not None
 
     @property
     def space(self) -> str:
@@ -77,72 +71,73 @@ class Movie:
         """The number of each frame: its place, or in a folder what its name says, counted from 0."""
         if self.pixels.numbers is None or self.axes[0] != "T":
             return np.arange(len(self))
-        frames = number_frames(np.array(self.pixels.numbers, float), counted=True)[0]
-        return frames - int(frames[0])
+        return np.array(self.pixels.numbers, np.int64)
 
     def reader(self, place: int) -> Reader:
         """Return a picklable call that reads one frame and nothing else."""
-        picks = {"T": int(place), "C": self.channel}
-        index = tuple(slice(None) if axis in self.space else picks.get(axis, 0) for axis in self.axes)
-        stored = [axis for axis in self.axes if axis in self.space]
-        return partial(_arranged, self.pixels.part(index), [stored.index(axis) for axis in self.space])
+        wanted = self.space + "C" * (self.channel is None)
+        picks = {"T": int(place), "C": self.channel or 0}
+        index = tuple(slice(None) if axis in wanted else picks.get(axis, 0) for axis in self.axes)
+        stored = [axis for axis in self.axes if axis in wanted]
+        order = [stored.index(axis) for axis in wanted]
+        return partial(_frame, self.pixels.part(index), order, self.channel is None, self.coding)
 
     def read(self, place: int) -> Image:
         return self.reader(place)()
 
 
-def is_image(source: Any) -> bool:
-    """Tell images from tables, lists of points and saved tracks, without reading any pixels.
-
-    >>> is_image("movie.ome.tif"), is_image("spots.csv"), is_image(np.zeros((5, 64, 64)))
-    (True, False, True)
-    """
-    if isinstance(source, str | PathLike):
-        path = Path(source).expanduser()
-        if not path.is_dir():
-            return path.name.lower().endswith(TIFF_ENDINGS + _FOREIGN)
-        if is_zarr(path):
-            return not (path / "nodes").exists()
-        n_tables = sum(format_of(each) not in (None, "masks") for each in path.iterdir() if each.is_file())
-        return format_of(path) is None and len(tiffs_in(path)) > n_tables
-    if isinstance(source, list | tuple):
-        return len(source) > 0 and _is_array(source[0]) and is_image(source[0])
-    if not _is_array(source) or len(shape := source.shape) < 2:
-        return False
-    return bool(min(shape) > _WIDEST_TABLE if len(shape) == 2 else len(shape) > 3 or shape[-1] > 3)
-
-
-def open_movie(
+def open_movies(
     source: ImageSource,
     *,
     axes: str | None = None,
     channel: int | str | None = None,
-    series: int | None = None,
-    labels: bool = False,
+    series: int | str | None = None,
+    labels: bool | None = False,
     timed: bool | None = None,
-) -> Movie:
-    """Open an image without reading it. ``timed`` says whether the job needs several frames or just one."""
-    name = str(source) if isinstance(source, str | PathLike) else "The array"
-    pixels = _open(source, series, labels)
-    if pixels.dtype.kind not in "buif" or 0 in pixels.shape:
-        raise InvalidInput(
-            f"{name} has shape {pixels.shape} and type {pixels.dtype}. Give an image of numbers."
-        )
-    letters, notes = settle_axes(pixels, name, axes, timed)
-    movie = Movie(name, pixels, letters, notes=(*pixels.notes, *notes))
-    _check_size(movie)
-    if "T" in letters[len(letters) - pixels.packed_axes :]:
-        # Each frame would unpack the whole file again.
-        whole = pixels.part((slice(None),) * len(letters))()
-        movie = replace(movie, pixels=replace(pixels, part=in_memory(whole).part))
-    return replace(movie, channel=_channel(movie, channel))
+) -> list[Movie]:
+    """Open every stage position, scene or well of an image, or the one that ``series`` names.
+
+    ``timed`` says whether the job needs several frames or just one. If ``labels`` is ``None``, a
+    segmentation is known by its name.
+    """
+    name, images = name_of(source), images_of(source, labels)
+    several, notes = len(images) > 1, list[str]()
+    if series is not None:
+        images = [_chosen(images, series, source)]
+    elif (
+        timed
+        and axes is None
+        and 0 < len(movies := [each for each in images if _is_movie(each)]) < len(images)
+    ):
+        stills = [each.name for each in images if not _is_movie(each)]
+        images, notes = movies, [f"left out, since they are not movies: {listed(stills)}"]
+    opened, paths = [], paths_of(source)
+    for pixels in images:
+        movie = _settled(f"{name} ({pixels.name})" if several else name, pixels, axes, timed)
+        is_labels = pixels.is_labels if labels is None else labels
+        chosen = _channel(movie, channel, is_labels)
+        opening = {"axes": axes, "channel": chosen, "labels": is_labels, "timed": timed}
+        opening["series"] = pixels.name if several else None
+        movie = replace(movie, channel=chosen, notes=(*movie.notes, *notes), paths=paths, opening=opening)
+        opened.append(_as_labels(movie) if is_labels else movie)
+    return opened
+
+
+def open_movie(source: ImageSource, **options: Any) -> Movie:
+    """Open an image that holds one movie. The options are those of :func:`open_movies`."""
+    first, *others = movies = open_movies(source, **options)
+    if others:
+        raise one_of_several(source, [each.pixels for each in movies])
+    return first
 
 
 def describe(movie: Movie) -> list[str]:
     """Return the axes, channel and scale, so that a misreading shows before the work starts."""
     lengths = ", ".join(f"{axis} {movie.length(axis):,}" for axis in movie.axes if axis != UNKNOWN)
     lines = [f"axes: {movie.axes.replace(UNKNOWN, '')} ({lengths}), {movie.pixels.dtype.name}"]
-    if (count := movie.length("C")) > 1:
+    if movie.channel is None:
+        lines.append("channel: red, green and blue together")
+    elif (count := movie.length("C")) > 1 and not movie.pixels.is_photo:
         names = movie.pixels.channels
         lines.append(
             f"channel: {movie.channel} {names[movie.channel] if len(names) == count else ''}".rstrip()
@@ -150,55 +145,49 @@ def describe(movie: Movie) -> list[str]:
     return [*lines, *movie.notes]
 
 
-def _is_array(source: Any) -> bool:
-    return hasattr(source, "shape") and hasattr(source, "dtype")
+def _is_movie(pixels: Pixels) -> bool:
+    return any(axis in ("T", UNKNOWN) and n > 1 for axis, n in zip(pixels.axes, pixels.shape, strict=True))
 
 
-def _open(source: ImageSource, series: int | None, labels: bool) -> Pixels:
-    if _is_array(source):
-        return in_memory(source)
-    if isinstance(source, list | tuple) and source and all(map(_is_array, source)):
-        return _open_list(source)
-    if not isinstance(source, str | PathLike):
-        raise InvalidInput(
-            f"A {type(source).__name__} is no image. Give a path, an array or a list of arrays."
-        )
-    path = Path(source).expanduser()
-    if not path.exists():
-        raise InvalidInput(f"{path} does not exist. Check the path.")
-    if path.is_dir():
-        return open_zarr(path, series, labels) if is_zarr(path) else open_folder(path, series)
-    if path.stat().st_size == 0:
-        raise InvalidInput(f"{path} is empty. Export it again.")
-    if path.suffix.lower() == ".npy":
-        return _open_npy(path.absolute())
-    if not path.name.lower().endswith(TIFF_ENDINGS):
-        raise InvalidInput(
-            f"{path} is not an image that kinlink reads. Give a TIFF, a folder of TIFFs or OME-Zarr; "
-            "Fiji converts most others."
-        )
-    from kinlink.formats.images.tiff import open_tiff
-
-    return open_tiff(path, series)
+def _chosen(images: list[Pixels], series: int | str, source: ImageSource) -> Pixels:
+    """A name comes before a number, since positions may be named 1, 2 and 3."""
+    if named := [each for each in images if each.name == series]:
+        return named[0]
+    if str(series).isdecimal() and int(series) < len(images):
+        return images[int(series)]
+    raise one_of_several(source, images)
 
 
-def _open_list(arrays: Sequence[Any]) -> Pixels:
-    if len(shapes := {tuple(array.shape) for array in arrays}) > 1:
-        raise InvalidInput(f"The frames have the shapes {listed(sorted(shapes), 4)}. Give all the same one.")
-    pixels = stacked(
-        in_memory(arrays[0]), len(arrays), lambda place, index: in_memory(arrays[place]).part(index)
+def one_of_several(source: ImageSource, images: list[Pixels]) -> InvalidOption:
+    """Return the refusal that asks which image is meant."""
+    names = listed([each.name for each in images])
+    return InvalidOption(
+        f"{name_of(source)} holds {len(images)} image{'s' * (len(images) > 1)} ({names}). "
+        f"Choose with {spelled('series')}, by name or by number from 0."
     )
-    return replace(pixels, axes="T" + pixels.axes[1:])
 
 
-def _open_npy(path: Path) -> Pixels:
-    with reading_image(path):
-        array = np.load(path, mmap_mode="r")
-    pixels = replace(in_memory(array), files=(path,))
-    if not array.flags.c_contiguous:
-        return pixels
-    whole = partial(mapped, path, array.dtype, array.offset, array.shape)
-    return replace(pixels, part=lambda index: partial(whole, index))
+def _settled(name: str, pixels: Pixels, axes: str | None, timed: bool | None) -> Movie:
+    if pixels.dtype.kind not in "buif" or 0 in pixels.shape:
+        raise InvalidInput(
+            f"{name} has shape {pixels.shape} and type {pixels.dtype}. Give an image of numbers."
+        )
+    if pixels.unsure and axes is None:
+        raise InvalidInput(pixels.unsure)
+    letters, notes = settle_axes(pixels, name, axes, timed)
+    movie = Movie(name, pixels, letters, notes=(*pixels.notes, *notes))
+    _check_size(movie)
+    if "T" in letters[len(letters) - pixels.packed_axes :]:
+        # Each frame would unpack the whole file again.
+        whole = pixels.part((slice(None),) * len(letters))()
+        movie = replace(movie, pixels=replace(pixels, part=in_memory(whole).part))
+    return movie
+
+
+def _as_labels(movie: Movie) -> Movie:
+    plain = replace(movie, coding=LabelCoding())
+    coding, notes = LabelCoding.of(map(plain.read, dict.fromkeys((len(movie) // 2, 0, len(movie) - 1))))
+    return replace(movie, coding=coding, notes=(*movie.notes, *notes))
 
 
 def _check_size(movie: Movie) -> None:
@@ -209,7 +198,7 @@ def _check_size(movie: Movie) -> None:
         )
 
 
-def _channel(movie: Movie, wanted: int | str | None) -> int:
+def _channel(movie: Movie, wanted: int | str | None, is_labels: bool) -> int | None:
     count = movie.length("C")
     names = [name.casefold() for name in movie.pixels.channels] if len(movie.pixels.channels) == count else []
     if isinstance(wanted, str) and names.count(wanted.casefold()) == 1:
@@ -218,11 +207,17 @@ def _channel(movie: Movie, wanted: int | str | None) -> int:
         return int(wanted)
     if wanted is None and (count == 1 or _is_grey(movie)):
         return 0
+    if wanted is None and (movie.pixels.is_photo or (is_labels and _is_colour(movie))):
+        return None
     known = f" or by name ({listed(movie.pixels.channels)})" if any(names) else ""
     raise InvalidOption(
         f"{movie.name} has {count} channel{'s' * (count > 1)}, as {movie.axes.replace(UNKNOWN, '')}. Give "
         f"{spelled('channel')} from 0 to {count - 1}{known}, or {spelled('axes')} if those are wrong."
     )
+
+
+def _is_colour(movie: Movie) -> bool:
+    return movie.length("C") in (3, 4) and movie.axes.endswith("C") and movie.pixels.dtype == np.uint8
 
 
 def _is_grey(movie: Movie) -> bool:
@@ -233,5 +228,8 @@ def _is_grey(movie: Movie) -> bool:
     return bool(red.any()) and all(np.array_equal(red, other) for other in others)
 
 
-def _arranged(read: Reader, order: list[int]) -> Image:
-    return read().transpose(order)
+def _frame(read: Reader, order: list[int], in_colour: bool, coding: LabelCoding | None) -> Image:
+    frame = read().transpose(order)
+    if coding is not None:
+        return coding.decoded(colours_as_labels(frame) if in_colour else frame)
+    return (frame[..., 0].astype(np.float32) + frame[..., 1] + frame[..., 2]) / 3 if in_colour else frame

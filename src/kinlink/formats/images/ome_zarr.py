@@ -1,13 +1,12 @@
 """The pixels of an OME-Zarr image (versions 0.3 to 0.5) at full resolution, or of a bare Zarr array."""
 
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from kinlink.core.errors import InvalidInput, InvalidOption
+from kinlink.core.errors import InvalidInput
 from kinlink.core.extras import needs_extra
 from kinlink.formats.images.pixels import (
     UNKNOWN,
@@ -16,32 +15,25 @@ from kinlink.formats.images.pixels import (
     Pixels,
     in_micrometres,
     in_seconds,
-    reading_image,
+    on_demand,
 )
-from kinlink.formats.reading import spelled
-from kinlink.formats.tables.column_names import listed
+from kinlink.formats.limits import parsing
 
 _KINDS = {"time": "T", "channel": "C"}
 
 
-def is_zarr(path: Path) -> bool:
-    return any((path / name).is_file() for name in ("zarr.json", ".zgroup", ".zarray"))
-
-
-def open_zarr(path: Path, series: int | None = None, labels: bool = False) -> Pixels:
-    """Return the image of a group. With ``labels``, return its segmentation if it has one."""
+def open_images(path: Path) -> list[Pixels]:
+    """Return the image of a group and its segmentations, or those of each series or well in it."""
     with needs_extra("zarr"):
         import zarr
 
-    with reading_image(path):
+    with parsing(path, "an image"):
         node = zarr.open(path, mode="r")
         if isinstance(node, zarr.Array):
-            return _pixels(path, node)
+            return [_pixels(path, node)]
         attributes = _attributes(node)
-        if "bioformats2raw.layout" in attributes:
-            return open_zarr(_only(path, [name for name in node if name.isdigit()], series), labels=labels)
-        if labels and "labels" in node and (names := _attributes(node["labels"]).get("labels")):
-            return open_zarr(_only(path / "labels", names, series))
+        if members := _members(attributes, node):
+            return [image for member in members for image in _within(path, member, len(members) > 1)]
         if "multiscales" not in attributes:
             raise InvalidInput(
                 f"{path} is a Zarr group without an image. Give the folder of one image in it."
@@ -52,27 +44,34 @@ def open_zarr(path: Path, series: int | None = None, labels: bool = False) -> Pi
         channels = tuple(
             str(each.get("label", "")) for each in attributes.get("omero", {}).get("channels", ())
         )
-        return replace(pixels, files=(path,), channels=channels, **_calibration(pyramid, len(pixels.shape)))
+        image = replace(pixels, files=(path,), channels=channels, **_calibration(pyramid, len(pixels.shape)))
+        names = _attributes(node["labels"]).get("labels", ()) if "labels" in node else ()
+        masks = [each for name in names for each in _within(path / "labels", name, len(names) > 1)]
+        return [image, *(replace(each, is_labels=True) for each in masks)]
 
 
 def _attributes(group: Any) -> dict[str, Any]:
     return dict(group.attrs.get("ome", group.attrs))
 
 
-def _only(folder: Path, names: list[str], series: int | None) -> Path:
-    names = sorted(names, key=lambda name: (len(name), name))
-    if len(names) != 1 if series is None else series >= len(names):
-        raise InvalidOption(
-            f"{folder} holds {len(names)} images ({listed(names)}). Give the folder of one, or its place "
-            f"from 0 as {spelled('series')}."
-        )
-    return folder / names[series or 0]
+def _members(attributes: dict[str, Any], group: Any) -> list[str]:
+    """Return the paths of a plate's wells, of a well's fields of view, or of a converted file's series."""
+    for kind, members in (("plate", "wells"), ("well", "images")):
+        if kind in attributes:
+            return [each["path"] for each in attributes[kind][members]]
+    if "bioformats2raw.layout" in attributes:
+        return sorted((name for name in group if name.isdigit()), key=int)
+    return []
+
+
+def _within(folder: Path, member: str, is_one_of_several: bool) -> list[Pixels]:
+    prefix = member.replace("/", "") if is_one_of_several else ""
+    return [replace(each, name=f"{prefix} {each.name}".strip()) for each in open_images(folder / member)]
 
 
 def _pixels(path: Path, array: Any) -> Pixels:
-    read = partial(_read, path.absolute())
-    axes = UNKNOWN * array.ndim
-    return Pixels(array.shape, array.dtype, axes, lambda index: partial(read, index), files=(path,))
+    part = on_demand(_read, path.absolute())
+    return Pixels(array.shape, array.dtype, UNKNOWN * array.ndim, part, files=(path,))
 
 
 def _calibration(pyramid: dict[str, Any], ndim: int) -> dict[str, Any]:
@@ -97,5 +96,5 @@ def _calibration(pyramid: dict[str, Any], ndim: int) -> dict[str, Any]:
 def _read(path: Path, index: Index) -> Image:
     import zarr
 
-    with reading_image(path):
+    with parsing(path, "an image"):
         return np.asarray(zarr.open_array(path, mode="r")[index])
