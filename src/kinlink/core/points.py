@@ -15,6 +15,7 @@ from kinlink.core.numbers import is_positive
 from kinlink.core.tables import Table, new_table, read_numbers, wrap
 
 Spacing = float | Sequence[float]
+PIXELS = "px"
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,8 @@ class Origin:
     """The keywords that open it again as the same movie."""
     masks: Mapping[str, Any] | None = None
     """How its objects are told apart, if it is a segmentation."""
+    voxel: Sequence[float] = ()
+    """The size of a voxel, if the positions are physical and not in voxels."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,10 +109,11 @@ class Points:
 
     def image_indices(self, frames: Ints | None = None) -> Ints:
         """Return the image of each point, or of each of ``frames``, counted from 0 as viewers count them."""
-        frames = self.frames if frames is None else frames
-        if not self.numbering:
-            return frames
-        return as_ints(np.rint(np.interp(frames, *np.transpose(self.numbering))))
+        return _converted(self.frames if frames is None else frames, self.numbering)
+
+    def frames_of_images(self, images: Ints) -> Ints:
+        """Undo :meth:`image_indices`."""
+        return _converted(images, [pair[::-1] for pair in self.numbering])
 
     @cached_property
     def table(self) -> Table:
@@ -133,7 +137,10 @@ class Points:
         )
 
     def with_spacing(self, spacing: Spacing | None) -> Self:
-        """Return these points with another spacing: one number for all axes, or one for each."""
+        """Return these points with another spacing: one number for all axes, or one for each.
+
+        It is in micrometres, unless the positions have a physical unit. Then only the user knows the new one.
+        """
         if spacing is None:
             return self
         sizes = np.ravel(np.asarray(spacing, object)).tolist()
@@ -145,7 +152,17 @@ class Points:
             float(np.abs(self.positions).max(initial=0)) * float(max(sizes))
         ):
             raise InvalidScale(f"spacing {spacing!r} makes a position infinite. Use larger units.")
-        return replace(self, spacing=tuple(map(float, sizes * (len(self.axes) // len(sizes)))))
+        in_pixels = self.spacing is not None or self.unit in (None, PIXELS)
+        each = tuple(map(float, sizes * (len(self.axes) // len(sizes))))
+        return replace(self, spacing=each, unit="um" if in_pixels else None)
+
+
+def _converted(numbers: Ints, pairs: Sequence[Sequence[int]]) -> Ints:
+    """Interpolate between the pairs, and count on by ones beyond them."""
+    if not pairs:
+        return numbers
+    old, new = np.transpose(pairs)
+    return numbers + as_ints(np.rint(np.interp(numbers, old, new - old)))
 
 
 def _as_frame(values: ArrayLike, number: int) -> Floats:

@@ -1,17 +1,29 @@
 """Finds again the image that a saved result came from."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path, PureWindowsPath
 
+import numpy as np
+
+from kinlink.core.arrays import group_by
 from kinlink.core.errors import InvalidInput
+from kinlink.core.parallel import parallel_map
 from kinlink.core.points import Points
+from kinlink.formats.images.label_runs import Runs
 from kinlink.formats.images.movie import Movie, open_movie
+from kinlink.formats.images.pixels import Image
+
+_SAME_PLACE = 0.5  # pixels. A spreadsheet may have rounded the positions.
+
+
+def came_from_masks(points: Points) -> bool:
+    return points.origin is not None and points.origin.masks is not None
 
 
 def reopen(points: Points) -> Movie:
     """Open the image of ``points.origin``, where it was or, if the two were moved, near the saved result."""
-    if (origin := points.origin) is None or not origin.paths:
-        raise InvalidInput("These points were not found in an image file, so there is none to open again.")
+    if (origin := points.origin) is None or not origin.paths or origin.voxel:
+        raise InvalidInput("These points do not lie on the pixels of an image file, so none can be opened.")
     paths = [_found_again(name, points.sources) for name in origin.paths]
     movie = open_movie(paths[0] if len(paths) == 1 else paths, **origin.opening)
     if origin.shape and movie.shape != tuple(origin.shape[1:]):
@@ -20,6 +32,23 @@ def reopen(points: Points) -> Movie:
             f"{tuple(origin.shape[1:])}. Give the image that was tracked."
         )
     return movie
+
+
+def check_objects(points: Points, paint: Callable[[int], Image]) -> None:
+    """Refuse masks in which an object is not where it was. ``paint`` numbers them by their row, from 1."""
+    frames, ranks = np.unique(points.frames, return_inverse=True)
+    order, starts = group_by(ranks, len(frames))
+
+    def check(rank: int) -> None:
+        rows = order[starts[rank] : starts[rank + 1]]
+        numbers, centroids, _ = Runs.of(paint(int(frames[rank]))).measure()
+        if len(numbers) != len(rows) or np.abs(centroids - points.positions[rows]).max() > _SAME_PLACE:
+            raise InvalidInput(
+                f"The objects in frame {frames[rank]} of the masks are not those that were tracked. "
+                "Give the masks as they were, or track them again."
+            )
+
+    parallel_map(check, range(len(frames)), "Checking masks")
 
 
 def _found_again(name: str, results: Sequence[Path]) -> Path:
