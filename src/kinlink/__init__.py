@@ -2,6 +2,8 @@
 
 import lazy_loader
 
+from kinlink.core import forks as _forks  # noqa: F401  (loaded at once, since it must see every fork)
+
 __version__ = "0.1.0"
 
 # The public names are listed in __init__.pyi and load on first use, which keeps start-up quick.

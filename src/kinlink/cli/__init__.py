@@ -1,8 +1,11 @@
 """The ``kinlink`` command. Each command is a module with ``configure(parser)`` and ``run(arguments)``."""
 
 import argparse
-import os
+import codecs
+import io
+import re
 import sys
+import unicodedata
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
@@ -23,6 +26,21 @@ COMMANDS = {
     "demo": "Simulate, track and score a movie and a gel.",
 }
 
+OUT_OF_MEMORY = (
+    "kinlink: out of memory. Use fewer threads (--workers 1), track a block at a time (--stream), or crop "
+    "the movie."
+)
+_NO_MEMORY = re.compile("can't start new thread|failed to map segment|[Cc]annot allocate memory|bad_alloc")
+_PLAIN = str.maketrans(
+    {
+        "\N{GREEK SMALL LETTER MU}": "u",
+        "\N{MULTIPLICATION SIGN}": "x",
+        "\N{MINUS SIGN}": "-",
+        "±": "+/-",
+        "°": " deg",
+    }
+)
+
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
@@ -31,18 +49,49 @@ class _Parser(argparse.ArgumentParser):
 
 def main(words: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. A refusal is one line on standard error."""
+    _print_in_any_encoding()
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
             _dispatch(list(sys.argv[1:] if words is None else words) or ["--help"])
-    except (KinlinkError, OSError) as error:
-        print("kinlink:", *str(error).splitlines(), file=sys.stderr)
+    except BrokenPipeError:  # the reader, such as head, has seen enough
+        return 1
+    except Exception as error:
+        if is_out_of_memory(error):
+            print(OUT_OF_MEMORY, file=sys.stderr)
+        elif isinstance(error, KinlinkError | OSError):
+            print("kinlink:", *str(error).splitlines(), file=sys.stderr)
+        else:
+            raise
         return 2 if isinstance(error, InvalidOption) else 1
-    except KeyboardInterrupt:
-        sys.stdout.flush()
-        print("kinlink: interrupted.", file=sys.stderr, flush=True)
-        os._exit(130)  # drafts are already removed, and a normal exit would wait for a compiling thread
     return 0
+
+
+def is_out_of_memory(error: BaseException | None) -> bool:
+    """A lack of memory also shows as a thread that cannot start, or a library that cannot be loaded."""
+    if error is None:
+        return False
+    return (
+        isinstance(error, MemoryError)
+        or bool(_NO_MEMORY.search(str(error)))
+        or is_out_of_memory(error.__cause__)
+    )
+
+
+def _print_in_any_encoding() -> None:
+    codecs.register_error("kinlink", _plain_letters)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="kinlink")
+
+
+def _plain_letters(error: UnicodeError) -> tuple[str, int]:
+    """Write µm² as um2 where the terminal lacks those letters."""
+    assert isinstance(error, UnicodeEncodeError)
+    letters = unicodedata.normalize("NFKD", error.object[error.start : error.end]).translate(_PLAIN)
+    return "".join(
+        each if each.isascii() else "?" for each in letters if not unicodedata.combining(each)
+    ), error.end
 
 
 def _show_warning(message: Warning | str, *where: object, **more: object) -> None:

@@ -18,7 +18,13 @@ _ENDINGS = (".csv", ".parquet")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("input", type=Path, help="an image, or a folder or a pattern with one file a frame")
+    parser.add_argument(
+        "inputs",
+        nargs="+",
+        metavar="INPUT",
+        type=Path,
+        help="an image, or a folder or a pattern with one file a frame",
+    )
     parser.add_argument(
         "-o", "--output", type=Path, help="a .csv or .parquet file (default: INPUT_points.csv)"
     )
@@ -28,13 +34,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    source = arguments.input
-    output = arguments.output or beside(
-        source, "_points.csv", b"label,area" if arguments.labels else b"size,quality"
-    )
+    source = arguments.inputs if len(arguments.inputs) > 1 else arguments.inputs[0]
+    output = arguments.output or beside(source, "_points.csv", (b"label,area", b"size,quality"))
     if output.suffix.lower() not in _ENDINGS:
         raise OutputRefused(f"Points cannot be written to {output}. End its name in {' or '.join(_ENDINGS)}.")
-    check_destination(output, [source])
+    check_destination(output, arguments.inputs)
     with connected(arguments.scheduler) as executor, showing_progress(arguments.workers):
         points = read_images(
             Plan.each(source, spacing=arguments.spacing, **image_options(arguments)), executor

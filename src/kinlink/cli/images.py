@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from kinlink.api.inputs import plans_for
+from kinlink.cli.beside import Input
 from kinlink.cli.options import flag, given_options
 from kinlink.cli.terminal import describe, say
 from kinlink.core.parallel import Executor
 from kinlink.core.points import Points
 from kinlink.detection.options import Detection
+from kinlink.formats.images.sources import name_of
 from kinlink.formats.sources import read_points
 
 if TYPE_CHECKING:
@@ -51,14 +53,19 @@ def read_input(path: Path, arguments: argparse.Namespace, **reading: Any) -> Poi
     return read_images(plans) if plans else read_table(path, reading)
 
 
-def read_table(path: Path, reading: Mapping[str, Any]) -> Points:
-    points = read_points(path, **reading)
-    say(f"Read {path}", describe(points))
+def read_table(source: Input, reading: Mapping[str, Any]) -> Points:
+    points = read_points(source, **reading)
+    say(f"Read {name_of(source)}", describe(points))
     return points
 
 
-def read_images(plans: Sequence["Plan"], executor: Executor | None = None) -> Points:
-    """Print the axes and scale before the work, and the points a frame after it."""
+def read_images(
+    plans: Sequence["Plan"], executor: Executor | None = None, resume_beside: Path | None = None
+) -> Points:
+    """Print the axes and scale before the work, and the points a frame after it.
+
+    With ``resume_beside``, finished frames are kept next to that output, in case the run is cut short.
+    """
     from kinlink.detection.detector import run_plans
 
     said: list[str] = []
@@ -66,6 +73,11 @@ def read_images(plans: Sequence["Plan"], executor: Executor | None = None) -> Po
         lines = plan.describe()
         say(f"Read {plan.movie.name}", [line for line in lines if line not in said])
         said = lines
-    points = run_plans(plans, executor)
+    if resume_beside is None:
+        points = run_plans(plans, executor)
+    else:
+        from kinlink.streaming.sources import detect_resumably
+
+        points = detect_resumably(plans[0], resume_beside, executor)
     say("Detected", describe(replace(points, spacing=None, notes=()))[1:])
     return points

@@ -3,35 +3,33 @@
 import argparse
 import sys
 import time
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
 from kinlink.api.inputs import plans_for
 from kinlink.api.track import track
-from kinlink.cli.beside import beside, stem, unless_foreign
 from kinlink.cli.cluster import add_scheduler_flag, connected
 from kinlink.cli.images import add_image_flags, image_options, read_images, read_table
 from kinlink.cli.inputs import add_reading_flags, reading_options
+from kinlink.cli.jobs import NAME, Job, job_for_each, jobs_of
 from kinlink.cli.options import add_option_flags, add_run_flags, given_options
-from kinlink.cli.streams import streamed
+from kinlink.cli.streams import is_long, streamed
 from kinlink.cli.terminal import say, showing_progress
-from kinlink.core.errors import InvalidInput, InvalidOption, KinlinkError, OutputRefused
+from kinlink.core.errors import InvalidInput, InvalidOption, KinlinkError
 from kinlink.core.method import Method
 from kinlink.core.parallel import Executor
-from kinlink.formats.files import FORMATS, format_of, handler
-from kinlink.formats.safe_write import check_destination
+from kinlink.formats.files import FORMATS, format_of
+from kinlink.formats.images.sources import name_of
 from kinlink.tracking.lap import Lap
 from kinlink.tracking.methods import DEFAULT_TRACKER, TRACKERS, tracker_named
 
+if TYPE_CHECKING:
+    from kinlink.detection.detector import Plan
+
 _METHODS = {name: tracker_named(name) for name in TRACKERS}
-_NAME = "{name}"
-
-
-class _Job(NamedTuple):
-    source: Path
-    output: Path
-    report: Path | None
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -40,14 +38,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         type=Path,
         metavar="INPUT",
-        help="a movie: a table of points, an image, or a folder with one file a frame",
+        help="a movie: a table of points, an image, or a folder, a pattern or a list with one file a frame",
     )
     parser.add_argument(
         "-o",
         "--output",
         type=Path,
-        help="a file, whose ending picks the format (default: INPUT_tracks.csv); for several inputs, a "
-        f"folder or a pattern such as {_NAME}.parquet",
+        help="a file, whose ending picks the format (default: INPUT_tracks.csv); for several movies, a "
+        f"folder or a pattern such as {NAME}.parquet",
     )
     parser.add_argument("--format", choices=FORMATS, help="the output's format, if its ending does not say")
     parser.add_argument(
@@ -70,30 +68,65 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    method, jobs = _method(arguments), _jobs(arguments)
-    failed = []
+    method, jobs = _method(arguments), jobs_of(arguments)
+    failed: list[str] = []
+    tracked: set[Path] = set()
+
+    def attempt(name: str, work: Callable[[], None], is_alone: bool) -> None:
+        try:
+            work()
+        except KinlinkError as error:
+            if is_alone:
+                raise
+            print(f"kinlink: {name}: {error}", file=sys.stderr, flush=True)
+            failed.append(name)
+
+    def track_input(job: Job) -> None:
+        if isinstance(job.source, Path) and job.source.resolve() in tracked and arguments.series is None:
+            say(f"Skipped {job.source}, which was tracked with the rest of its set")
+            return
+        with showing_progress(arguments.workers):
+            plans = plans_for(job.source, reading_options(arguments) | image_options(arguments))
+        if len(plans) < 2 or _share_a_table(job, plans, arguments):
+            _track(job, plans, method, arguments, executor)
+        else:
+            files = {path for plan in plans for path in plan.files}
+            own = job_for_each(job, [plan.movie.pixels.name for plan in plans], files, arguments)
+            for each, plan in zip(own, plans, strict=True):
+                attempt(plan.movie.name, partial(_track, each, [plan], method, arguments, executor), False)
+        tracked.update(
+            path.resolve() for path in {path for plan in plans for path in plan.movie.pixels.files}
+        )
+
     with connected(arguments.scheduler) as executor:
         for job in jobs:
-            try:
-                _track(job, method, arguments, executor)
-            except KinlinkError as error:
-                if len(jobs) == 1:
-                    raise
-                print(f"kinlink: {job.source}: {error}", file=sys.stderr, flush=True)
-                failed.append(str(job.source))
+            attempt(name_of(job.source), partial(track_input, job), len(jobs) == 1)
     if failed:
-        raise InvalidInput(f"{len(failed)} of {len(jobs)} inputs failed, as said above: {', '.join(failed)}.")
+        raise InvalidInput(f"These failed, as said above: {', '.join(failed)}. The others were written.")
 
 
-def _track(job: _Job, method: Method, arguments: argparse.Namespace, executor: Executor | None) -> None:
+def _share_a_table(job: Job, plans: Sequence["Plan"], arguments: argparse.Namespace) -> bool:
+    """Positions go in one file if it is a table, which can have a column that tells them apart."""
+    from kinlink.detection.detector import are_alike
+
+    is_table = (arguments.format or format_of(job.output)) in ("csv", "parquet")
+    return is_table and NAME not in str(arguments.output) and not arguments.stream and are_alike(plans)
+
+
+def _track(
+    job: Job,
+    plans: Sequence["Plan"],
+    method: Method,
+    arguments: argparse.Namespace,
+    executor: Executor | None,
+) -> None:
     with showing_progress(arguments.workers):
-        reading = reading_options(arguments)
-        plans = plans_for(job.source, reading | image_options(arguments))
-        if len(plans) < 2 and streamed(
-            job.source, plans[0] if plans else None, job.output, method, arguments, executor
-        ):
+        if streamed(job.source, plans, job.output, method, arguments, executor):
             return
-        points = read_images(plans, executor) if plans else read_table(job.source, reading)
+        if plans:
+            points = read_images(plans, executor, resume_beside=job.output if is_long(plans) else None)
+        else:
+            points = read_table(job.source, reading_options(arguments))
         started = time.perf_counter()
         tracks = track(points, method, executor=executor)
     say(f"Tracked with {method.name} in {time.perf_counter() - started:.2f} s", tracks.summary())
@@ -115,49 +148,3 @@ def _method(arguments: argparse.Namespace) -> Method:
     return replace(
         Lap.from_trackmate(arguments.from_trackmate), **given_options(arguments, Lap.name, _METHODS)
     )
-
-
-def _jobs(arguments: argparse.Namespace) -> list[_Job]:
-    """Settle and check every destination before any work is done."""
-    if arguments.format and not arguments.output:
-        raise InvalidOption("--format needs the name of an output. Give it with -o.")
-    jobs, taken = [], set()
-    for source in arguments.inputs:
-        output = _output(source, arguments)
-        handler(output, "save", arguments.format)
-        jobs.append(_Job(source, output, _report(source, output, arguments.report)))
-    read = [*arguments.inputs, *filter(None, [arguments.from_trackmate])]
-    for job in jobs:
-        for place in filter(None, (job.output, job.report)):
-            if place.resolve() in taken:
-                raise OutputRefused(
-                    f"Two results would be written to {place}. Give a folder or a name with {_NAME} in it, "
-                    "and inputs of different names."
-                )
-            taken.add(place.resolve())
-            check_destination(place, read if place.exists() else [job.source])
-    return jobs
-
-
-def _output(source: Path, arguments: argparse.Namespace) -> Path:
-    given: Path | None = arguments.output
-    if given is None:
-        return beside(source, "_tracks.csv", b"parent_spot")
-    is_folder = given.is_dir() or (len(arguments.inputs) > 1 and not given.suffix and _NAME not in str(given))
-    if is_folder and arguments.format is None and format_of(given) is None:
-        given.mkdir(parents=True, exist_ok=True)
-        return unless_foreign(given / f"{stem(source)}_tracks.csv", b"parent_spot")
-    return _filled_in(given, source)
-
-
-def _report(source: Path, output: Path, given: Path | bool | None) -> Path | None:
-    if not isinstance(given, Path):
-        return beside(output, ".html", b"kinlink", "--report") if given else None
-    from kinlink.view.report.page import check_report_name
-
-    check_report_name(given)
-    return _filled_in(given, source)
-
-
-def _filled_in(pattern: Path, source: Path) -> Path:
-    return Path(str(pattern).replace(_NAME, stem(source)))

@@ -60,6 +60,10 @@ class NeedsWholeMovie(InvalidOption):
     """The input, the method or the output cannot be streamed."""
 
 
+class ForkedProcess(KinlinkError, RuntimeError):
+    """The work would hang, since this process is a fork of one in which polars had run."""
+
+
 class OutputRefused(KinlinkError):
     """The result cannot be written there, or in that format, without losing something."""
 

@@ -3,14 +3,15 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from numbers import Integral
 from typing import Any, Protocol, TypeVar
+from weakref import WeakSet
 
 from kinlink.core.errors import InvalidOption
 
@@ -18,8 +19,9 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 COPIES_A_TASK = 1 << 18  # rows: merely moving fewer is not worth a thread
-_SPELL = 0.1  # seconds; once polars is loaded, Ctrl-C does not end a wait that has no timeout
+_POLL_SECONDS = 0.1  # once polars is loaded, Ctrl-C does not end a wait that has no timeout
 
+Submit = Callable[[Callable[[], Any]], Future[Any]]
 Progress = Callable[[str, int, int], None]
 """Told the name of a stage, how many of its steps are done, and how many it has."""
 
@@ -35,7 +37,12 @@ class _Run:
     workers: int | None = None
     progress: Progress | None = None
     stopped: threading.Event = field(default_factory=threading.Event)
+    maps: WeakSet[Generator[Any, None, None]] = field(default_factory=WeakSet)
+    """The lazy maps that were begun in it."""
 
+
+EXITING = threading.Event()
+"""Set by a process that is about to end, and so need not wait for its threads."""
 
 _DEFAULT_RUN = _Run()
 _run = ContextVar("kinlink_run", default=_DEFAULT_RUN)
@@ -45,18 +52,21 @@ _run = ContextVar("kinlink_run", default=_DEFAULT_RUN)
 def running(workers: int | None = None, progress: Progress | None = None) -> Iterator[None]:
     """Set the number of threads and the progress callback for the work in the block.
 
-    What is left as ``None`` comes from the enclosing block; the outermost uses every core.
+    What is left as ``None`` comes from the enclosing block; the outermost uses every core. No work that
+    was begun in the block goes on after it, so the caller is then free to change the files that it read.
     """
     if workers is not None and (not isinstance(workers, Integral) or workers < 1):
         raise InvalidOption(f"workers is {workers!r}. Give a whole number above 0, or leave it out.")
     if progress is not None and not callable(progress):
         raise InvalidOption(f"progress is {progress!r}. Give a function of stage, done and total.")
     outer = _run.get()
-    token = _run.set(replace(outer, workers=workers or outer.workers, progress=progress or outer.progress))
+    token = _run.set(run := _Run(workers or outer.workers, progress or outer.progress, outer.stopped))
     try:
         yield
     finally:
         _run.reset(token)
+        for unfinished in list(run.maps):  # which a traceback would keep alive
+            unfinished.close()
 
 
 def worker_count() -> int:
@@ -84,10 +94,10 @@ def parallel_map(function: Callable[[T], R], items: Sequence[T], stage: str | No
             except BaseException as error:
                 errors[place] = error
 
-    with _pool(workers, 1) as pool:
-        busy = {pool.submit(work) for _ in range(workers)}
+    with _pool(workers, 1) as submit:
+        busy = {submit(work) for _ in range(workers)}
         while busy:
-            busy = wait(busy, _SPELL).not_done
+            busy = wait(busy, _POLL_SECONDS).not_done
             checkpoint()
             while stage and n_reported < len(results):
                 report(stage, n_reported := n_reported + 1, len(items))
@@ -102,48 +112,78 @@ def lazy_map(tasks: Iterable[Callable[[], R]], executor: Executor | None = None)
     """Yield the result of each task, in order. Only a few are begun ahead, which bounds the memory."""
     if executor is not None and not hasattr(executor, "submit"):
         raise InvalidOption(f"executor is {executor!r}. Give a dask.distributed.Client, or leave it out.")
+    _run.get().maps.add(results := _in_turn(tasks, executor))
+    return results
+
+
+def _in_turn(tasks: Iterable[Callable[[], R]], executor: Executor | None) -> Generator[R, None, None]:
     begun: deque[Future[R]] = deque()
     with _on_threads() if executor is None else _on_executor(executor) as (submit, most):
-        try:
-            for task in tasks:
-                begun.append(submit(task))
-                if len(begun) > most:
-                    yield _result(begun.popleft())
-            while begun:
+        for task in tasks:
+            begun.append(submit(task))
+            if len(begun) > most:
                 yield _result(begun.popleft())
-        finally:
-            for future in begun:
-                future.cancel()
+        while begun:
+            yield _result(begun.popleft())
 
 
 @contextmanager
-def _pool(n_threads: int, workers_each: int) -> Iterator[ThreadPoolExecutor]:
+def _awaiting(submit: Submit) -> Iterator[Submit]:
+    """Yield ``submit``. When the block is left, its tasks are cancelled or, if under way, waited for."""
+    unfinished: set[Future[Any]] = set()
+
+    def tracked(task: Callable[[], Any]) -> Future[Any]:
+        unfinished.difference_update([each for each in unfinished if each.done()])
+        unfinished.add(future := submit(task))
+        return future
+
+    try:
+        yield tracked
+    finally:
+        for future in [each for each in unfinished if not each.cancel()]:
+            while not (future.done() or EXITING.is_set()):
+                with suppress(TimeoutError, CancelledError):
+                    future.exception(_POLL_SECONDS)
+
+
+@contextmanager
+def _pool(n_threads: int, workers_each: int) -> Iterator[Submit]:
     """Threads that end at their next checkpoint once the block is left."""
     inner = _Run(workers=workers_each)
     pool = ThreadPoolExecutor(n_threads, initializer=_run.set, initargs=(inner,))
     try:
-        yield pool
+        with _awaiting(pool.submit) as submit:
+            try:
+                yield submit
+            finally:
+                inner.stopped.set()
     finally:
-        inner.stopped.set()
         pool.shutdown(wait=False)
 
 
 @contextmanager
-def _on_threads() -> Iterator[tuple[Callable[..., Any], int]]:
+def _on_threads() -> Iterator[tuple[Submit, int]]:
     """Two tasks share the cores, so that one computes while the other reads."""
     n_tasks = min(2, worker_count())
-    with _pool(n_tasks, (worker_count() + 1) // 2) as pool:
-        yield pool.submit, 2 * (n_tasks - 1)
+    with _pool(n_tasks, (worker_count() + 1) // 2) as submit:
+        yield submit, 2 * (n_tasks - 1)
 
 
 @contextmanager
-def _on_executor(executor: Any) -> Iterator[tuple[Callable[..., Any], int]]:
+def _on_executor(executor: Any) -> Iterator[tuple[Submit, int]]:
     slots = worker_count()
     if hasattr(executor, "get_executor"):  # Dask, which would otherwise hash each task to name it
         if executor.status == "closed":
             raise InvalidOption("The Dask client is closed. Give one that is connected.")
         slots, executor = max(slots, sum(executor.nthreads().values())), executor.get_executor(pure=False)
-    yield partial(executor.submit, _on_one_thread), 2 * slots
+    if (context := getattr(executor, "_mp_context", None)) and context.get_start_method() == "fork":
+        # polars hangs in a forked process. As many threads do the same work, since kernels release the GIL.
+        slots = executor._max_workers
+        tasks = _pool(slots, 1)
+    else:
+        tasks = _awaiting(partial(executor.submit, _on_one_thread))
+    with tasks as submit:
+        yield submit, 2 * slots
 
 
 def _on_one_thread(task: Callable[[], R]) -> R:
@@ -172,7 +212,7 @@ def _result(future: Future[R]) -> R:
     while not future.done():
         checkpoint()
         with suppress(TimeoutError):
-            future.exception(_SPELL)
+            future.exception(_POLL_SECONDS)
     return future.result()
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -27,6 +28,7 @@ from kinlink.streaming.sources import Stream, stream_of_points
 from kinlink.streaming.work import Work, working_beside
 
 BLOCK_SIZE = 500_000
+_FRAMES_NAMED = 5
 
 
 @dataclass
@@ -40,15 +42,16 @@ class Streamed:
     n_resumed: int = 0
     """The tasks that an earlier run had finished."""
     oddities: dict[int, str] = field(default_factory=dict)
-    """What is odd about each odd frame, from methods that tell."""
+    """The frames to check, each with the reason, from methods that tell."""
 
     def summary(self) -> list[str]:
         counts = f"{self.n_links:,} links, {self.n_tracks:,} tracks, {self.n_lineages:,} lineages"
         lines = [f"{self.n_points:,} points, {counts}"]
-        if self.oddities:
-            lines.append(
-                "odd frames: " + ", ".join(f"{frame} ({what})" for frame, what in self.oddities.items())
-            )
+        lines += [
+            f"check frame {frame}: {what}" for frame, what in islice(self.oddities.items(), _FRAMES_NAMED)
+        ]
+        if (more := len(self.oddities) - _FRAMES_NAMED) > 0:
+            lines.append(f"check {more:,} more frames")
         return lines + [f"resumed after {self.n_resumed:,} finished tasks"] * (self.n_resumed > 0)
 
 

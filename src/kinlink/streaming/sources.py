@@ -2,9 +2,10 @@
 
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,17 +13,18 @@ import polars as pl
 
 from kinlink.core.arrays import Ints, sort_into_runs
 from kinlink.core.errors import InvalidInput, NeedsWholeMovie, NonFiniteCoordinate
-from kinlink.core.parallel import report
+from kinlink.core.parallel import Executor, report
 from kinlink.core.points import Points
 from kinlink.core.tables import as_polars
 from kinlink.formats.reading import NONE, Reading, as_names, spelled
 from kinlink.formats.sources import as_drawn, read_points
 from kinlink.formats.tables.groups import movie_columns
 from kinlink.streaming.blocks import INPUT_ROW, Block, Layout, in_runs
-from kinlink.streaming.work import Tables, Work, key_of, key_of_files
+from kinlink.streaming.work import Tables, Work, key_of, key_of_files, working_beside
 
 if TYPE_CHECKING:
     from kinlink.detection.detector import FrameTask, Plan
+    from kinlink.detection.spots.finder import Found
 
 
 @dataclass(frozen=True)
@@ -41,8 +43,7 @@ class Stream:
 
 def hollow(points: Points) -> Points:
     """Return what describes the points, without any of them."""
-    bare = Points(**{each.name: getattr(points, each.name) for each in fields(Points)})  # without its pixels
-    return replace(bare, source_table=as_polars(points.table), group_by=()).take(np.empty(0, np.int64))
+    return replace(points, source_table=as_polars(points.table), group_by=()).take(np.empty(0, np.int64))
 
 
 def are_plain(options: Mapping[str, Any]) -> bool:
@@ -78,28 +79,36 @@ def stream_of_points(points: Points) -> Stream:
 
 def stream_of_images(plan: "Plan") -> Stream:
     """Each frame is a task, which reads its own pixels."""
-    movie = plan.movie
-    like = replace(hollow(plan.points([plan.task(0)()], movie.frames[:1])), recorded_frames=movie.frames)
-    # Arrays have no files whose dates would tell that they changed, so their work is never resumed.
-    key = key_of(np.random.default_rng().random())
-    if all(each.pixels.files for each in (movie, *plan.channels.values())):
-        key = key_of(key_of_files(plan.files), pickle.dumps(plan.task(0)))
-
-    def detected(work: Work) -> Iterator[Points]:
-        jobs = (
-            (place, key_of(key, place), partial(_detect, plan.task(place))) for place in range(len(movie))
-        )
-        for place, found in work.run(jobs):
-            report("Detecting", place + 1, len(movie))
-            columns = {column.name: column.to_numpy() for column in work.load(found, "found")}
-            yield plan.points([columns], movie.frames[place : place + 1])
+    movie, frames = plan.movie, plan.movie.frames
+    like = replace(hollow(plan.points([plan.task(0)()], frames[:1])), recorded_frames=frames)
 
     def cut(work: Work, size: int, fewest: int) -> Iterator[Block]:
-        runs = in_runs(detected(work), len, size, fewest)
+        each = (
+            plan.points([found], frames[place : place + 1])
+            for place, found in enumerate(_detected(plan, work))
+        )
+        runs = in_runs(each, len, size, fewest)
         return _staged(work, (pl.concat(as_polars(frame.table) for frame in run) for run in runs))
 
     interval = movie.pixels.interval
     return Stream(Layout(like, "time" if interval else None), cut, None, interval or 1.0)
+
+
+def detect_resumably(plan: "Plan", output: Path, executor: Executor | None) -> Points:
+    """Return the points of a long movie. Until all are found, finished frames are kept beside ``output``."""
+    with working_beside(output, executor) as work:
+        return plan.points(list(_detected(plan, work)), plan.movie.frames)
+
+
+def _detected(plan: "Plan", work: Work) -> Iterator["Found"]:
+    # Arrays have no files whose dates would tell that they changed, so their work is never resumed.
+    key, count = key_of(np.random.default_rng().random()), len(plan.movie)
+    if all(each.pixels.files for each in (plan.movie, *plan.channels.values())):
+        key = key_of(key_of_files(plan.files), pickle.dumps(plan.task(0)))
+    jobs = ((place, key_of(key, place), partial(_detect, plan.task(place))) for place in range(count))
+    for place, found in work.run(jobs):
+        report("Detecting", place + 1, count)
+        yield {column.name: column.to_numpy() for column in work.load(found, "found")}
 
 
 def stream_of_frames(frames: Iterable[Any], options: Mapping[str, Any]) -> Stream:

@@ -107,9 +107,9 @@ def open_movies(
     elif (
         timed
         and axes is None
-        and 0 < len(movies := [each for each in images if _is_movie(each)]) < len(images)
+        and 0 < len(movies := [each for each in images if could_be_a_movie(each)]) < len(images)
     ):
-        stills = [each.name for each in images if not _is_movie(each)]
+        stills = [each.name for each in images if not could_be_a_movie(each)]
         images, notes = movies, [f"left out, since they are not movies: {listed(stills)}"]
     opened, paths = [], paths_of(source)
     for pixels in images:
@@ -145,7 +145,7 @@ def describe(movie: Movie) -> list[str]:
     return [*lines, *movie.notes]
 
 
-def _is_movie(pixels: Pixels) -> bool:
+def could_be_a_movie(pixels: Pixels) -> bool:
     return any(axis in ("T", UNKNOWN) and n > 1 for axis, n in zip(pixels.axes, pixels.shape, strict=True))
 
 

@@ -30,7 +30,7 @@ IMAGE_FORMATS = {
     "ND2": ImageFormat("nikon", (".nd2",), "nd2"),
     "CZI": ImageFormat("zeiss", (".czi",), "czi"),
     "LIF": ImageFormat("leica", (".lif",), "lif"),
-    "PNG, JPEG": ImageFormat("pictures", (".png", ".jpg", ".jpeg", ".bmp"), "pictures"),
+    "PNG, JPEG": ImageFormat("pictures", (".png", ".jpg", ".jpeg", ".bmp")),
     "video": ImageFormat("video", (".avi", ".mp4", ".mov", ".m4v", ".mkv", ".webm"), "video"),
     "NumPy": ImageFormat("arrays", (".npy", ".npz")),
 }
