@@ -11,7 +11,7 @@ import numpy as np
 from kinlink.core.arrays import Floats, Ints
 from kinlink.core.errors import InvalidInput, InvalidOption
 from kinlink.formats.images.label_runs import Runs
-from kinlink.formats.images.movie import ImageSource, Movie, open_movie
+from kinlink.formats.images.movie import ImageSource, Movie, open_movies
 from kinlink.formats.images.pixels import Reader
 from kinlink.formats.reading import spelled
 
@@ -69,6 +69,19 @@ def _distinct(names: list[str], count: int) -> list[str]:
     return names if len(set(names) - {""}) == len(names) == count else [str(each) for each in range(count)]
 
 
+def _same_position(movies: list[Movie], masks: Movie) -> Movie:
+    """Of an image with several stage positions, take the one that has the masks' name."""
+    named = [each for each in movies if len(movies) == 1 or each.pixels.name == masks.pixels.name]
+    if len(named) != 1 or (
+        len(movies) == 1 and masks.opening.get("series") not in (None, named[0].pixels.name)
+    ):
+        raise InvalidInput(
+            f"{movies[0].name} and {masks.name} do not have the same stage positions. Give "
+            f"{spelled('intensity')} an image with the masks' positions, or save each position by itself."
+        )
+    return named[0]
+
+
 def _open_like(image: ImageSource, masks: Movie) -> Movie:
     """Read the axes from the metadata, or else in the way that gives the masks' frames and shape."""
     plain = "T" * (len(masks) > 1) + masks.space
@@ -77,10 +90,10 @@ def _open_like(image: ImageSource, masks: Movie) -> Movie:
     stated: list[str | None] = [None] if isinstance(image, str | PathLike) else []
     for axes in [*stated, stored, masks.axes, *with_channels]:
         with suppress(InvalidInput, InvalidOption):
-            movie = open_movie(image, axes=axes, channel=0)
+            movie = _same_position(open_movies(image, axes=axes, channel=0), masks)
             if (len(movie), movie.shape) == (len(masks), masks.shape):
                 return movie
-    movie = open_movie(image, channel=0)  # says what is wrong with an image that does not open
+    movie = _same_position(open_movies(image, channel=0), masks)  # or says why it does not open
     raise InvalidInput(
         f"{movie.name} has shape {movie.pixels.shape}, and the masks have {len(masks):,} frames of shape "
         f"{masks.shape}. Give {spelled('intensity')} the image that was segmented."

@@ -1,7 +1,7 @@
 """Label images on the way out: the masks that were tracked, with each object numbered by its track."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +12,10 @@ from kinlink.core.errors import OutputRefused
 from kinlink.core.parallel import parallel_map, report, slices, worker_count
 from kinlink.core.points import Points
 from kinlink.core.tracks import Tracks
+from kinlink.formats.images.image_points import PositionPoints
 from kinlink.formats.images.label_runs import Runs
 from kinlink.formats.images.movie import Movie
+from kinlink.formats.images.origins import check_objects, reopen
 from kinlink.formats.images.pixels import Image
 
 
@@ -47,16 +49,16 @@ class MaskPoints(Points):
 
 def relabel(tracks: Tracks) -> Image:
     """Return the masks that were tracked, as (t, (z,) y, x), with each object as its ``track_id`` plus 1."""
-    points = _with_masks(tracks)
-    return np.stack(parallel_map(points.painter(tracks.track_ids + 1), range(points.n_frames)))
+    points = with_masks(tracks.points)
+    return np.stack(parallel_map(points.painter(_numbers(tracks)), range(points.n_frames)))
 
 
 def save(tracks: Tracks, path: Path) -> None:
     """Write what :func:`relabel` returns as an OME-TIFF, a few frames at a time."""
     import tifffile
 
-    points = _with_masks(tracks)
-    paint, count, shape = points.painter(tracks.track_ids + 1), points.n_frames, points.masks.shape
+    points = with_masks(tracks.points)
+    paint, count, shape = points.painter(_numbers(tracks)), points.n_frames, points.masks.shape
 
     def planes() -> Any:
         for batch in slices(count, worker_count()):
@@ -79,13 +81,31 @@ def save(tracks: Tracks, path: Path) -> None:
     )
 
 
-def _with_masks(tracks: Tracks) -> MaskPoints:
-    if not isinstance(tracks.points, MaskPoints):
+def with_masks(points: Points) -> MaskPoints:
+    """Return the points with their masks, which for a saved result are opened again and checked."""
+    if isinstance(points, MaskPoints):
+        return points
+    if isinstance(points, PositionPoints):
+        raise OutputRefused(
+            "These tracks are of several positions, and masks hold one. Put {name} in the output's name, or "
+            "track one with series (--series)."
+        )
+    if points.origin is None or points.origin.masks is None:
         raise OutputRefused(
             "Only tracks made from a label image have masks. Track the masks with labels (--labels), or save "
             "as .csv."
         )
-    return tracks.points
+    own = {each.name: getattr(points, each.name) for each in fields(Points)}
+    masked = MaskPoints(**own, masks=reopen(points), **points.origin.masks)
+    check_objects(masked, masked.painter(np.arange(len(points)) + 1))
+    return masked
+
+
+def _numbers(tracks: Tracks) -> Ints:
+    """Objects that the user dropped as false become background."""
+    numbers = tracks.track_ids + 1
+    numbers[np.asarray(tracks.settings.get("dropped", ()), np.int64)] = 0
+    return numbers
 
 
 def _scale(points: MaskPoints) -> dict[str, float]:
