@@ -1,9 +1,12 @@
 """What shows only in a process of its own: Ctrl-C, peak memory, and what was compiled."""
 
+import multiprocessing
+import os
 import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 import polars as pl
@@ -79,3 +82,52 @@ for name, module in list(sys.modules.items()):
 
 def test_no_kernel_is_compiled_twice():
     assert python(SIGNATURES).decode() == ""
+
+
+@pytest.mark.parametrize(("encoding", "shown"), [("ascii", b"um cafe"), ("cp1252", b"um caf\xe9")])
+def test_letters_that_a_terminal_lacks_are_spelled_plainly(tmp_path, encoding, shown):
+    (tmp_path / "\N{GREEK SMALL LETTER MU}m café.csv").write_text("frame,x,y\n0,0,0\n1,1,0\n")
+    done = subprocess.run(
+        [sys.executable, "-m", "kinlink", "track", *tmp_path.iterdir(), "--method", "assignment"],
+        env=os.environ | {"PYTHONIOENCODING": encoding},
+        capture_output=True,
+    )
+    assert done.returncode == 0 and shown in done.stdout
+
+
+FAILING_IMPORT = """
+import os, signal, sys
+signal.signal(signal.SIGINT, signal.default_int_handler)
+class Finder:
+    def find_spec(self, name, *_):
+        if name == "numpy":
+            {}
+sys.meta_path.insert(0, Finder())
+from kinlink.cli.process import run
+run()
+"""
+
+
+@on_linux
+@pytest.mark.parametrize(
+    ("event", "status", "line"),
+    [
+        ("os.kill(os.getpid(), signal.SIGINT)", 130, "kinlink: interrupted."),
+        ("raise MemoryError", 1, "kinlink: out of memory."),
+    ],
+)
+def test_ctrl_c_or_a_lack_of_memory_during_imports_is_one_line(event, status, line):
+    command = [sys.executable, "-c", FAILING_IMPORT.format(event), "track", "a.csv"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == status and done.stderr.startswith(line) and done.stderr.count("\n") == 1
+
+
+@on_linux
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forking_executor_works_and_a_forked_pool_is_refused_at_once(tmp_path):
+    pl.DataFrame({"frame": [0, 1, 2], "x": [1.0, 1.1, 1.2], "y": 5.0}).write_parquet(path := tmp_path / "a.parquet")
+    forking = multiprocessing.get_context("fork")
+    with ProcessPoolExecutor(2, forking) as executor:
+        assert kl.track_to_file(path, tmp_path / "out.csv", kl.Assignment(), executor=executor).n_links == 2
+    with forking.Pool(1) as pool, pytest.raises(kl.KinlinkError, match="spawn"):
+        pool.apply_async(kl.read_points, [path]).get(20)

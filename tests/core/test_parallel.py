@@ -38,3 +38,25 @@ def test_an_interrupt_ends_the_tasks_that_are_running():
 def test_a_bad_number_of_workers_is_refused(workers):
     with pytest.raises(kl.InvalidOption, match="workers"):
         kl.track([], workers=workers)
+
+
+@pytest.mark.parametrize("how", ["map", "lazy", "executor"])
+def test_no_task_runs_on_after_a_failure(how):
+    began, under_way = threading.Event(), []
+
+    def task(place):
+        if place == 0:
+            began.wait(5)
+            return 1 / (how != "map")
+        under_way.append(place)
+        began.set()
+        time.sleep(0.2)
+        return under_way.remove(place)
+
+    with ThreadPoolExecutor(2) as executor:
+        with pytest.raises(ZeroDivisionError), running(workers=2):
+            if how == "map":
+                parallel_map(task, range(9))
+            results = lazy_map((partial(task, n) for n in range(9)), executor if how == "executor" else None)
+            next(results) / 0
+        assert began.is_set() and under_way == []

@@ -16,6 +16,7 @@ from kinlink.core.errors import InvalidInput
 from kinlink.core.times import number_frames
 
 _DIGITS = re.compile(r"[0-9]+")
+_DECIMAL = re.compile(r"[0-9]+\.[0-9]+")
 _DAY = 86_400
 _MOST_FRAMES_APART = 4  # if the usual two files are further apart, their numbers count no frames
 _DATE = r"(?P<year>(?:19|20)?\d\d)[-_.y]?(?P<month>[01]\d)[-_.m]?(?P<day>[0-3]\d)(?:d?[-_ T.]{0,2}| at )"
@@ -35,6 +36,10 @@ class Timing(NamedTuple):
     """From 0, one for each name."""
     interval: float | None = None
     """In seconds, if the names hold the time of day."""
+
+
+_Reading = tuple[Floats, Timing | None]
+"""The times in the names, and their frames if they lie on a regular step."""
 
 
 def files_of(source: object) -> list[Path] | None:
@@ -70,34 +75,45 @@ def frames_in_names(paths: Sequence[Path | str]) -> Timing | None:
         return None
     if len(names) == 1:
         return Timing(np.zeros(1, np.int64))
-    readings = [*_as_clocks(names), *_as_counters(names)]
-    return min(readings, key=lambda each: (each.frames.max(), each.interval is None), default=None)
+    readings = [*_as_clocks(names), *(list(_as_decimals(names)) or _as_counters(names))]
+    if regular := [timing for _, timing in readings if timing is not None]:
+        return min(regular, key=lambda each: (each.frames.max(), each.interval is None))
+    return Timing(_ranks(readings[0][0])) if readings else None
 
 
-def frames_of_times(times: Floats, *, counted: bool = False) -> Ints:
+def frames_of_times(times: Floats) -> Ints:
     """Return a frame from 0 for each distinct time. Times on no regular step are taken in turn."""
-    for are_counts in (True, False)[not counted :]:
-        with suppress(InvalidInput):
-            frames = number_frames(times - times.min(), counted=are_counts)[0]
-            gaps = np.diff(np.sort(frames))
-            if len(gaps) == 0 or (gaps.min() > 0 and np.quantile(gaps, 0.25) <= _MOST_FRAMES_APART):
-                return frames - int(frames.min())
+    timing = _on_a_step(times, counted=False)
+    return _ranks(times) if timing is None else timing.frames
+
+
+def _ranks(times: Floats) -> Ints:
     return np.argsort(np.argsort(times))
 
 
-def _as_counters(names: list[str]) -> Iterator[Timing]:
+def _on_a_step(times: Floats, *, counted: bool) -> Timing | None:
+    with suppress(InvalidInput):
+        frames = number_frames(times - times.min(), counted=counted)[0]
+        gaps = np.diff(np.sort(frames))
+        if len(gaps) == 0 or (gaps.min() > 0 and np.quantile(gaps, 0.25) <= _MOST_FRAMES_APART):
+            return Timing(frames - int(frames.min()))
+    return None
+
+
+def _as_counters(names: list[str]) -> Iterator[_Reading]:
     """Yield the reading of each number that differs in all names, if the others only rise with it."""
     varying = [each for each in _numbers(names) if len(set(each)) > 1]
     for numbers in varying:
         order = np.argsort(numbers)
         if len(set(numbers)) == len(names) and all((np.diff(each[order]) > 0).all() for each in varying):
-            yield Timing(frames_of_times(numbers, counted=True))
-    if len(varying) == 2:  # a number with a decimal point
-        decimals = [[float(each) for each in re.findall(r"\d+\.\d+", name)] for name in names]
-        rest = {re.sub(r"\d+\.\d+", "", name) for name in names}
-        for times in zip(*decimals, strict=False):
-            if len(rest) == 1 and len(set(times)) == len(names):
-                yield Timing(frames_of_times(np.array(times)))
+            yield numbers, _on_a_step(numbers, counted=True) or _on_a_step(numbers, counted=False)
+
+
+def _as_decimals(names: list[str]) -> Iterator[_Reading]:
+    if len({_DECIMAL.sub("", name) for name in names}) == 1:
+        for texts in zip(*map(_DECIMAL.findall, names), strict=False):
+            if len(set(times := np.array(texts, float))) == len(names):
+                yield times, _on_a_step(times, counted=False)
 
 
 def _numbers(names: list[str]) -> list[Floats]:
@@ -106,7 +122,7 @@ def _numbers(names: list[str]) -> list[Floats]:
     return [np.array([n - each[0] for n in each], float) for each in zip(*rows, strict=True)]
 
 
-def _as_clocks(names: list[str]) -> Iterator[Timing]:
+def _as_clocks(names: list[str]) -> Iterator[_Reading]:
     for clock in _CLOCKS:
         for matches in zip(*(clock.finditer(name) for name in names), strict=False):
             if (seconds := _seconds(matches)) is None or len(set(seconds)) < len(names):
@@ -117,10 +133,9 @@ def _as_clocks(names: list[str]) -> Iterator[Timing]:
             order = np.argsort(seconds)
             if not all(len(set(each)) == 1 or (np.diff(each[order]) > 0).all() for each in rest):
                 continue
-            frames = frames_of_times(seconds)
-            interval = float(np.ptp(seconds) / frames.max())
-            on_the_beat = np.abs((seconds - seconds.min()) / interval - frames).max() < 0.5
-            yield Timing(frames, interval if on_the_beat and _is_surely_a_clock(matches) else None)
+            if (timing := _on_a_step(seconds, counted=False)) and _is_surely_a_clock(matches):
+                timing = timing._replace(interval=float(np.ptp(seconds) / timing.frames.max()))
+            yield seconds, timing
 
 
 def _is_surely_a_clock(matches: Sequence[re.Match[str]]) -> bool:

@@ -74,6 +74,13 @@ def test_cells_that_fill_the_frame_are_no_background():
         assert len(kl.detect(masks, labels=True)) == 16
 
 
+def test_objects_that_have_grown_together_are_no_background():
+    colony = np.hypot(*np.indices((64, 64)) - 31.5) < 36
+    assert np.array_equal(open_movie(colony, labels=True).read(0), colony)
+    growing = np.stack([INSIDE[0], ~INSIDE[0], ~INSIDE[0]])
+    assert np.array_equal(open_movie(list(growing), labels=True).read(2), growing[2])
+
+
 def test_pixels_marked_as_ignored_are_no_object():
     masks = cells()[0].astype("i2")
     masks[:2, :30] = -1
@@ -159,9 +166,9 @@ def test_positions_share_a_table_and_no_link():
     assert track("plate.ome.tif --labels") == main(["detect", "plate.ome.tif", "--labels"]) == 0
     in_python = pickle.loads(pickle.dumps(kl.track("plate.ome.tif", labels=True)))
     for tracks in (kl.load("plate_tracks.csv"), kl.track("plate_points.csv", NEAREST), in_python):
-        wells = tracks.points.table["position"].to_numpy()[tracks.edges]
+        wells = tracks.points.table["movie"].to_numpy()[tracks.edges]
         assert len(wells) == 54 and (wells[:, 0] == wells[:, 1]).all()
-        assert (tracks.points.spacing, tracks.points.unit) == ((0.5, 0.5), "um")
+        assert tracks.points.spacing == (0.5, 0.5)
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,8 @@ def write_video(path, codec, pixel_format, count=40, **options):
     av = pytest.importorskip("av")
     with av.open(str(path), "w", options={"movflags": "faststart"} if path.suffix != ".avi" else {}) as file:
         stream = file.add_stream(codec, 20, options=options)
-        stream.width, stream.height, stream.pix_fmt = 64, 48, pixel_format
+        coder = stream.codec_context
+        coder.width, coder.height, coder.pix_fmt = 64, 48, pixel_format
         for shade in range(20, 20 + 5 * count, 5):
             file.mux(stream.encode(av.VideoFrame.from_ndarray(np.full((48, 64, 3), shade, "u1"), "rgb24")))
         file.mux(stream.encode())
@@ -63,10 +64,9 @@ def write_video(path, codec, pixel_format, count=40, **options):
 VIDEOS = [
     ("a.mp4", "libx264", "yuv420p", {"g": "7", "bf": "3", "qp": "4"}),
     ("a.mov", "libx264", "yuv420p", {"x264-params": "open-gop=1:keyint=8:b-adapt=0:scenecut=0", "qp": "4"}),
-    ("a.mkv", "libx264", "yuv420p", {"g": "7", "qp": "4"}),
     ("a.avi", "libx264", "yuv420p", {"g": "7", "bf": "2", "qp": "4"}),
-    ("a.avi", "mpeg4", "yuv420p", {"g": "7", "bf": "2"}),
-    ("a.avi", "mpeg4", "yuv420p", {"g": "7"}),
+    ("a.avi", "mpeg4", "yuv420p", {"g": "7", "bf": "2", "qmin": "1", "qmax": "1"}),
+    ("a.avi", "mpeg4", "yuv420p", {"g": "7", "qmin": "1", "qmax": "1"}),
     ("a.avi", "mjpeg", "yuvj420p", {}),
     ("a.avi", "rawvideo", "gray", {}),
     ("a.avi", "ffv1", "gray", {}),
@@ -175,7 +175,8 @@ def test_an_ome_companion_states_the_axes_of_its_set(tmp_path):
     for number, (t, z) in enumerate(np.ndindex(4, 3)):
         pointer = ome.format(number, '<BinaryOnly MetadataFile="a.companion.ome"/>')
         tifffile.imwrite(tmp_path / f"{number}.ome.tif", PIXELS[0, t, z], description=pointer, metadata=None)
-        planes += f'<TiffData FirstT="{t}" FirstZ="{z}"><UUID FileName="{number}.ome.tif">{number}</UUID></TiffData>'
+        file = f'<UUID FileName="{number}.ome.tif">{number}</UUID>'
+        planes += f'<TiffData FirstT="{t}" FirstZ="{z}">{file}</TiffData>'
     sizes = 'DimensionOrder="XYZCT" SizeX="20" SizeY="18" SizeZ="3" SizeC="1" SizeT="4" TimeIncrement="7"'
     companion = tmp_path / "a.companion.ome"
     companion.write_text(ome.format("all", f"<Image><Pixels {sizes}>{planes}</Pixels></Image>"))

@@ -125,8 +125,11 @@ def _positions(paths: list[Path]) -> dict[str, list[Path]]:
         re.fullmatch(r"(?i)t[a-z_]*\d+", each) for each in places
     )
     texts = list(names.values()) if are_frames else [name.rpartition("/")[2] for name in names.values()]
+    fields = fields_in_names(texts, "P")[0]
+    if not are_frames and len(set(zip(places, fields, strict=True))) == len(set(places)):
+        fields = [""] * len(paths)  # the folders say it all
     groups: dict[str, list[Path]] = {}
-    for path, place, field in zip(names, places, fields_in_names(texts, "P")[0], strict=True):
+    for path, place, field in zip(names, places, fields, strict=True):
         groups.setdefault(field if are_frames else f"{place} {field}".strip(), []).append(path)
     return {name: groups[name] for name in sorted(groups, key=in_natural_order)}
 

@@ -11,7 +11,7 @@ from kinlink.core.points import Points
 from kinlink.core.tables import as_polars
 from kinlink.formats.images.movie import Movie
 
-POSITION_COLUMN = "position"
+MOVIE_COLUMN = "movie"
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +37,7 @@ class PositionPoints(Points):
         import polars as pl
 
         tables = [
-            as_polars(part.table).select(pl.repeat(name, len(part)).alias(POSITION_COLUMN), pl.all())
+            as_polars(part.table).select(pl.repeat(name, len(part)).alias(MOVIE_COLUMN), pl.all())
             for name, part in zip(names, parts, strict=True)
         ]
         times = [part.times for part in parts if part.times is not None]
@@ -51,7 +51,7 @@ class PositionPoints(Points):
                 np.concatenate([np.asarray(part.recorded_frames) for part in parts])
             ),
             "origin": None,
-            "group_by": (POSITION_COLUMN,),
+            "group_by": (MOVIE_COLUMN,),
             "sources": tuple(dict.fromkeys(path for part in parts for path in part.sources)),
             "notes": tuple(dict.fromkeys(note for part in parts for note in part.notes)),
         }

@@ -9,6 +9,8 @@ import numpy as np
 from kinlink.formats.images.pixels import Image
 
 _IGNORED = -1  # the label that training tools give to pixels of no known object
+_NEARLY_ALL = 0.9
+_CORNERS = 4
 
 
 @dataclass(frozen=True)
@@ -19,12 +21,14 @@ class LabelCoding:
 
     @classmethod
     def of(cls, frames: Iterable[Image]) -> tuple[Self, list[str]]:
-        """Return the coding of a movie, and a note if it is unusual. The first frame with objects tells."""
-        for frame in frames:
-            if frame.min() < frame.max():
-                value = _background(frame)
-                return cls(value), [f"background: the pixels of value {value}"] * (value != 0)
-        return cls(), []
+        """Return the coding of a movie, and a note if it is unusual, on which all frames must agree."""
+        value = 0
+        for frame in (frame for frame in frames if frame.min() < frame.max()):
+            found = _background(frame)
+            if found == 0 or value not in (0, found):
+                return cls(), []
+            value = found
+        return cls(value), [f"background: the pixels of value {value}"] * (value != 0)
 
     def decoded(self, frame: Image) -> Image:
         if frame.dtype.kind in "if" and (lowest := frame.min()) < _IGNORED:
@@ -55,29 +59,44 @@ def _unwrapped(frame: Image, lowest: float) -> Image:
 
 
 def _background(frame: Image) -> int:
-    """Return the value that surrounds the objects: 0, unless another reaches right across and 0 does not."""
-    edges = [frame[..., 0, :], frame[..., -1, :], frame[..., 0], frame[..., -1]]
-    values, counts = np.unique(np.concatenate([edge.ravel() for edge in edges]), return_counts=True)
+    """Return the value that surrounds the objects: 0, unless another does so and 0 does not."""
+    rim = np.concatenate([edge.ravel() for edge in (frame[..., [0, -1], :], frame[..., [0, -1]])])
+    values, counts = np.unique(rim, return_counts=True)
     usual = values[np.argmax(counts)]
-    if usual == 0 or usual % 1 != 0:
+    if usual == 0 and _has_clear_cross(frame):
         return 0
-    lowest, highest = frame.min(), frame.max()
-    has_two_values = not ((frame > lowest) & (frame < highest)).any()
-    has_zero = bool((frame == 0).any())
-    if has_zero and (_reaches_across(frame == 0) or not (has_two_values or usual in (lowest, highest))):
+    ends, has_zero = [frame.min(), frame.max()], bool((frame == 0).any())
+    has_two_values = not ((frame > ends[0]) & (frame < ends[1])).any()
+    candidates = [usual] * (usual in ends or not has_zero) + ends * has_two_values
+    candidates = [value for value in candidates if value != 0 and value % 1 == 0]
+    if not has_zero:
+        across = (value for value in candidates if _share_across(frame == value) > 0)
+        return int(next(across, ends[0] if has_two_values and candidates else 0))
+    if not candidates or _share_across(frame == 0) > 0:
         return 0
-    if _reaches_across(frame == usual):
-        return int(usual)
-    if has_two_values and not has_zero:
-        other = lowest if usual == highest else highest
-        return int(other if _reaches_across(frame == other) else lowest)
-    return 0
+    # Objects that have grown together also reach across, but leave others apart, or only the corners free.
+    inside = frame == candidates[0]
+    surrounds = np.mean(rim == candidates[0]) > _NEARLY_ALL or _n_pieces(~inside) > _CORNERS
+    return int(candidates[0]) if surrounds and _share_across(inside) > _NEARLY_ALL else 0
 
 
-def _reaches_across(inside: Image) -> bool:
-    """Whether one connected piece touches all four sides."""
+def _has_clear_cross(frame: Image) -> bool:
+    """Whether a whole row and a whole column of one plane are 0, which settles most masks quickly."""
+    plane = frame[(0,) * (frame.ndim - 2)]
+    return not (plane.any(axis=0).all() or plane.any(axis=1).all())
+
+
+def _share_across(inside: Image) -> float:
+    """Return the share of the pixels that lie in connected pieces which touch all four sides."""
     from scipy import ndimage
 
     pieces = ndimage.label(inside, np.ones((3,) * inside.ndim))[0]
     whole = tuple(slice(0, length) for length in inside.shape[-2:])
-    return any(box[-2:] == whole for box in ndimage.find_objects(pieces))
+    across = [number for number, box in enumerate(ndimage.find_objects(pieces), 1) if box[-2:] == whole]
+    return float(np.isin(pieces, across).sum() / inside.sum())
+
+
+def _n_pieces(inside: Image) -> int:
+    from scipy import ndimage
+
+    return int(ndimage.label(inside)[1])

@@ -31,10 +31,10 @@ IMAGE_FORMATS = {
     "CZI": ImageFormat("zeiss", (".czi",), "czi"),
     "LIF": ImageFormat("leica", (".lif",), "lif"),
     "PNG, JPEG": ImageFormat("pictures", (".png", ".jpg", ".jpeg", ".bmp")),
-    "video": ImageFormat("video", (".avi", ".mp4", ".mov", ".m4v", ".mkv", ".webm"), "video"),
+    "video": ImageFormat("video", (".avi", ".mp4", ".mov", ".m4v"), "video"),
     "NumPy": ImageFormat("arrays", (".npy", ".npz")),
 }
-UNREAD_ENDINGS = (".gif", ".ims", ".oib", ".oif", ".oir", ".vsi", ".dv", ".zvi", ".sif")
+UNREAD_ENDINGS = (".gif", ".mkv", ".ims", ".oib", ".oif", ".oir", ".vsi", ".dv", ".zvi", ".sif")
 
 
 def image_format_of(path: Path) -> str | None:

@@ -16,7 +16,7 @@ from kinlink.formats.images.handles import Handle
 from kinlink.formats.images.pixels import Image, Pixels, by_plane, playback_note
 
 _KEPT_BYTES = 64 << 20  # of the latest frames, since threads ask for them a little out of turn
-_CONTAINERS = "avi,mov,mp4,matroska,webm"  # FFmpeg would also follow a playlist to other files and hosts
+_CONTAINERS = "avi,mov,mp4"  # FFmpeg would also follow a playlist to other files and hosts
 
 
 def open_images(path: Path) -> list[Pixels]:
@@ -56,7 +56,7 @@ class _Video:
                 [] if is_reordered else sorted(pts for pts, _, is_key, _ in packets if is_key)
             )
             self.times = np.array(self._stamps, float) * float(stream.time_base or 1)
-            self._shape = stream.height, stream.width
+            self._shape = stream.codec_context.height, stream.codec_context.width
         self._container: Any = None
         self._decoded: Iterator[Any] = iter(())
         self._next = len(self._stamps)
