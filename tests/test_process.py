@@ -125,7 +125,9 @@ def test_ctrl_c_or_a_lack_of_memory_during_imports_is_one_line(event, status, li
 @on_linux
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_a_forking_executor_works_and_a_forked_pool_is_refused_at_once(tmp_path):
-    pl.DataFrame({"frame": [0, 1, 2], "x": [1.0, 1.1, 1.2], "y": 5.0}).write_parquet(path := tmp_path / "a.parquet")
+    pl.DataFrame({"frame": [0, 1, 2], "x": [1.0, 1.1, 1.2], "y": 5.0}).write_parquet(
+        path := tmp_path / "a.parquet"
+    )
     forking = multiprocessing.get_context("fork")
     with ProcessPoolExecutor(2, forking) as executor:
         assert kl.track_to_file(path, tmp_path / "out.csv", kl.Assignment(), executor=executor).n_links == 2

@@ -1,9 +1,12 @@
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
 import kinlink as kl
-from kinlink.core.parallel import checkpoint, parallel_map, running
+from kinlink.core.parallel import checkpoint, lazy_map, parallel_map, running
 
 
 def test_results_and_progress_come_in_order():
