@@ -70,10 +70,13 @@ def test_paths_that_cross_farther_apart_than_the_gate_stay_distinct(method):
 @pytest.mark.parametrize(("method", "most_children"), [(kl.Assignment(), 1), (kl.Flow(), 2)])
 def test_the_graph_is_a_forest_of_short_single_frame_links(method, most_children):
     for seed in range(24):
-        tracks = kl.track(crowded_scene(seed), method)
+        # A crowd need not hold a division that pays, so one is added far from it.
+        frames = crowded_scene(seed)
+        frames[:2] = map(np.vstack, zip(frames, on_a_line([500], [499, 501]), strict=False))
+        tracks = kl.track(frames, method)
         earlier, later = tracks.edges.T
         assert np.bincount(later).max() == 1
-        assert np.bincount(earlier).max() <= most_children
+        assert np.bincount(earlier).max() == most_children
         assert tracks.divisions.tolist() == np.flatnonzero(np.bincount(earlier) == 2).tolist()
         assert (tracks.points.frames[later] - tracks.points.frames[earlier] == 1).all()
         steps = tracks.points.positions[later] - tracks.points.positions[earlier]
