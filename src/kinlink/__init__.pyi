@@ -1,13 +1,15 @@
 from . import analysis as analysis
 from . import simulation as simulation
 from .analysis.filters import filter_tracks as filter_tracks
+from .analysis.fits.line import Diffusion as Diffusion
+from .analysis.fits.line import diffusion as diffusion
+from .analysis.fits.populations import DiffusionPopulations as DiffusionPopulations
+from .analysis.fits.populations import diffusion_populations as diffusion_populations
 from .analysis.lineages import measure_cycles as measure_cycles
 from .analysis.lineages import measure_lineages as measure_lineages
 from .analysis.match_scores import MatchScore as MatchScore
 from .analysis.match_scores import score_matches as score_matches
 from .analysis.match_scores import tracking_parameter as tracking_parameter
-from .analysis.motion import Diffusion as Diffusion
-from .analysis.motion import diffusion as diffusion
 from .analysis.motion import measure_drift as measure_drift
 from .analysis.motion import measure_tracks as measure_tracks
 from .analysis.motion import msd as msd
@@ -58,8 +60,10 @@ from .tracking.auto.method import Auto as Auto
 from .tracking.flow import Flow as Flow
 from .tracking.lap import Lap as Lap
 from .view.plots import plot_displacement as plot_displacement
+from .view.plots import plot_jumps as plot_jumps
 from .view.plots import plot_lineages as plot_lineages
 from .view.plots import plot_msd as plot_msd
+from .view.plots import plot_over_time as plot_over_time
 from .view.plots import plot_tracks as plot_tracks
 from .view.report import write_report as write_report
 

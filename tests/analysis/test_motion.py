@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import kinlink as kl
-from kinlink.analysis import lags
-from kinlink.analysis.motion import diffusion, measure_drift, measure_tracks, msd
+from kinlink.analysis import diffusion, lags
+from kinlink.analysis.motion import measure_drift, measure_tracks, msd
 
 
 def one_track(positions, frames=None):
@@ -113,7 +113,8 @@ def test_drift_is_found_exactly_across_gaps_and_empty_frames():
 def test_removing_drift_gives_back_the_diffusion_coefficient():
     truth = kl.simulation.movie(500, 60, ndim=2, step=0.3)
     drifting = moved(truth, np.outer(truth.points.frames, [0.3, -0.2]))
-    assert diffusion(drifting).coefficient > 0.1
+    with pytest.warns(kl.KinlinkWarning, match="the sample drifts"):
+        assert diffusion(drifting).coefficient > 0.1
     assert diffusion(drifting, remove_drift=True).coefficient == pytest.approx(0.045, rel=0.03)
 
 

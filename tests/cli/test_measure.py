@@ -36,7 +36,8 @@ def test_each_table_is_the_librarys(tracks, table, measure):
 
 def test_the_findings_are_printed_in_physical_units(tracks, capsys):
     assert main(["measure", "cells.csv", "--spacing", "2"]) == 0
-    assert f"diffusion coefficient {4 * kl.diffusion(tracks).coefficient:.4g}," in capsys.readouterr().out
+    expected = f"diffusion coefficient {4 * kl.diffusion(tracks).coefficient:.3g} µm²/frame (95% interval"
+    assert expected in capsys.readouterr().out
     assert pl.read_csv("cells_measures.csv")["n_points"].sum() == len(tracks.points)
 
 
@@ -67,3 +68,41 @@ def test_a_name_that_was_not_typed_replaces_only_our_own_file(tracks):
 def test_a_wrong_output_is_refused(tracks, capsys, output, cause):
     assert main(["measure", "cells.csv", "-o", output]) == 1
     assert cause in capsys.readouterr().err
+
+
+@pytest.fixture
+def molecules(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    tracks = kl.simulation.molecules(300, coefficients=[0.05, 3], exposure=0.01)
+    tracks.save("molecules.parquet")
+    return tracks
+
+
+@pytest.mark.parametrize(
+    ("table", "name"),
+    [("populations", "table"), ("track-populations", "track_table"), ("jumps", "jump_table")],
+)
+def test_the_tables_of_populations_are_the_librarys(molecules, table, name):
+    command = (
+        f"measure molecules.parquet --table {table} --frame-interval 0.01 --exposure 0.01 --focal-depth 2"
+    )
+    assert main(command.split()) == main(command.split()) == 0
+    fit = kl.diffusion_populations(molecules, frame_interval=0.01, exposure=0.01, focal_depth=2)
+    assert_frame_equal(pl.read_csv(f"molecules_{table}.csv"), getattr(fit, name))
+
+
+def test_populations_are_printed_unasked_where_one_coefficient_does_not_fit(molecules, capsys):
+    assert main("measure molecules.parquet --frame-interval 10 --time-unit ms".split()) == 0
+    printed = capsys.readouterr().out
+    assert "only an average" in printed
+    assert "population 1: 0.00" in printed
+    assert "µm²/ms" in printed
+
+
+@pytest.mark.parametrize(
+    ("table", "label"),
+    [("jumps", "jump length"), ("msd", "lag time"), ("cycles", "lineage"), ("tracks", "x (um)")],
+)
+def test_the_plot_suits_the_table(molecules, table, label):
+    assert main(f"measure molecules.parquet --table {table} --plot a.svg".split()) == 0
+    assert label in Path("a.svg").read_text(encoding="utf-8")

@@ -1,8 +1,10 @@
 from .filters import filter_tracks as filter_tracks
+from .fits.line import Diffusion as Diffusion
+from .fits.line import diffusion as diffusion
+from .fits.populations import DiffusionPopulations as DiffusionPopulations
+from .fits.populations import diffusion_populations as diffusion_populations
 from .lineages import measure_cycles as measure_cycles
 from .lineages import measure_lineages as measure_lineages
-from .motion import Diffusion as Diffusion
-from .motion import diffusion as diffusion
 from .motion import measure_drift as measure_drift
 from .motion import measure_tracks as measure_tracks
 from .motion import msd as msd

@@ -1,5 +1,6 @@
 """Squared displacements summed by track and lag, and the straight line through their means."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -78,20 +79,24 @@ class LagSums:
 
         A mean weighs as much as it has pairs.
         """
-        weights = self.n_pairs.astype(float)
-        total, lag, lag_squared, value, product = (
-            _sums(self.tracks, each, self.n_tracks)
-            for each in (
-                weights,
-                weights * self.lags,
-                weights * self.lags**2,
-                self.squared,
-                self.squared * self.lags,
-            )
+        has_line = np.bincount(self.tracks, minlength=self.n_tracks) >= 2
+        return weighted_lines(
+            lambda values: np.where(has_line, _sums(self.tracks, values, self.n_tracks), np.nan),
+            self.lags,
+            self.n_pairs.astype(float),
+            self.squared,
         )
-        total[np.bincount(self.tracks, minlength=self.n_tracks) < 2] = np.nan
-        slopes = (total * product - lag * value) / (total * lag_squared - lag**2)
-        return slopes, (value - slopes * lag) / total
+
+
+def weighted_lines(
+    add_up: Callable[[Floats], Floats], lags: Ints, weights: Floats, squared: Floats
+) -> tuple[Floats, Floats]:
+    """Return slopes and offsets of ``squared / weights`` over ``lags``. ``add_up`` sums a line's terms."""
+    total, lag, lag_squared, value, product = map(
+        add_up, (weights, weights * lags, weights * lags**2, squared, squared * lags)
+    )
+    slopes = (total * product - lag * value) / (total * lag_squared - lag**2)
+    return slopes, (value - slopes * lag) / total
 
 
 def _sums(groups: Ints, values: Floats, n_groups: int) -> Floats:

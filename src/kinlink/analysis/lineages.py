@@ -6,12 +6,13 @@ from typing import Self
 
 import numpy as np
 
-from kinlink.analysis.movies import Movies, own_frames
+from kinlink.analysis.movies import Movies
 from kinlink.analysis.paths import Paths
 from kinlink.core.arrays import Bools, Floats, Ints, as_floats, sort_into_runs
 from kinlink.core.kernel import kernel
 from kinlink.core.tables import Table
 from kinlink.core.tracks import Tracks
+from kinlink.formats.tables.own_frames import own_frames
 
 
 @dataclass(frozen=True)

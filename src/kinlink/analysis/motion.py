@@ -1,42 +1,24 @@
-"""How points move: speed and straightness, mean squared displacement, diffusion and drift.
+"""How points move: speed and straightness, mean squared displacement and drift.
 
 Lengths are physical. ``frame_interval`` is the time from one frame to the next; without it, time is that of
 the input's own clock or time column. Tables are of the input's kind, or polars.
 """
 
-import math
-from dataclasses import dataclass, field
-
 import numpy as np
 
+from kinlink.analysis.fits.intervals import slope_interval, variance_terms
 from kinlink.analysis.lags import LagSums
-from kinlink.analysis.movies import Movies, own_frames
+from kinlink.analysis.movies import Movies
 from kinlink.analysis.paths import Drift, Paths
 from kinlink.core.arrays import Floats
-from kinlink.core.errors import InvalidInput
 from kinlink.core.method import whole_number
 from kinlink.core.tables import Columns, Table, new_table
 from kinlink.core.tracks import Tracks
+from kinlink.formats.tables.own_frames import own_frames
 
 MAX_LAG = 100
 FIT_LAGS = 4
 """Later points of the curve rest on fewer independent steps, and add more noise than they take away."""
-
-
-@dataclass(frozen=True)
-class Diffusion:
-    """The line ``msd = 2 * n_dimensions * coefficient * time + offset``."""
-
-    coefficient: float
-    offset: float
-    n_dimensions: int
-    table: Table = field(repr=False)
-    """The points that were fitted, as :func:`msd` gives them, and the line's value in ``fit``."""
-
-    @property
-    def localisation_error(self) -> float:
-        """The spread of a position on each axis; NaN where motion blur or flow makes the offset negative."""
-        return math.sqrt(self.offset / (2 * self.n_dimensions)) if self.offset >= 0 else math.nan
 
 
 def measure_tracks(
@@ -46,7 +28,7 @@ def measure_tracks(
     remove_drift: bool = False,
     fit_lags: int = FIT_LAGS,
 ) -> Table:
-    """Return one row a track: its length, speed, straightness and diffusion coefficient.
+    """Return one row a track: its length, speed, straightness and diffusion coefficient with its interval.
 
     A step across a gap counts as straight. Cells are empty where a track is too short for the measure.
 
@@ -63,7 +45,11 @@ def measure_tracks(
     path_length = np.add.reduceat(steps, firsts)
     displacement = _lengths(paths.positions[lasts] - paths.positions[firsts])
     duration = (paths.frames[lasts] - paths.frames[firsts]) * paths.interval
-    slopes, offsets = LagSums.of(paths, fit_lags).lines()
+    sums = LagSums.of(paths, fit_lags)
+    slopes, offsets = sums.lines()
+    # One track's own offset is too noisy to say how noisy its slope is.
+    terms = variance_terms(np.diff(paths.starts), fit_lags, paths.n_dimensions)
+    low, high = slope_interval(slopes, float(np.nan_to_num(sums.pooled().lines()[1][0])), terms)
     columns = {
         "track_id": np.arange(len(paths)),
         "lineage_id": tracks.lineage_ids[paths.heads],
@@ -77,6 +63,8 @@ def measure_tracks(
         "speed": np.ma.divide(path_length, duration),
         "straightness": np.ma.divide(np.minimum(displacement, path_length), path_length),
         "diffusion": np.ma.masked_invalid(_coefficients(slopes, paths)),
+        "diffusion_low": np.ma.masked_invalid(_coefficients(low, paths)),
+        "diffusion_high": np.ma.masked_invalid(_coefficients(high, paths)),
         "msd_offset": np.ma.masked_invalid(offsets),
     }
     return Movies.of(tracks).table(paths.heads, columns)
@@ -102,36 +90,9 @@ def msd(
     paths = Paths.of(tracks, frame_interval, remove_drift)
     sums = LagSums.of(paths, max_lag)
     if not per_track:
-        return new_table(_curve(sums.pooled(), paths), like=tracks.points.source_table)
-    return Movies.of(tracks).table(paths.heads[sums.tracks], {"track_id": sums.tracks, **_curve(sums, paths)})
-
-
-def diffusion(
-    tracks: Tracks,
-    *,
-    frame_interval: float | None = None,
-    remove_drift: bool = False,
-    fit_lags: int = FIT_LAGS,
-) -> Diffusion:
-    """Fit a line to the first ``fit_lags`` points of the ensemble's mean squared displacement.
-
-    The offset takes up localisation error, which would otherwise pass for diffusion.
-    """
-    whole_number(2).check("fit_lags", fit_lags)
-    paths = Paths.of(tracks, frame_interval, remove_drift)
-    sums = LagSums.of(paths, fit_lags).pooled()
-    if len(sums.lags) < 2:
-        raise InvalidInput(
-            f"A line needs two lags, and the tracks have {len(sums.lags)} within {fit_lags} frames. "
-            "Track at least three frames, or raise fit_lags."
-        )
-    slopes, offsets = sums.lines()
-    columns = {**_curve(sums, paths), "fit": slopes * sums.lags + offsets}
-    return Diffusion(
-        float(_coefficients(slopes, paths)[0]),
-        float(offsets[0]),
-        paths.n_dimensions,
-        new_table(columns, like=tracks.points.source_table),
+        return new_table(curve_columns(sums.pooled(), paths), like=tracks.points.source_table)
+    return Movies.of(tracks).table(
+        paths.heads[sums.tracks], {"track_id": sums.tracks, **curve_columns(sums, paths)}
     )
 
 
@@ -143,7 +104,7 @@ def measure_drift(tracks: Tracks) -> Table:
     return Movies.of(tracks).table(drift.rows, columns)
 
 
-def _curve(sums: LagSums, paths: Paths) -> Columns:
+def curve_columns(sums: LagSums, paths: Paths) -> Columns:
     return {"lag": sums.lags, "time": sums.lags * paths.interval, "msd": sums.means, "n_pairs": sums.n_pairs}
 
 

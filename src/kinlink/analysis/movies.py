@@ -1,4 +1,4 @@
-"""What the input says of its movies: which one a point is in, and what it calls each frame."""
+"""Which of a table's movies each point is in."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -13,13 +13,10 @@ from kinlink.core.tables import (
     Table,
     displaced_names,
     new_table,
-    read_numbers,
     with_named_index,
     wrap,
 )
 from kinlink.core.tracks import Tracks
-from kinlink.formats.reading import Reading
-from kinlink.formats.tables.column_names import find_columns
 from kinlink.formats.tables.groups import find_movies, rows_of_groups
 
 
@@ -58,18 +55,3 @@ class Movies:
         renamed = displaced_names(names, columns)
         leading = {renamed.get(name, name): cells for name, cells in names.items()}
         return new_table({**leading, **columns}, like=self.points.source_table)
-
-
-def is_thinned(points: Points) -> bool:
-    """Return whether the input counts frames as 0, 10, 20, which ``points.frames`` has as 0, 1, 2."""
-    if points.frame_step == 1 or points.source_table is None or (name := points.time_column) is None:
-        return False
-    return find_columns(["y", "x", name], Reading(time_column=name)).counted
-
-
-def own_frames(points: Points) -> Ints:
-    """Return each row's frame by the input's own count, which is what the user will look up."""
-    if not is_thinned(points):
-        return points.frames
-    numbers = read_numbers(with_named_index(wrap(points.table)), str(points.time_column))
-    return points.frames if (numbers % 1).any() else numbers.astype(np.int64)

@@ -7,13 +7,14 @@ from typing import Self
 
 import numpy as np
 
-from kinlink.analysis.movies import Movies, is_thinned
+from kinlink.analysis.movies import Movies
 from kinlink.core.arrays import Floats, Ints, as_floats, as_ints, group_by, sort_into_runs
 from kinlink.core.errors import InvalidInput, KinlinkWarning
 from kinlink.core.kernel import kernel
 from kinlink.core.method import POSITIVE
 from kinlink.core.points import Points
 from kinlink.core.tracks import Tracks
+from kinlink.formats.tables.own_frames import is_thinned
 
 _FEWEST_FOR_DRIFT = 10  # links a frame; the mean of n steps holds 1/n of each one's own variance
 
@@ -74,9 +75,14 @@ class Paths:
         return np.repeat(np.arange(len(self)), np.diff(self.starts))
 
     @cached_property
+    def moving_axes(self) -> Ints:
+        """The axes in use, and at least x: programs that write 2D data with a constant z are common."""
+        varies = [bool((axis != axis[:1]).any()) for axis in self.positions.T]
+        return np.flatnonzero(varies) if any(varies) else np.array([len(varies) - 1])
+
+    @property
     def n_dimensions(self) -> int:
-        """How many axes are in use: programs that write 2D data with a constant z are common."""
-        return max(1, sum(bool((axis != axis[:1]).any()) for axis in self.positions.T))
+        return len(self.moving_axes)
 
 
 @dataclass(frozen=True)

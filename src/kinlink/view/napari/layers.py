@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from kinlink.analysis.movies import own_frames
 from kinlink.core.errors import InvalidInput
 from kinlink.core.matches import Matches
 from kinlink.core.points import Points
@@ -14,6 +13,7 @@ from kinlink.detection.detector import detect
 from kinlink.formats.exchange.napari import to_napari
 from kinlink.formats.reading import NONE
 from kinlink.formats.sources import read_points
+from kinlink.formats.tables.own_frames import own_frames
 
 LayerData = tuple[Any, dict[str, Any], str]
 """What napari makes a layer of: its data, its keywords and its kind."""

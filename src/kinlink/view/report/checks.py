@@ -6,10 +6,10 @@ import numpy as np
 
 from kinlink.analysis.lags import LagSums
 from kinlink.analysis.lineages import Pedigree
-from kinlink.analysis.movies import is_thinned
 from kinlink.analysis.paths import Drift, Paths
 from kinlink.core.arrays import Bools, Floats, Ints
 from kinlink.core.tracks import Tracks
+from kinlink.formats.tables.own_frames import is_thinned
 from kinlink.view.report.charts import histogram, lines, percent, with_unit
 from kinlink.view.report.scene import Content, Scene
 

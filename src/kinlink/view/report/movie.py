@@ -6,9 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from kinlink.analysis.lineages import Pedigree
-from kinlink.analysis.movies import Movies, own_frames
+from kinlink.analysis.movies import Movies
 from kinlink.core.arrays import Bools, Floats, Ints
 from kinlink.core.tracks import Tracks
+from kinlink.formats.tables.own_frames import own_frames
 from kinlink.matching.series import Series
 from kinlink.tracking.auto.explain.result import AutoTracks
 from kinlink.view.report import sample
