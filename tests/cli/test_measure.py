@@ -92,7 +92,7 @@ def test_the_tables_of_populations_are_the_librarys(molecules, table, name):
 
 
 def test_populations_are_printed_unasked_where_one_coefficient_does_not_fit(molecules, capsys):
-    assert main("measure molecules.parquet --frame-interval 10 --time-unit ms".split()) == 0
+    assert main(["measure", "molecules.parquet", "--frame-interval", "10", "--time-unit", "ms"]) == 0
     printed = capsys.readouterr().out
     assert "only an average" in printed
     assert "population 1: 0.00" in printed

@@ -22,7 +22,7 @@ from kinlink.core.tables import Columns, Table, new_table
 from kinlink.core.tracks import Tracks
 
 _FEWEST_STEPS = 20  # that follow another step, which is what tells motion from localisation error
-_VAGUE_EXPOSURE = 0.2  # a standard error, in frames, at which the steps have said next to nothing
+_VAGUE_EXPOSURE = 0.3  # a standard error, in frames, at which the steps have said next to nothing
 _DEPTH = Rule("a length above 0", lambda value: is_positive(value) or value == math.inf).or_none()
 _COUNT = Rule(
     f"a whole number from 1 to {MOST_POPULATIONS}",
@@ -154,6 +154,8 @@ def fit_populations(
     intervals = _variance_intervals(mixture, errors, noise, reach) * to_coefficient
     if exposure is None and errors.shared[Shared.EXPOSURE] > _VAGUE_EXPOSURE:
         exposure, noise = math.nan, noise - mixture.blur * mixture.variances.min()
+    elif exposure is None:
+        exposure = float(np.clip(mixture.shared[Shared.EXPOSURE], 0, 1)) * paths.interval
     histograms = [JumpLengths.of(mixture, steps, lag) for lag in LAGS if lag <= steps.counts.max()]
     jumps = [histogram.columns() for histogram in histograms]
     jump_columns = {name: np.concatenate([each[name] for each in jumps]) for name in jumps[0]}
@@ -163,7 +165,7 @@ def fit_populations(
         fractions=shares.fractions,
         fraction_intervals=np.clip(shares.fractions[:, None] + reach * shares.errors[:, None], 0, 1),
         localisation_error=steps.scale * math.sqrt(noise) if noise >= 0 else math.nan,
-        exposure=float(mixture.shared[Shared.EXPOSURE] * paths.interval if exposure is None else exposure),
+        exposure=exposure,
         focal_depth=shares.focal_depth,
         switching=switching_rate(mixture, steps),
         units=units,

@@ -26,7 +26,10 @@ _MOST_ROUNDS, _MOST_HALVINGS = 60, 8
 _SETTLED = 0.02  # in log likelihood, where one standard error is 0.5
 _NUDGE = 1e-6
 _PRIOR_PRECISION = 0.1
-_EXPOSURE_PRECISION = 12.0  # that of a uniform share of the frame
+_EXPOSURES = (-0.5, 1.5)
+"""In frames. Real exposures lie on the ends of 0 to 1, where a bound would bias the fit, and the larger
+localisation error of fast molecules acts as a negative one."""
+_EXPOSURE_PRECISION = 3.0  # that of a uniform distribution over that range
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,7 @@ class Limits:
         lower, upper = np.zeros((2, len(Shared)))
         rates = [Shared.SWITCHING, Shared.STRAYS]
         lower[rates], upper[rates] = math.log(_LEAST_RATE), np.log([_MOST_SWITCHING, _MOST_STRAYS])
-        exposures = (0, 1) if exposed_share is None else (exposed_share, exposed_share)
+        exposures = _EXPOSURES if exposed_share is None else (exposed_share, exposed_share)
         lower[Shared.EXPOSURE], upper[Shared.EXPOSURE] = exposures
         for is_axial, varies in zip(steps.is_axial, np.ptp(steps.stated, axis=0) > 0, strict=True):
             lower[Shared.LATERAL_ERROR + is_axial] = _LEAST_ERROR
