@@ -6,7 +6,7 @@ import kinlink as kl
 from kinlink.core.parallel import running
 from kinlink.matching.field import find_pairs
 from kinlink.matching.field.cloud import Cloud
-from kinlink.matching.field.kriging import Effort, Texture, forecast
+from kinlink.matching.field.kriging import Covariance, KrigingModel, predict_steps
 from kinlink.matching.field.probabilities import MatchProbabilities
 from kinlink.simulation import gels
 
@@ -105,9 +105,14 @@ def test_a_frame_that_kept_a_sixth_of_its_beads_is_matched_either_way(ndim):
     gel = gels.dipole(ndim=ndim).observed(noise=0.04)
     kept = gel.pairs[::6]
     truth = np.column_stack((np.arange(len(kept)), kept[:, 1]))
-    least = {2: 0.975, 3: 0.99}[ndim]  # in a plane, a stranger more often lies within the noise
-    assert kl.score_matches(find_pairs(gel.before[kept[:, 0]], gel.after)[0], truth).recovery > least
-    assert kl.score_matches(find_pairs(gel.after, gel.before[kept[:, 0]])[0], truth[:, ::-1]).recovery > least
+    few = gel.before[kept[:, 0]]
+    # In a plane, the thinned beads cannot resolve the last stretch up to a point force, where a step is
+    # five spacings long and changes by more than one from bead to bead.
+    resolved = np.linalg.norm(gel.field(few), axis=1) < (5 * gel.spacing if ndim == 2 else np.inf)
+    assert resolved.mean() > 0.9
+    for pairs in (find_pairs(few, gel.after)[0], find_pairs(gel.after, few)[0][:, ::-1]):
+        assert kl.score_matches(pairs[resolved[pairs[:, 0]]], truth[resolved]).recovery > 0.99
+        assert kl.score_matches(pairs, truth).recovery > 0.975
 
 
 def test_frames_that_overlap_by_a_fifth_are_matched_there_alone():
@@ -194,12 +199,14 @@ def test_no_bead_guides_another_across_a_mask():
 
 
 @both
-def test_a_forecast_equals_the_solution_of_the_kriging_equations(ndim):
+def test_a_prediction_equals_the_solution_of_the_kriging_equations(ndim):
     random = np.random.default_rng(0)
     cloud = Cloud.of(random.random((100, ndim)))
     steps, known = random.normal(size=(100, ndim)), random.random(100) < 0.7
     samples = cloud.positions, steps, known, cloud.radii
-    found = forecast(samples, np.arange(100), cloud.neighbours, Effort(32, (Texture(0.8, 0.05),)))
+    found = predict_steps(
+        samples, np.arange(100), cloud.neighbours, KrigingModel(32, (Covariance(0.8, 0.05),))
+    )
     for bead, listed in enumerate(cloud.neighbours):
         used = listed[known[listed]]
         offsets = (cloud.positions[[*used, bead]] - cloud.positions[bead]) / cloud.radii[bead]
@@ -219,9 +226,9 @@ def test_a_forecast_equals_the_solution_of_the_kriging_equations(ndim):
 
 def test_chances_are_exact_where_rivals_form_no_loop():
     # Two beads want candidate 0. The matchings weigh 1, 6, 1, 3, 2, 6 x 2, 1 x 3 and 1 x 2.
-    ballot = MatchProbabilities(np.array([[0, 1], [0, 2]]), np.array([[6.0, 1], [3, 2]]), 3, 1.0)
-    ballot.contest(np.arange(2), sweeps=5)
-    np.testing.assert_allclose(ballot.chances, np.array([[18, 6], [6, 16]]) / 30)
+    probabilities = MatchProbabilities(np.array([[0, 1], [0, 2]]), np.array([[6.0, 1], [3, 2]]), 3, 1.0)
+    probabilities.propagate(np.arange(2), sweeps=5)
+    np.testing.assert_allclose(probabilities.chances, np.array([[18, 6], [6, 16]]) / 30)
 
 
 def read_frames(path):

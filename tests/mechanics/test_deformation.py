@@ -162,3 +162,12 @@ def test_a_mask_in_other_units_is_refused_until_its_spacing_is_given():
 def test_bad_input_is_refused_with_its_cause(call, message):
     with pytest.raises(kl.KinlinkError, match=message):
         call(*torn(2))
+
+
+def test_a_cell_on_a_plane_of_beads_hides_none_of_them():
+    before = beads(2, 2000, 99)
+    matches = paired(before, before + np.sin(before / 20))
+    mask = np.linalg.norm(np.indices((100, 100)) - 50, axis=0) < 20
+    np.testing.assert_array_equal(kl.deformation(matches, mask=mask).strain, kl.deformation(matches).strain)
+    around = before[np.linalg.norm(before - 50, axis=1) > 20]
+    assert not kl.deformation(paired(around, around), [[50, 32]], mask=mask).supported.any()

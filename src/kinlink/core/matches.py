@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,18 @@ from kinlink.core.points import Points
 from kinlink.core.tables import Table, new_table
 
 _USUALLY_CONVINCING = 0.75
+
+
+class DepthDrift(NamedTuple):
+    """A drift that differs from plane to plane of a stack."""
+
+    depths: Floats
+    """(n,), rising: places along z in the first frame."""
+    shifts: Floats
+    """(n, 3): the drift at each."""
+
+    def at(self, depths: Floats) -> Floats:
+        return np.stack([np.interp(depths, self.depths, each) for each in self.shifts.T], axis=-1)
 
 
 @dataclass(eq=False, repr=False)
@@ -48,6 +60,8 @@ class Matches:
     settings: dict[str, Any] = field(default_factory=dict)
     """The method's name and options."""
     notes: tuple[str, ...] = ()
+    depth_drift: DepthDrift | None = None
+    """The whole drift at each depth, if it changed while a stack was scanned. ``drift`` is its median."""
     dense: DenseField | None = None
     """What the pixels show between the beads too, if the frames were images."""
     frame: int | None = None
@@ -107,6 +121,12 @@ class Matches:
         """(k, 2|3): where each paired bead was before."""
         return self.before.physical[self.pairs[:, 0]]
 
+    def drift_at(self, places: Floats) -> Floats:
+        """Return the drift that was removed at (..., 2|3) places of the first frame."""
+        if self.depth_drift is None:
+            return np.broadcast_to(self.drift, places.shape)
+        return self.depth_drift.at(places[..., 0])
+
     @cached_property
     def displacements(self) -> Floats:
         """(k, 2|3): ``after - before - drift``, unless :meth:`without_rotation` made this result."""
@@ -136,7 +156,8 @@ class Matches:
 
     @property
     def _ends(self) -> Floats:
-        return self.after.physical[self.pairs[:, 1]]
+        """Where the paired beads went, with only one translation left of the drift."""
+        return self.after.physical[self.pairs[:, 1]] - (self.drift_at(self.positions) - self.drift)
 
     @cached_property
     def table(self) -> Table:
@@ -169,6 +190,10 @@ class Matches:
         lines.append(f"displacement: median {np.median(lengths):.3g}, largest {lengths.max():.3g}{unit}")
         drift = ", ".join(f"{axis} {shift:.3g}" for axis, shift in zip(self.axes, self.drift, strict=True))
         lines.append("drift: not corrected" if self.at_rest is None else f"drift: {drift}{unit} (removed)")
+        if self.depth_drift is not None:
+            ranges = zip(self.axes, self.depth_drift.shifts.T, strict=True)
+            spans = ", ".join(f"{axis} {each.min():.3g} to {each.max():.3g}" for axis, each in ranges)
+            lines.append(f"the drift changes with depth: {spans}{unit} (removed)")
         if self.at_rest is False:
             lines.append("no part of the sample is at rest, so drift cannot be told from displacement")
         fate = "removed" if self.rotation_removed else "left in"

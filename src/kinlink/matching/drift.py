@@ -15,6 +15,8 @@ _FAR_SHARE = 0.4
 _NO_STRAIN = 1e-12
 _REST = 0.1  # of the largest displacements
 _NEGLIGIBLE = 0.02  # of the distance between beads
+_NEAREST_FAR = 0.2  # of the usual distance from the cell
+_TAIL_LEAVES = 0.7
 
 
 def find_drift(before: Floats, after: Floats) -> Floats:
@@ -46,27 +48,36 @@ def far_field_drift(positions: Floats, steps: Floats) -> tuple[Floats, bool]:
     spacing = np.sqrt(np.median(squared[:, :2].max(axis=1))) * (len(sample) / n) ** (1 / ndim)
     noise = np.median(np.linalg.norm(np.nan_to_num(fit.uncertainty[far], posinf=0), axis=1))
     largest = np.quantile(np.linalg.norm(fit.values - drift, axis=1), 0.99)
-    if _unrest(resting) > max(_REST * largest, 2 * noise, _NEGLIGIBLE * spacing):
+    if unrest(resting) > max(_REST * largest, 2 * noise, _NEGLIGIBLE * spacing):
         return np.median(steps, axis=0), False
     return drift, True
 
 
-def _unrest(steps: Floats) -> float:
+def tail_terms(away: Floats) -> Floats:
+    """Return the ways in which balanced forces move an elastic solid at the offsets ``away`` from them.
+
+    Each is a cubic of the direction, over the squared distance.
+    """
+    distances = np.linalg.norm(away, axis=1, keepdims=True)
+    cubics = combinations_with_replacement(range(away.shape[1]), 3)
+    terms = np.column_stack([(away / distances)[:, list(axes)].prod(axis=1) for axes in cubics])
+    return as_floats(terms * (distances.min() / distances) ** 2)
+
+
+def unrest(steps: Floats) -> float:
+    """Return how far the usual step is from the median one."""
     return float(np.median(np.linalg.norm(steps - np.median(steps, axis=0), axis=1)))
 
 
 def _without_tail(away: Floats, steps: Floats) -> Floats:
     """Take out of far ``steps`` what fades with the distance ``away`` from the cell, if that is most of them.
 
-    Balanced forces in an elastic solid move it by a cubic of the direction over the squared distance. That
-    reaches the edge of most images, and would pass for drift wherever the cell is off centre.
+    That reaches the edge of most images, and would pass for drift wherever the cell is off centre.
     """
     distances = np.linalg.norm(away, axis=1, keepdims=True)
-    if distances.min() <= 0.2 * np.median(distances):
+    if distances.min() <= _NEAREST_FAR * np.median(distances):
         return steps
-    cubics = combinations_with_replacement(range(away.shape[1]), 3)
-    terms = np.column_stack([(away / distances)[:, list(axes)].prod(axis=1) for axes in cubics])
-    terms *= (distances.min() / distances) ** 2
+    terms = tail_terms(away)
     weights = np.linalg.lstsq(terms - terms.mean(axis=0), steps - steps.mean(axis=0), rcond=1e-3)[0]
     rest = as_floats(steps - terms @ weights)
-    return rest if _unrest(rest) < 0.7 * _unrest(steps) else steps
+    return rest if unrest(rest) < _TAIL_LEAVES * unrest(steps) else steps

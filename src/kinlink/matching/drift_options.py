@@ -1,17 +1,30 @@
 """What a user may say about drift, and how each hint is used (section 5 of Feng et al. 2014)."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from kinlink.core.arrays import Bools, Floats
 from kinlink.core.errors import InvalidInput, InvalidOption
+from kinlink.core.matches import DepthDrift
 from kinlink.core.method import SWITCH, Options, Rule, option
 from kinlink.core.numbers import is_finite
+from kinlink.matching.depth_drift import find_depth_drift
 from kinlink.matching.drift import far_field_drift, find_drift
 
 _HINTS = ("drift_guess", "quiet_region", "marker")
+
+
+class Drift(NamedTuple):
+    """The fields of :class:`Matches` that describe the drift."""
+
+    drift: Floats
+    at_rest: bool | None = None
+    depth_drift: DepthDrift | None = None
+
+    def at(self, places: Floats) -> Floats:
+        return self.drift if self.depth_drift is None else self.depth_drift.at(places[..., 0])
 
 
 def _flat(value: Any) -> list[Any]:
@@ -65,13 +78,17 @@ class DriftOptions(Options):
         """Return a first estimate from the beads alone: those of the quiet region, if there is one."""
         return find_drift(before[self._quiet(before)] if self.quiet_region else before, after)
 
-    def refine_drift(self, positions: Floats, steps: Floats, told: Floats | None) -> tuple[Floats, bool]:
-        """Return the drift that pairs show, and whether it is that of a part at rest."""
+    def refine_drift(self, positions: Floats, steps: Floats, told: Floats | None) -> Drift:
+        """Return the drift that pairs show."""
         if self.quiet_region:
-            return np.median(steps[self._quiet(positions)], axis=0), True
+            return Drift(np.median(steps[self._quiet(positions)], axis=0), True)
+        if (by_depth := find_depth_drift(positions, steps)) is not None:
+            return Drift(np.median(by_depth.at(positions[:, 0]), axis=0), True, by_depth)
         drift, at_rest = far_field_drift(positions, steps)
         # Where everything moves, only a marker knows the drift.
-        return (told, True) if self.marker and told is not None and not at_rest else (drift, at_rest)
+        return (
+            Drift(told, True) if self.marker and told is not None and not at_rest else Drift(drift, at_rest)
+        )
 
     def _quiet(self, positions: Floats) -> Bools:
         low, high = np.sort(np.reshape(self.quiet_region, (2, -1)), axis=0)

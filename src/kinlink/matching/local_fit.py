@@ -18,6 +18,7 @@ _BATCH = 64
 _QUERIES_A_TASK = 1 << 14
 _RIDGE = 1e-9
 _ROBUST_PASSES = 4
+_OUTLIER = 2.5  # usual misfits
 _TINY = 1e-300
 
 
@@ -237,7 +238,7 @@ def _weigh(listed: Floats, misfits: Floats, refit: int, n_refits: int, work: Flo
 
 @lean_kernel
 def _credit(misfit: float, usual: float) -> float:
-    ratio = (misfit / (2.5 * usual + _TINY)) ** 2
+    ratio = (misfit / (_OUTLIER * usual + _TINY)) ** 2
     return 1 / (1 + ratio * ratio)
 
 

@@ -1,4 +1,4 @@
-"""What all matchers share: channels, drift, the limit on displacement, and the verdict on failure."""
+"""What all matchers share: channels, drift, the limit on displacement, and the test for failure."""
 
 from abc import abstractmethod
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from kinlink.core.matches import Matches
 from kinlink.core.method import GATE, Method, Rule, option
 from kinlink.core.numbers import is_finite
 from kinlink.core.points import Points
-from kinlink.matching.drift_options import DriftOptions
+from kinlink.matching.drift_options import Drift, DriftOptions
 from kinlink.matching.frames import Frame, read_channels
 from kinlink.matching.series import Series
 from kinlink.matching.steps import match_series
@@ -95,21 +95,21 @@ class Matcher(Method, DriftOptions):
             convincing = self.convincing_share(positions, steps)
             failed = convincing * len(pairs) < _LEAST_SHARE * min(before.n_distinct, after.n_distinct)
             if failed or not self.correct_drift:
-                drift, at_rest = guess, None
+                found = Drift(guess)
                 break
-            drift, at_rest = self.refine_drift(positions, steps, told)
-            if self.finds_drift or np.linalg.norm(drift - guess) <= _SETTLED * before.spacing:
+            found = self.refine_drift(positions, steps, told)
+            if self.finds_drift or np.linalg.norm(found.drift - guess) <= _SETTLED * before.spacing:
                 break
-            guess = drift
-        kept = np.flatnonzero(np.linalg.norm(steps - drift, axis=1) < (self.max_displacement or np.inf))
+            guess = found.drift
+        lengths = np.linalg.norm(steps - found.at(positions), axis=1)
+        kept = np.flatnonzero(lengths < (self.max_displacement or np.inf))
         kept = kept[np.argsort(pairs[kept, 0])]
         return Matches(
             before.points,
             after.points,
             pairs.take(kept, axis=0),
             confidence[kept],
-            drift,
-            at_rest=at_rest,
+            **found._asdict(),
             failed=failed,
             convincing_share=convincing,
             channels=None if before.labels is None else before.labels[pairs[kept, 0]],

@@ -10,13 +10,15 @@ from numpy.typing import NDArray
 
 from kinlink.core.arrays import Floats, Ints, as_floats, sort_into_runs
 from kinlink.core.errors import InvalidOption
-from kinlink.core.matches import Matches
+from kinlink.core.matches import DepthDrift, Matches
 from kinlink.core.numbers import is_finite
 from kinlink.core.points import Points
 from kinlink.core.tracks import Tracks
 from kinlink.matching.rejoin import rejoin
 
 _MOST_SHARES_SHOWN = 60
+_N_DEPTHS = 400
+_INVERSION_ROUNDS = 8
 
 
 class Step(NamedTuple):
@@ -28,6 +30,12 @@ class Step(NamedTuple):
     drift: Floats
     at_rest: bool | None
     failed: bool
+    depth_drift: DepthDrift | None = None
+
+    def drift_at(self, depths: Floats) -> Floats:
+        return (
+            np.tile(self.drift, (len(depths), 1)) if self.depth_drift is None else self.depth_drift.at(depths)
+        )
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -79,11 +87,11 @@ class Series(Tracks):
     @cached_property
     def displacements(self) -> Floats:
         """(k, 2|3): the step along each of :attr:`edges`."""
-        drifts = np.zeros_like(self.drifts)
+        drifts = np.zeros_like(self._positions)
         for step in self._linked:
-            drifts[step.later] = step.drift
+            drifts[self._rows[step.earlier]] = step.drift_at(self._positions[self._rows[step.earlier], 0])
         earlier, later = self.edges.T
-        return as_floats(self._positions[later] - self._positions[earlier] - drifts[self._places[later]])
+        return as_floats(self._positions[later] - self._positions[earlier] - drifts[earlier])
 
     @cached_property
     def reference_rows(self) -> Ints:
@@ -103,7 +111,7 @@ class Series(Tracks):
     @cached_property
     def cumulative_displacements(self) -> Floats:
         """(n, 2|3): how far each row's bead is from its place in the reference frame; NaN if it has none."""
-        moved = self._positions - self._positions[self.reference_rows] - self.drifts[self._places]
+        moved = self._positions - self._positions[self.reference_rows] - self._row_drifts
         return np.where(self.reference_rows[:, None] >= 0, moved, np.nan)
 
     def matches(self, frame: float) -> Matches:
@@ -127,6 +135,7 @@ class Series(Tracks):
             at_rest=None if None in rests else all(rests),
             failed=not len(paired),
             settings=self.settings,
+            depth_drift=self._depth_drifts.get(place),
         )
 
     def method_columns(self, spot_ids: Ints) -> dict[str, NDArray[Any]]:
@@ -139,7 +148,7 @@ class Series(Tracks):
             columns[f"d{name}"] = self.per_row(steps)
         for prefix, vectors in (
             ("cumulative_d", self.cumulative_displacements),
-            ("drift_", self.drifts[self._places]),
+            ("drift_", self._row_drifts),
         ):
             for name, values in zip(self.points.axes, vectors.T, strict=True):
                 columns[prefix + name] = np.ma.masked_invalid(values)
@@ -169,9 +178,37 @@ class Series(Tracks):
         lines.append(f"cumulative displacement is from frame {self.frame_times[self._reference]:g}")
         if largest := np.nanmax(np.linalg.norm(self.drifts, axis=1)):
             lines.append(f"drift from that frame: at most {largest:.3g} (removed)")
+        if self._depth_drifts:
+            lines.append("the drift changes with depth, and was removed at each depth")
         if restless := sum(step.at_rest is False for step in self._linked):
             lines.append(f"in {restless} steps no part of the sample is at rest, so their drift is uncertain")
         return lines
+
+    @cached_property
+    def _depth_drifts(self) -> dict[int, DepthDrift]:
+        """Each frame's drift from the reference at each depth of the reference, if depth matters at all."""
+        if all(step.depth_drift is None for step in self._linked):
+            return {}
+        home = self._positions[self._rows[self._reference], 0]
+        depths = np.linspace(home.min(), home.max(), _N_DEPTHS)
+        shifts = {self._reference: np.zeros((_N_DEPTHS, 3))}
+        for known, new, step in self._outwards():
+            if known not in shifts:
+                continue
+            shifts[new] = shifts[known] + np.sign(new - known) * step.drift_at(depths + shifts[known][:, 0])
+            for _ in range(
+                _INVERSION_ROUNDS if new < known else 0
+            ):  # a step goes by its earlier frame's depths
+                shifts[new] = shifts[known] - step.drift_at(depths + shifts[new][:, 0])
+        return {place: DepthDrift(depths, each) for place, each in shifts.items()}
+
+    @cached_property
+    def _row_drifts(self) -> Floats:
+        drifts = self.drifts[self._places]
+        for place, by_depth in self._depth_drifts.items():
+            rows = self._rows[place][self.reference_rows[self._rows[place]] >= 0]
+            drifts[rows] = by_depth.at(self._positions[self.reference_rows[rows], 0])
+        return drifts
 
     @cached_property
     def _rows(self) -> list[Ints]:

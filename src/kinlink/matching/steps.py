@@ -35,7 +35,7 @@ def match_series(
     frames = parallel_map(prepare, rows)
     found = _match_in_turn(compare, frames)
     steps = tuple(
-        Step(earlier, later, each.matched_share, each.drift, each.at_rest, each.failed)
+        Step(earlier, later, each.matched_share, each.drift, each.at_rest, each.failed, each.depth_drift)
         for (earlier, later), each in found.items()
     )
     edges, confidence = [np.empty((0, 2), np.int64)], [np.empty(0)]

@@ -1,6 +1,6 @@
 """The space that a cell fills, through which one bead says nothing of another."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -15,6 +15,8 @@ from kinlink.formats.images.movie import ImageSource, open_movie
 from kinlink.formats.reading import spelled
 
 _LEAST_OVERLAP = 0.5
+_RIM = 2  # pixels, by which an outline may be too wide
+_LEAST_DENSITY = 0.25  # of the beads under a cell, over that of all
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +30,8 @@ class CellMask:
     sizes: Floats
     """The physical size of a voxel on each of three axes."""
     sources: tuple[Path, ...]
+    on_top: bool = False
+    """Whether the cell lies on a plane of beads, and so hides none of them."""
 
     @classmethod
     def of(cls, source: ImageSource, beads: Points, spacing: Spacing | None = None) -> Self:
@@ -53,7 +57,15 @@ class CellMask:
         filled = [np.flatnonzero(image.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1))]
         box = np.array(image[tuple(slice(each[0], each[-1] + 1) for each in filled)], order="C")
         corner = np.array([each[0] for each in filled], float)
-        return cls(box, corner, np.append(1.0, sizes)[-3:], tuple(movie.pixels.files))
+        mask = cls(box, corner, np.append(1.0, sizes)[-3:], tuple(movie.pixels.files))
+        return replace(mask, on_top=len(axes) == 2 and mask._has_beads_under(beads.physical))
+
+    def _has_beads_under(self, beads: Floats) -> bool:
+        from scipy.ndimage import binary_erosion
+
+        inner = replace(self, voxels=binary_erosion(self.voxels[0], iterations=_RIM)[None])
+        count, area = inner.covers(beads).sum(), inner.voxels.sum() * self.sizes.prod()
+        return bool(count * np.ptp(beads, axis=0).prod() > _LEAST_DENSITY * len(beads) * area)
 
     def covers(self, positions: Floats) -> Bools:
         """Return which physical positions lie in the cell."""
@@ -64,6 +76,8 @@ class CellMask:
 
     def in_sight(self, queries: Floats, beads: Floats, neighbours: Ints, most: int) -> Ints:
         """Return the first ``most`` of each query's ``neighbours`` that the cell does not hide, then -1."""
+        if self.on_top:
+            return neighbours[:, :most]
         seen = np.full((len(queries), most), -1)
         places = self._in_box(beads[neighbours.ravel()])
         _list_seen(self.voxels, self._in_box(queries), places, neighbours, seen)

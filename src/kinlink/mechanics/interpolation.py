@@ -33,6 +33,7 @@ class Interpolator:
 
     @classmethod
     def of(cls, positions: Floats, displacements: Floats, n_neighbours: int, mask: CellMask | None) -> Self:
+        mask = None if mask is None or mask.on_top else mask
         if mask is not None:
             in_gel = ~mask.covers(positions)
             positions, displacements = positions[in_gel], displacements[in_gel]

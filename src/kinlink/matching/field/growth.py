@@ -8,30 +8,36 @@ from kinlink.core.arrays import Bools, Floats, Ints
 from kinlink.core.kernel import kernel
 from kinlink.core.parallel import checkpoint, parallel_map, slices
 from kinlink.matching.field.cloud import Cloud, Neighbours, evenly
-from kinlink.matching.field.kriging import Effort, Texture, forecast
-from kinlink.matching.field.odds import Errors, Outlook, crowding
+from kinlink.matching.field.kriging import Covariance, KrigingModel, predict_steps
+from kinlink.matching.field.likelihood import Candidates, ErrorModel, clutter_density
 from kinlink.matching.field.probabilities import MatchProbabilities, prior_odds
 from kinlink.matching.field.tears import split
 
 _CANDIDATES = 4
-_ANCHOR = 0.65
+_LEAST_ANCHOR_CHANCE = 0.65
 _EARLY_DOUBT, _DOUBT = 0.02, 0.002
-_HOPELESS = 0.03
-_TAKEN = 10.0
+_GIVE_UP_BELOW = 0.03
+_TAKEN_ODDS = 10.0
 _FIRST_PRIOR = 4.0
 _SWEEPS = 6
 _MOST_VISITS = 12
 _SAMPLE = 384
+_DENSITY_SAMPLE = 64
+_SPARE_GUIDES = 3  # beyond the number of axes
+_WELL_GUIDED = 4  # guides beyond the fewest
+_FIRST_ERRORS = ErrorModel(freedom=6.0, scale=1.0)
 _BEADS_A_TASK = 1 << 10
-_GLANCE = Effort(12, (Texture(2.0, 1e-3),))
-_STUDY = Effort(32, (Texture(1.0, 10.0), Texture(1.5, 0.03), Texture(1.5, 1e-4), Texture(0.7, 1e-3)))
+_QUICK_MODEL = KrigingModel(12, (Covariance(2.0, 1e-3),))
+_FULL_MODEL = KrigingModel(
+    32, (Covariance(1.0, 10.0), Covariance(1.5, 0.03), Covariance(1.5, 1e-4), Covariance(0.7, 1e-3))
+)
 
 
 class Growth:
     """What is believed of each bead of the first frame.
 
     An *anchor* is a bead that is sure enough of its partner to guide its neighbours. A bead never guides
-    itself, so a false anchor is outvoted. One that is *settled* is so sure that it is not looked at again.
+    itself, so its neighbours correct a false anchor. One that is *settled* is not looked at again.
     """
 
     def __init__(self, before: Cloud, after: Cloud, neighbours: Neighbours) -> None:
@@ -41,9 +47,11 @@ class Growth:
         self.partners, self.steps = np.full(n, -1), np.zeros((n, before.ndim))
         # The flags have one more place, which -1 reads.
         self.anchored, self.settled = np.zeros(n + 1, bool), np.arange(n + 1) == n
-        self.ballot = MatchProbabilities(np.zeros(shape, np.int64), np.zeros(shape), len(after), _FIRST_PRIOR)
-        self.errors = Errors(freedom=6.0, scale=1.0)
-        self._fewest_guides = before.ndim + 3
+        self.probabilities = MatchProbabilities(
+            np.zeros(shape, np.int64), np.zeros(shape), len(after), _FIRST_PRIOR
+        )
+        self.errors = _FIRST_ERRORS
+        self._fewest_guides = before.ndim + _SPARE_GUIDES
         self._calibrated, self._denser = False, 1.0
 
     @property
@@ -58,20 +66,23 @@ class Growth:
         """Return the first frame's beads in mostly unpaired regions, and the second's that are free."""
         loose = np.flatnonzero(self.partners < 0)
         starts = loose[self.support(loose) < self.neighbours.shape[1] / 2]
-        return starts, np.flatnonzero(self.ballot.claims < _TAKEN)
+        return starts, np.flatnonzero(self.probabilities.claims < _TAKEN_ODDS)
 
     def support(self, beads: Ints) -> Ints:
         """Return how many anchors each bead has for neighbours."""
         return _count(self.neighbours, self.anchored, beads)
 
-    def plant(self, pairs: Ints) -> None:
+    def add_seeds(self, pairs: Ints) -> None:
         """Anchor the open beads of ``pairs``, each to its first partner, and grow from them."""
         pairs = pairs[~self.anchored[pairs[:, 0]]]
         if not len(pairs):
             return
         beads, partners = pairs[np.unique(pairs[:, 0], return_index=True)[1]].T.copy()
         if not self.n_anchors:
-            spacings = self.before.spacings(evenly(beads, 64)), self.after.spacings(evenly(partners, 64))
+            spacings = (
+                self.before.spacings(evenly(beads, _DENSITY_SAMPLE)),
+                self.after.spacings(evenly(partners, _DENSITY_SAMPLE)),
+            )
             self._denser = float(np.median(np.divide(*spacings))) ** self.before.ndim
         self._anchor(beads, partners)
         self.spread(self._around(beads))
@@ -79,7 +90,7 @@ class Growth:
     def spread(self, beads: Ints) -> None:
         """Revise ``beads``, then the neighbours of those that changed, and so on: the well guided first."""
         visits = np.zeros(len(self.before), np.int64)
-        for fewest in (self._fewest_guides + 4, self._fewest_guides):
+        for fewest in (self._fewest_guides + _WELL_GUIDED, self._fewest_guides):
             while len(beads := beads[(self.support(beads) >= fewest) & (visits[beads] < _MOST_VISITS)]):
                 checkpoint()
                 visits[beads] += 1
@@ -88,74 +99,76 @@ class Growth:
             beads = np.flatnonzero(~self.settled[:-1] & (~self.anchored[:-1] | (visits == 0)))
 
     def calibrate(self) -> None:
-        """Learn how many beads lose their partner and how forecasts err, and be stricter from now on."""
-        ballot = self.ballot
+        """Learn how many beads lose their partner and how predictions err, and be stricter from now on."""
+        probabilities = self.probabilities
         beads = np.arange(len(self.before))
         reached = beads[self.support(beads) >= self._fewest_guides]
         if not self._calibrated:
-            self.settled[:-1] &= ballot.choices(beads)[1] > 1 - _DOUBT / _FIRST_PRIOR
-        lost = 1 - ballot.chances[reached].sum() / (len(reached) + 2)
-        ballot.prior, self._calibrated = prior_odds(lost), True
+            self.settled[:-1] &= probabilities.choices(beads)[1] > 1 - _DOUBT / _FIRST_PRIOR
+        lost = 1 - probabilities.chances[reached].sum() / (len(reached) + 2)
+        probabilities.prior, self._calibrated = prior_odds(lost), True
         if len(self.doubtful) > _SAMPLE / 2:
             sample = evenly(reached, _SAMPLE)
-            self.errors = self._look(_STUDY, sample, self.neighbours[sample]).likeliest_errors(lost)
+            self.errors = self._candidates(_FULL_MODEL, sample, self.neighbours[sample]).likeliest_errors(
+                lost
+            )
 
     def _around(self, beads: Ints) -> Ints:
         return np.sort(_unsettled_around(self.neighbours, self.settled, beads))
 
     def _revise(self, beads: Ints) -> Ints:
-        """Choose anew for ``beads``, with care where a glance leaves doubt. Return those that changed."""
-        ballot = self.ballot
-        doubtful = self._weigh(self._glance, beads)
-        if not self._calibrated:  # a sharp forecast with no candidate near is most often a lost bead
-            doubtful = doubtful[ballot.ratios[doubtful].max(axis=1) > _HOPELESS]
+        """Choose anew for ``beads``, with the full model where in doubt. Return those that changed."""
+        probabilities = self.probabilities
+        doubtful = self._weigh(self._predict_quickly, beads)
+        if not self._calibrated:  # a sharp prediction with no candidate near is most often a lost bead
+            doubtful = doubtful[probabilities.ratios[doubtful].max(axis=1) > _GIVE_UP_BELOW]
         if len(doubtful):
-            self._weigh(self._study, doubtful)
-        partners, chances = ballot.choices(beads)
-        partners[chances < _ANCHOR] = -1
+            self._weigh(self._predict_fully, doubtful)
+        partners, chances = probabilities.choices(beads)
+        partners[chances < _LEAST_ANCHOR_CHANCE] = -1
         changed = partners != self.partners[beads]
         self._anchor(beads[changed], partners[changed])
         return beads.compress(changed)
 
-    def _weigh(self, look: Callable[[Ints], None], beads: Ints) -> Ints:
+    def _weigh(self, predict: Callable[[Ints], None], beads: Ints) -> Ints:
         """Give ``beads`` new candidates and chances, and return those that this does not settle."""
-        self.ballot.withdraw(beads)
-        parallel_map(look, [beads[part] for part in slices(len(beads), _BEADS_A_TASK)])
-        self.ballot.contest(beads, _SWEEPS)
-        doubt = _DOUBT / max(self.ballot.prior, _FIRST_PRIOR) if self._calibrated else _EARLY_DOUBT
-        sure = self.ballot.choices(beads)[1] > 1 - doubt
+        self.probabilities.withdraw(beads)
+        parallel_map(predict, [beads[part] for part in slices(len(beads), _BEADS_A_TASK)])
+        self.probabilities.propagate(beads, _SWEEPS)
+        doubt = _DOUBT / max(self.probabilities.prior, _FIRST_PRIOR) if self._calibrated else _EARLY_DOUBT
+        sure = self.probabilities.choices(beads)[1] > 1 - doubt
         self.settled[beads[sure]] = True
         return beads.compress(~sure)
 
     def _offer(self, beads: Ints, candidates: Ints, ratios: Floats) -> None:
-        self.ballot.candidates[beads], self.ballot.ratios[beads] = candidates, ratios
+        self.probabilities.candidates[beads], self.probabilities.ratios[beads] = candidates, ratios
 
-    def _glance(self, beads: Ints) -> None:
-        outlook = self._look(_GLANCE, beads, self.neighbours.take(beads, axis=0))
-        self._offer(beads, outlook.candidates, outlook.ratios(self.errors))
+    def _predict_quickly(self, beads: Ints) -> None:
+        found = self._candidates(_QUICK_MODEL, beads, self.neighbours.take(beads, axis=0))
+        self._offer(beads, found.beads, found.ratios(self.errors))
 
-    def _study(self, beads: Ints) -> None:
-        """A bead on a tear is also forecast from each side alone, and the best forecast is kept."""
+    def _predict_fully(self, beads: Ints) -> None:
+        """A bead on a tear is also predicted from each side alone, and the best prediction is kept."""
         guides = self.neighbours.take(beads, axis=0)
-        outlook = self._look(_STUDY, beads, guides)
-        self._offer(beads, outlook.candidates, outlook.ratios(self.errors))
+        found = self._candidates(_FULL_MODEL, beads, guides)
+        self._offer(beads, found.beads, found.ratios(self.errors))
         sides, torn = split(self.steps, self.anchored, guides)
         for side in sides if torn.any() else ():
             rows = np.flatnonzero(torn & (side.sum(axis=1) >= self._fewest_guides))
-            outlook = self._look(_STUDY, beads[rows], np.where(side[rows], guides[rows], -1))
-            ratios = outlook.ratios(self.errors) / 2
-            better = ratios.max(axis=1) > self.ballot.ratios[beads[rows]].max(axis=1)
-            self._offer(beads[rows[better]], outlook.candidates[better], ratios[better])
+            found = self._candidates(_FULL_MODEL, beads[rows], np.where(side[rows], guides[rows], -1))
+            ratios = found.ratios(self.errors) / 2
+            better = ratios.max(axis=1) > self.probabilities.ratios[beads[rows]].max(axis=1)
+            self._offer(beads[rows[better]], found.beads[better], ratios[better])
 
-    def _look(self, effort: Effort, beads: Ints, guides: Neighbours) -> Outlook:
+    def _candidates(self, model: KrigingModel, beads: Ints, guides: Neighbours) -> Candidates:
         before, after = self.before, self.after
         samples = before.positions, self.steps, self.anchored, before.radii
-        steps, variances, freedom = forecast(samples, beads, guides, effort)
+        steps, variances, freedom = predict_steps(samples, beads, guides, model)
         expected = before.positions.take(beads, axis=0) + steps
         candidates, _ = after.forest.nearest(expected, _CANDIDATES)
-        misses = after.positions.take(candidates, axis=0) - expected[:, None]
-        strangers = self._denser * crowding(before.forest.positions, before.neighbours, beads, variances)
-        return Outlook(candidates, misses, variances, freedom, strangers)
+        residuals = after.positions.take(candidates, axis=0) - expected[:, None]
+        clutter = self._denser * clutter_density(before.forest.positions, before.neighbours, beads, variances)
+        return Candidates(candidates, residuals, variances, freedom, clutter)
 
     def _anchor(self, beads: Ints, partners: Ints) -> None:
         self.partners[beads], self.anchored[beads] = partners, partners >= 0

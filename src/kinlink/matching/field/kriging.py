@@ -22,7 +22,7 @@ Samples = tuple[Floats, Floats, Bools, Floats]
 """Of every bead: its position, its step, whether that is known, and the radius of its neighbourhood."""
 
 
-class Texture(NamedTuple):
+class Covariance(NamedTuple):
     """One guess at what the steps look like."""
 
     length: float
@@ -31,13 +31,13 @@ class Texture(NamedTuple):
     """The variance of the noise over that of the random field."""
 
 
-class Effort(NamedTuple):
+class KrigingModel(NamedTuple):
     depth: int
     """The most neighbours to use."""
-    textures: tuple[Texture, ...]
+    covariances: tuple[Covariance, ...]
 
 
-class Forecast(NamedTuple):
+class Prediction(NamedTuple):
     steps: Floats
     """(q, 2|3)"""
     variances: Floats
@@ -46,23 +46,23 @@ class Forecast(NamedTuple):
     """(q,): the number of neighbours beyond those that an affine map needs."""
 
 
-def forecast(samples: Samples, beads: Ints, guides: Neighbours, effort: Effort) -> Forecast:
+def predict_steps(samples: Samples, beads: Ints, guides: Neighbours, model: KrigingModel) -> Prediction:
     """Predict ``beads`` from a row each of ``guides``, which must hold ``ndim + 2`` known steps.
 
-    The textures are averaged by how well each explains those steps.
+    The covariances are averaged by how well each explains those steps.
     """
-    depth, textures = effort
-    means, variances, misfits = np.empty((3, len(textures), len(beads), samples[0].shape[1]))
+    depth, covariances = model
+    means, variances, misfits = np.empty((3, len(covariances), len(beads), samples[0].shape[1]))
     freedom = np.empty(len(beads))
-    _krige(samples, beads, guides, depth, np.array(textures), means, variances, misfits, freedom)
-    if len(textures) == 1:
-        return Forecast(means[0], variances[0], freedom)
+    _krige(samples, beads, guides, depth, np.array(covariances), means, variances, misfits, freedom)
+    if len(covariances) == 1:
+        return Prediction(means[0], variances[0], freedom)
     misfits = np.log(misfits) * freedom[:, None] / 2
     misfits = misfits.mean(axis=2, keepdims=True) + misfits / 2  # the axes share much, but not their noise
     weights = np.exp(misfits.min(axis=0) - misfits)
     weights /= weights.sum(axis=0)
     mean = (weights * means).sum(axis=0)
-    return Forecast(mean, (weights * (variances + (means - mean) ** 2)).sum(axis=0), freedom)
+    return Prediction(mean, (weights * (variances + (means - mean) ** 2)).sum(axis=0), freedom)
 
 
 @kernel
@@ -71,7 +71,7 @@ def _krige(
     beads: Ints,
     guides: Neighbours,
     depth: int,
-    textures: Floats,
+    covariances: Floats,
     means: Floats,
     variances: Floats,
     misfits: Floats,
@@ -89,21 +89,21 @@ def _krige(
         count = min(_BATCH, len(beads) - first)
         used = _gather(samples, beads, guides, first, count, listed, origins, freedom)
         own, lanes = used + 1 + ndim, (count + 7) // 8 * 8
-        for texture in range(len(textures)):
-            _fill(listed, used, ndim, textures[texture, 0], textures[texture, 1], matrix, lanes)
+        for model in range(len(covariances)):
+            _fill(listed, used, ndim, covariances[model, 0], covariances[model, 1], matrix, lanes)
             _eliminate(matrix, own, own + 1 + ndim, row, pivots, lanes)
             for lane in range(count):
                 bead, volume = first + lane, 1.0
                 for pivot in range(own):
                     volume *= pivots[pivot, lane]
-                penalty = abs(volume) ** (-1 / freedom[bead]) if len(textures) > 1 else 1.0
+                penalty = abs(volume) ** (-1 / freedom[bead]) if len(covariances) > 1 else 1.0
                 floor = _FINEST**2 * origins[3, lane]
                 for axis in range(ndim):
                     value = own + 1 + axis
                     scale = abs(matrix[value, value, lane]) / freedom[bead]
-                    means[texture, bead, axis] = origins[axis, lane] - matrix[value, own, lane]
-                    variances[texture, bead, axis] = scale * abs(matrix[own, own, lane]) + floor
-                    misfits[texture, bead, axis] = (scale + floor) * penalty
+                    means[model, bead, axis] = origins[axis, lane] - matrix[value, own, lane]
+                    variances[model, bead, axis] = scale * abs(matrix[own, own, lane]) + floor
+                    misfits[model, bead, axis] = (scale + floor) * penalty
 
 
 @lean_kernel
@@ -144,7 +144,7 @@ def _gather(
 
 
 @lean_kernel
-def _likeness(squared: float) -> float:
+def _covariance(squared: float) -> float:
     """The rational quadratic covariance, which is nearly Gaussian and needs no exponential."""
     root = 1 / (1 + squared / 4)
     return root * root * root * root
@@ -166,10 +166,10 @@ def _fill(
                     one[2, lane] - other[2, lane],
                     one[3, lane] - other[3, lane],
                 )
-                cell[lane] = one[0, lane] * _likeness((z * z + y * y + x * x) * sharpness)
+                cell[lane] = one[0, lane] * _covariance((z * z + y * y + x * x) * sharpness)
         for lane in range(lanes):
             squared = one[1, lane] ** 2 + one[2, lane] ** 2 + one[3, lane] ** 2
-            matrix[own, slot, lane] = one[0, lane] * _likeness(squared * sharpness)
+            matrix[own, slot, lane] = one[0, lane] * _covariance(squared * sharpness)
         for lane in range(lanes):
             matrix[slot, slot, lane] = 1 + noise * one[0, lane]
         for term in range(1 + ndim):

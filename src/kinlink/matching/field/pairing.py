@@ -8,13 +8,15 @@ from kinlink.matching.field.growth import Growth
 from kinlink.matching.field.probabilities import MatchProbabilities
 from kinlink.matching.field.rough import follow_rough_flow
 from kinlink.matching.field.seeds import SEARCHES
-from kinlink.matching.field.verdict import convincing
+from kinlink.matching.field.validation import convincing
 
 FEWEST_BEADS = 8
 _FEWER = 0.75  # growth starts from a frame that has so many fewer beads, since more of them have a partner
-_MOST_POLISHES = 3
-_MODESTY = 0.75  # growth fits its error bars to its own pairs, which flatters it
-_CAUTION = 0.78  # neighbours guide each other, which makes the log odds a little too high
+_MOST_REVISIONS = 3
+_WORTH_SEARCHING = 20  # a search is repeated if it paired one in so many of the open beads
+_WORTH_REVISING = 0.7  # a revision is repeated if it left less than this share of the unpaired beads
+_GROWTH_DISCOUNT = 0.75  # growth fits its error bars to its own pairs, which flatters it
+_LOG_ODDS_SCALE = 0.78  # neighbours guide each other, which makes the log odds a little too high
 
 
 def find_pairs(before: Floats, after: Floats, obstacle: Obstacle | None = None) -> tuple[Ints, Floats]:
@@ -40,12 +42,17 @@ def _pair(starts: Cloud, ends: Cloud, obstacle: Obstacle | None) -> tuple[Ints, 
     guides = starts.neighbours if obstacle is None else starts.neighbours_around(obstacle)
     growth = Growth(starts, ends, guides)
     _explore(growth)
-    ballot = _finish(growth)
-    beads, places = ballot.solve()
-    kept = convincing(starts.neighbours, beads, ballot.ratios[beads, places], min(len(starts), len(ends)))
+    probabilities = _finish(growth)
+    beads, places = probabilities.solve()
+    kept = convincing(
+        starts.neighbours, beads, probabilities.ratios[beads, places], min(len(starts), len(ends))
+    )
     beads, places = beads[kept], places[kept]
-    pairs = np.column_stack((starts.rows[beads], ends.rows[ballot.candidates[beads, places]]))
-    right, wrong = ballot.chances[beads, places] ** _CAUTION, (1 - ballot.chances[beads, places]) ** _CAUTION
+    pairs = np.column_stack((starts.rows[beads], ends.rows[probabilities.candidates[beads, places]]))
+    right, wrong = (
+        probabilities.chances[beads, places] ** _LOG_ODDS_SCALE,
+        (1 - probabilities.chances[beads, places]) ** _LOG_ODDS_SCALE,
+    )
     return pairs, right / (right + wrong)
 
 
@@ -57,10 +64,10 @@ def _explore(growth: Growth) -> None:
             starts, ends = growth.open_beads()
             if min(len(starts), len(ends)) < FEWEST_BEADS / 2:
                 return
-            if growth.n_anchors < n_paired + max(FEWEST_BEADS, len(starts) / 20):
+            if growth.n_anchors < n_paired + max(FEWEST_BEADS, len(starts) / _WORTH_SEARCHING):
                 break
             n_paired = growth.n_anchors
-            growth.plant(search(growth.before, growth.after, starts, ends))
+            growth.add_seeds(search(growth.before, growth.after, starts, ends))
 
 
 def _finish(growth: Growth) -> MatchProbabilities:
@@ -68,16 +75,20 @@ def _finish(growth: Growth) -> MatchProbabilities:
     rough = follow_rough_flow(growth)
     if rough is not None:
         beads, places = rough.solve()
-        growth.plant(np.column_stack((beads, rough.candidates[beads, places])))
-    _polish(growth)
-    return rough if rough and rough.evidence() > _MODESTY * growth.ballot.evidence() else growth.ballot
+        growth.add_seeds(np.column_stack((beads, rough.candidates[beads, places])))
+    _revise_doubtful(growth)
+    return (
+        rough
+        if rough and rough.evidence() > _GROWTH_DISCOUNT * growth.probabilities.evidence()
+        else growth.probabilities
+    )
 
 
-def _polish(growth: Growth) -> None:
+def _revise_doubtful(growth: Growth) -> None:
     """Revise the doubtful beads in the light of the rest, for as long as that leaves far fewer unpaired."""
-    for _ in range(_MOST_POLISHES if growth.n_anchors else 0):
+    for _ in range(_MOST_REVISIONS if growth.n_anchors else 0):
         unpaired = len(growth.before) - growth.n_anchors
         growth.calibrate()
         growth.spread(growth.doubtful)
-        if len(growth.before) - growth.n_anchors >= 0.7 * unpaired - 2:
+        if len(growth.before) - growth.n_anchors >= _WORTH_REVISING * unpaired - 2:
             return

@@ -14,10 +14,12 @@ from kinlink.matching.field.cloud import Neighbours
 
 PATCH = 18
 _MISSED = 0.25
-_HOPELESS = -3.5
+_MOST_DEVIATIONS = 5
+_FIRST_SEARCHED = 8  # neighbours, among which the nearest is looked for; each later one adds two
+_GIVE_UP_BELOW = -3.5
 
 
-class Slack(NamedTuple):
+class Tolerance(NamedTuple):
     """How far a patch may differ between the frames. Lengths are in spacings."""
 
     strain: float
@@ -27,7 +29,11 @@ class Slack(NamedTuple):
     """How many times worse all of it is along z."""
 
 
-_SLACKS = (Slack(0.03, 0.01, 0.02, 1.5), Slack(0.05, 0.03, 0.08, 2.5), Slack(0.17, 0.2, 0.04, 1.0))
+_TOLERANCES = (
+    Tolerance(0.03, 0.01, 0.02, 1.5),
+    Tolerance(0.05, 0.03, 0.08, 2.5),
+    Tolerance(0.17, 0.2, 0.04, 1.0),
+)
 _BEND_LENGTH = 2.0
 
 
@@ -37,9 +43,9 @@ class Patches(NamedTuple):
     offsets: Floats
     """(p, k, 3): from each bead to its neighbours."""
     factors: Floats
-    """(p, slacks, k, k): Cholesky factors of the covariance of the changes in those offsets."""
-    rooms: Floats
-    """(p, slacks, k): the volume that one bead has to itself, over that of a unit normal distribution."""
+    """(p, tolerances, k, k): Cholesky factors of the covariance of the changes in those offsets."""
+    free_volumes: Floats
+    """(p, tolerances, k): the volume that one bead has to itself, over that of a unit normal distribution."""
     depths: Floats
 
 
@@ -57,16 +63,18 @@ def describe(offsets: Floats, spacings: Floats, ndim: int) -> Patches:
         + 1
     )
     noises = 1 + np.eye(near.shape[1])
-    covariances = [each.strain**2 * dots + each.bend**2 * bends + each.noise**2 * noises for each in _SLACKS]
+    covariances = [
+        each.strain**2 * dots + each.bend**2 * bends + each.noise**2 * noises for each in _TOLERANCES
+    ]
     factors = np.linalg.cholesky(np.stack(covariances, axis=1)) * spacings[:, None, None, None]
     # Beads on a sheet have less room than their distances suggest.
     spreads = np.linalg.eigvalsh(
         np.einsum("pki,pkj->pij", offsets, offsets)[:, -ndim:, -ndim:] / offsets.shape[1]
     )
-    depths = np.array([each.depth if ndim == 3 else 1.0 for each in _SLACKS])
+    depths = np.array([each.depth if ndim == 3 else 1.0 for each in _TOLERANCES])
     blur = (np.einsum("pskk->psk", factors) * depths[:, None]) ** 2
-    rooms = np.sqrt((spreads[:, None, None] + blur[..., None]).prod(axis=3)) * ndim / offsets.shape[1]
-    return Patches(as_floats(near), as_floats(factors), as_floats(rooms / depths[:, None]), depths)
+    free_volumes = np.sqrt((spreads[:, None, None] + blur[..., None]).prod(axis=3)) * ndim / offsets.shape[1]
+    return Patches(as_floats(near), as_floats(factors), as_floats(free_volumes / depths[:, None]), depths)
 
 
 @kernel
@@ -94,11 +102,11 @@ def compare(
                 around[axis, place] = ends[np.uint64(listed[place]), axis] - ends[beads[guess], axis]
         if turned and not _line_up(patches.offsets[patch], around, frames, ndim):
             continue
-        for slack in range(len(patches.depths)):
-            factor, rooms = patches.factors[patch, slack], patches.rooms[patch, slack]
-            depth = patches.depths[slack]
+        for tolerance in range(len(patches.depths)):
+            factor, free_volumes = patches.factors[patch, tolerance], patches.free_volumes[patch, tolerance]
+            depth = patches.depths[tolerance]
             score = _follow(
-                patches.offsets[patch], factor, rooms, depth, ndim, around, 2 * turned, work, found
+                patches.offsets[patch], factor, free_volumes, depth, ndim, around, 2 * turned, work, found
             )
             if score > scores[guess]:
                 scores[guess] = score
@@ -111,7 +119,7 @@ def compare(
 def _follow(
     offsets: Floats,
     factor: Floats,
-    rooms: Floats,
+    free_volumes: Floats,
     depth: float,
     ndim: int,
     around: Floats,
@@ -119,7 +127,7 @@ def _follow(
     work: Floats,
     found: Ints,
 ) -> float:
-    """``work`` holds each neighbour's surprise along z, y and x, and 1 if it was missed."""
+    """``work`` holds each neighbour's innovation along z, y and x, and 1 if it was missed."""
     score, taken, flatten = 0.0, 0, 1 / (depth * depth)
     for member in range(len(offsets)):
         z, y, x = offsets[member, 0], offsets[member, 1], offsets[member, 2]
@@ -129,7 +137,7 @@ def _follow(
             z, y, x = z + share * work[0, earlier], y + share * work[1, earlier], x + share * work[2, earlier]
             variance += share * share * work[3, earlier]
         least, best = np.inf, 0
-        for place in range(min(around.shape[1], 8 + 2 * member)):
+        for place in range(min(around.shape[1], _FIRST_SEARCHED + 2 * member)):
             squared = (
                 flatten * (around[0, place] - z) ** 2
                 + (around[1, place] - y) ** 2
@@ -138,16 +146,16 @@ def _follow(
             if squared < least and not taken >> place & 1:
                 least, best = squared, place
         gain = -np.inf
-        if least < 25 * variance:
+        if least < _MOST_DEVIATIONS**2 * variance:
             width = variance * np.sqrt(variance) if ndim == 3 else variance
-            gain = np.log((1 - _MISSED) * rooms[member] / width) - least / (2 * variance)
+            gain = np.log((1 - _MISSED) * free_volumes[member] / width) - least / (2 * variance)
         hit = gain > np.log(_MISSED)
         pull = hit * factor[member, member] / variance
         work[0, member], work[1, member] = pull * (around[0, best] - z), pull * (around[1, best] - y)
         work[2, member], work[3, member] = pull * (around[2, best] - x), 1 - hit
         found[member], taken = best if hit else -1, taken | hit << best
         score += max(gain, np.log(_MISSED)) if member >= unscored else 0.0
-        if score < _HOPELESS:
+        if score < _GIVE_UP_BELOW:
             return -np.inf
     return score
 

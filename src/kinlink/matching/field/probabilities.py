@@ -6,10 +6,12 @@ from kinlink.core.arrays import Floats, Ints
 from kinlink.core.kernel import kernel
 from kinlink.core.solver import best_matching
 
-_LOUDEST = 1e9  # bids are added and taken off again, so they must not swamp a 1
+_LARGEST_MESSAGE = 1e9  # messages are added and taken off again, so they must not swamp a 1
 _MOST_PRIOR = 1e4
 _LEAST_CHANCE = 0.6
 _FINAL_SWEEPS = 20
+_USUALLY_LOST = 0.1
+_CERTAIN, _IMPOSSIBLE = 0.9999, 1e-3
 
 
 def prior_odds(lost: float) -> float:
@@ -23,13 +25,13 @@ class MatchProbabilities:
     def __init__(self, candidates: Ints, ratios: Floats, n_after: int, prior: float) -> None:
         self.candidates, self.ratios, self.prior = candidates, ratios, prior
         """The odds of a pair are its likelihood ratio times the prior."""
-        self.chances, self._bids = np.zeros(ratios.shape), np.zeros(ratios.shape)
+        self.chances, self._messages = np.zeros(ratios.shape), np.zeros(ratios.shape)
         self.claims = np.zeros(n_after)
         """The odds that each bead of the second frame is taken."""
 
     def evidence(self, beads: Ints | slice = slice(None)) -> float:
         """Return the mean log of how much better than chance the candidates explain a bead."""
-        return float(np.log(0.1 + 0.9 * self.ratios[beads].sum(axis=1)).mean())
+        return float(np.log(_USUALLY_LOST + (1 - _USUALLY_LOST) * self.ratios[beads].sum(axis=1)).mean())
 
     def choices(self, beads: Ints) -> tuple[Ints, Floats]:
         """Return the likeliest candidate of each of ``beads``, and its chance."""
@@ -37,21 +39,23 @@ class MatchProbabilities:
         return self.candidates.take(cells), self.chances.take(cells)
 
     def withdraw(self, beads: Ints) -> None:
-        """Take back the bids of ``beads``, so that their candidates can change."""
-        np.subtract.at(self.claims, self.candidates.take(beads, 0).ravel(), self._bids.take(beads, 0).ravel())
-        self._bids[beads] = 0
+        """Take back the messages of ``beads``, so that their candidates can change."""
+        np.subtract.at(
+            self.claims, self.candidates.take(beads, 0).ravel(), self._messages.take(beads, 0).ravel()
+        )
+        self._messages[beads] = 0
 
-    def contest(self, beads: Ints, sweeps: int) -> None:
+    def propagate(self, beads: Ints, sweeps: int) -> None:
         """Work out the chances of ``beads`` again, against the claims of all others."""
-        _contest(
-            beads, sweeps, self.candidates, self.ratios, self.prior, self._bids, self.claims, self.chances
+        _propagate(
+            beads, sweeps, self.candidates, self.ratios, self.prior, self._messages, self.claims, self.chances
         )
 
     def solve(self) -> tuple[Ints, Ints]:
         """Return the row and the column of each pair of the likeliest matching that is probably right."""
-        self.contest(np.arange(len(self.ratios)), sweeps=2)
-        self.contest(np.flatnonzero(self.chances[:, 0] < 0.9999), _FINAL_SWEEPS)
-        beads, places = np.nonzero(self.chances > 1e-3)
+        self.propagate(np.arange(len(self.ratios)), sweeps=2)
+        self.propagate(np.flatnonzero(self.chances[:, 0] < _CERTAIN), _FINAL_SWEEPS)
+        beads, places = np.nonzero(self.chances > _IMPOSSIBLE)
         taken = best_matching(
             beads, self.candidates[beads, places], np.log(self.prior * self.ratios[beads, places])
         )
@@ -60,26 +64,28 @@ class MatchProbabilities:
 
 
 @kernel
-def _contest(
+def _propagate(
     beads: Ints,
     sweeps: int,
     candidates: Ints,
     ratios: Floats,
     prior: float,
-    bids: Floats,
+    messages: Floats,
     claims: Floats,
     chances: Floats,
 ) -> None:
-    """Belief propagation: a bid is a pair's odds over those of the bead's other choices."""
+    """Belief propagation: a message is a pair's odds over those of the bead's other choices."""
     for _ in range(sweeps):
         for bead in beads:
             total = 1.0
             for place in range(candidates.shape[1]):
-                rivals = max(claims[candidates[bead, place]] - bids[bead, place], 0.0)
+                rivals = max(claims[candidates[bead, place]] - messages[bead, place], 0.0)
                 chances[bead, place] = prior * ratios[bead, place] / (1 + rivals)
                 total += chances[bead, place]
             for place in range(candidates.shape[1]):
-                bid = min(prior * ratios[bead, place] / max(total - chances[bead, place], 1.0), _LOUDEST)
-                claims[candidates[bead, place]] += bid - bids[bead, place]
-                bids[bead, place] = bid
+                message = min(
+                    prior * ratios[bead, place] / max(total - chances[bead, place], 1.0), _LARGEST_MESSAGE
+                )
+                claims[candidates[bead, place]] += message - messages[bead, place]
+                messages[bead, place] = message
                 chances[bead, place] /= total

@@ -16,26 +16,30 @@ Search = Callable[[Cloud, Cloud, Ints, Ints], Ints]
 
 _MARGIN = 6.0  # the log of the odds against one false patch in a search
 _NEARLY = 0.7  # of the best score
+_NEARBY_PROBES, _MOST_DISTANT_PROBES = (12, 2000), 256
+_ALIKE_TRIANGLES = 16, 256  # the fewest and most that a probe tries
+_BEADS_A_TRIANGLE = 100
 _GUESSES_A_TASK = 1 << 13
 
 
 def _nearby(before: Cloud, after: Cloud, starts: Ints, ends: Ints, *, share: float, reach: int) -> Ints:
     """Try a share of the beads against the few that lie nearest."""
-    probes = evenly(starts, min(max(int(share * len(starts)), 12), 2000))
+    probes = evenly(starts, int(np.clip(share * len(starts), *_NEARBY_PROBES)))
     found, _ = after.forest.nearest(before.forest.positions[probes], min(reach, len(after)))
     return _seeds(before, after, probes, found, turned=False)
 
 
 def _anywhere(before: Cloud, after: Cloud, starts: Ints, ends: Ints, *, guesses: int, fewest: int) -> Ints:
     """Try a few beads against all, which finds a shift of any size under much strain."""
-    probes = evenly(starts, min(max(guesses // len(ends), fewest), 256))
+    probes = evenly(starts, min(max(guesses // len(ends), fewest), _MOST_DISTANT_PROBES))
     return _seeds(before, after, probes, np.tile(ends, (len(probes), 1)), turned=False)
 
 
 def _turned(before: Cloud, after: Cloud, starts: Ints, ends: Ints, *, n_probes: int) -> Ints:
     """Try the beads that make a like triangle with their two nearest, as after any rigid motion."""
     probes, shapes = evenly(starts, n_probes), Forest.of(_triangles(after, ends))
-    found, _ = shapes.nearest(_triangles(before, probes), min(max(len(ends) // 100, 16), 256, len(ends)))
+    count = int(np.clip(len(ends) // _BEADS_A_TRIANGLE, *_ALIKE_TRIANGLES))
+    found, _ = shapes.nearest(_triangles(before, probes), min(count, len(ends)))
     return _seeds(before, after, probes, ends[shapes.rows[found]], turned=True)
 
 

@@ -9,7 +9,7 @@ from kinlink.core.arrays import Bools, Floats
 from kinlink.core.kernel import kernel, lean_kernel
 from kinlink.matching.field.cloud import Neighbours
 
-_CLEAN = 0.04  # the mean squared distance of a step from its side's, over the squared gap between the sides
+_MOST_SPREAD = 0.04  # a step's mean squared distance from its side's, over the squared gap between the sides
 
 
 @kernel
@@ -33,7 +33,7 @@ def split(steps: Floats, anchored: Bools, neighbours: Neighbours) -> tuple[Bools
                 to_near, to_far = _apart(steps, near, other), _apart(steps, far, other)
                 sides[0, query, place], sides[1, query, place] = to_near <= to_far, to_near > to_far
                 spread += min(to_near, to_far)
-        torn[query] = spread < _CLEAN * gap * (len(known) - 2)
+        torn[query] = spread < _MOST_SPREAD * gap * (len(known) - 2)
     return sides, torn
 
 

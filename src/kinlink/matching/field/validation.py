@@ -1,7 +1,7 @@
 """Throws out regions that were paired by chance.
 
 Chance pairs can prop each other up, but they fit loosely and leave many beads between them unpaired. So a
-region is marked by the share of its beads that are paired, plus the share of its pairs that fit sharply.
+region is scored by the share of its beads that are paired, plus the share of its pairs that fit sharply.
 """
 
 import numpy as np
@@ -11,7 +11,8 @@ from kinlink.core.kernel import kernel
 from kinlink.matching.field.cloud import Neighbours
 
 _SHARP_RATIO = 40.0
-_REGION_MARK, _MEDIAN_MARK = 0.6, 0.75
+_BEADS_A_PAIR = 20
+_LEAST_REGION_SCORE, _LEAST_MEDIAN_SCORE = 0.6, 0.75
 _FEWEST_PAIRS = 7, 60  # in a small frame and in a large one, where a true seed would have grown
 
 
@@ -20,11 +21,11 @@ def convincing(neighbours: Neighbours, beads: Ints, ratios: Floats, n_possible: 
     shares = np.zeros((len(neighbours), 2))
     shares[beads, 0], shares[beads, 1] = 1, ratios > _SHARP_RATIO
     paired, sharp = _blur(neighbours, _blur(neighbours, shares))[beads].T
-    marks = paired + sharp / np.maximum(paired, 1e-9)
-    fewest = np.clip(n_possible / 20, *_FEWEST_PAIRS)
-    if len(beads) < fewest or np.median(marks) < _MEDIAN_MARK:
+    scores = paired + sharp / np.maximum(paired, 1e-9)
+    fewest = np.clip(n_possible / _BEADS_A_PAIR, *_FEWEST_PAIRS)
+    if len(beads) < fewest or np.median(scores) < _LEAST_MEDIAN_SCORE:
         return np.zeros(len(beads), bool)
-    return np.asarray(marks > _REGION_MARK)
+    return np.asarray(scores > _LEAST_REGION_SCORE)
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""Turns a forecast into the odds that each candidate is the partner."""
+"""Turns a prediction into the odds that each candidate is the partner."""
 
 import math
 from itertools import product
@@ -14,39 +14,39 @@ _FREEDOMS = (3.0, 6.0, 12.0, 30.0)
 _SCALES = (0.35, 0.5, 0.7, 1.0, 1.4)
 
 
-class Errors(NamedTuple):
-    """How the true errors of forecasts compare with their error bars."""
+class ErrorModel(NamedTuple):
+    """How the true errors of predictions compare with their error bars."""
 
     freedom: float
     """The most degrees of freedom. Few make heavy tails, as when some beads are badly located."""
     scale: float
 
 
-class Outlook(NamedTuple):
+class Candidates(NamedTuple):
     """The candidates of some beads, a row for each bead."""
 
-    candidates: Ints
-    misses: Floats
-    """(q, candidates, 2|3): from the forecast to each candidate."""
+    beads: Ints
+    residuals: Floats
+    """(q, candidates, 2|3): from the prediction to each candidate."""
     variances: Floats
     freedom: Floats
-    strangers: Floats
+    clutter: Floats
     """The density of other beads."""
 
-    def ratios(self, errors: Errors) -> Floats:
-        """Return how much likelier each candidate's place is for the partner than for a stranger."""
+    def ratios(self, errors: ErrorModel) -> Floats:
+        """Return how much likelier each candidate's place is for the partner than for an unrelated bead."""
         freedom = np.minimum(self.freedom, errors.freedom)
-        return _densities(self.misses, errors.scale * self.variances, freedom) / self.strangers[:, None]
+        return _densities(self.residuals, errors.scale * self.variances, freedom) / self.clutter[:, None]
 
-    def likeliest_errors(self, lost: float) -> Errors:
-        def evidence(errors: Errors) -> float:
+    def likeliest_errors(self, lost: float) -> ErrorModel:
+        def evidence(errors: ErrorModel) -> float:
             return float(np.log(lost + (1 - lost) * self.ratios(errors).sum(axis=1)).sum())
 
-        return max((Errors(*each) for each in product(_FREEDOMS, _SCALES)), key=evidence)
+        return max((ErrorModel(*each) for each in product(_FREEDOMS, _SCALES)), key=evidence)
 
 
 @kernel
-def crowding(positions: Floats, neighbours: Neighbours, beads: Ints, variances: Floats) -> Floats:
+def clutter_density(positions: Floats, neighbours: Neighbours, beads: Ints, variances: Floats) -> Floats:
     """Return the density of beads around each of ``beads``, as seen through errors of ``variances``.
 
     It comes from the second moments of the neighbours among the (n, 3) ``positions``, so that it also holds
@@ -70,17 +70,17 @@ def crowding(positions: Floats, neighbours: Neighbours, beads: Ints, variances: 
 
 
 @kernel
-def _densities(misses: Floats, variances: Floats, freedom: Floats) -> Floats:
+def _densities(residuals: Floats, variances: Floats, freedom: Floats) -> Floats:
     """Student's distribution, with a whole number of degrees of ``freedom``."""
-    ndim, densities = variances.shape[1], np.empty(misses.shape[:2])
+    ndim, densities = variances.shape[1], np.empty(residuals.shape[:2])
     for query, degrees in enumerate(freedom):
         volume = 1.0
         for axis in range(ndim):
             volume *= variances[query, axis] * degrees * np.pi
         peak = np.exp(math.lgamma((degrees + ndim) / 2) - math.lgamma(degrees / 2)) / np.sqrt(volume)
-        for place in range(misses.shape[1]):
+        for place in range(residuals.shape[1]):
             squared = 0.0
             for axis in range(ndim):
-                squared += misses[query, place, axis] ** 2 / variances[query, axis]
+                squared += residuals[query, place, axis] ** 2 / variances[query, axis]
             densities[query, place] = peak * np.sqrt(1 + squared / degrees) ** -int(degrees + ndim)
     return densities
