@@ -94,7 +94,9 @@ def openpiv(before, after, windows=(64, 32, 16), overlap=0.5, smoothing=0.0):
     steps = np.array(halfway)
     for _ in range(8):
         middles = np.indices(before.shape) + steps / 2
-        steps = np.array([ndimage.map_coordinates(each, middles, order=1, mode="nearest") for each in halfway])
+        steps = np.array(
+            [ndimage.map_coordinates(each, middles, order=1, mode="nearest") for each in halfway]
+        )
     return steps
 
 
@@ -132,7 +134,9 @@ def tuned_errors(field, before, after):
     truth, pixels = field(at), tuple(at.astype(int).T)
 
     def least(steps):
-        blurred = (ndimage.gaussian_filter(steps, (0, blur, blur), mode="nearest") for blur in (0, 2, 4, 8, 12))
+        blurred = (
+            ndimage.gaussian_filter(steps, (0, blur, blur), mode="nearest") for blur in (0, 2, 4, 8, 12)
+        )
         return min(np.sqrt(np.square(each[:, *pixels].T - truth).sum(axis=1).mean()) for each in blurred)
 
     passes = (64, 48, 48), (64, 32, 32), (64, 32, 24, 24), (64, 32, 16, 16), (64, 32, 16, 12)
