@@ -117,6 +117,24 @@ def test_a_pattern_of_whole_movies_tracks_each():
     assert len(kl.load("a_tracks.csv").edges) == len(kl.load("b_tracks.csv").edges) == 27
 
 
+@pytest.mark.parametrize("names", [("A1", "B1"), ("well_A1", "well_A2"), ("Pos0", "Pos1")])
+def test_stacks_that_are_named_as_wells_are_no_time_points(names):
+    for name in names:
+        tifffile.imwrite(f"{name}.tif", cells(), photometric="minisblack")
+    assert [(each.pixels.name, each.axes) for each in open_movies(".", timed=True)] == [
+        (n, "TYX") for n in names
+    ]
+
+
+def test_files_named_by_the_time_of_day_have_no_empty_frames():
+    for name, masks in zip(("11h59m00s", "11h59m30s", "12h00m00s", "12h00m30s"), cells(), strict=True):
+        PIL.Image.fromarray(masks.astype("u1")).save(f"{name}.png")
+        PIL.Image.fromarray(masks.astype("u1")).save(f"{name}.jpg")
+    assert np.unique(kl.detect("*.png", labels=True).times).tolist() == [0, 30, 60, 90]
+    with pytest.raises(kl.InvalidInput, match="PNG or TIFF"):
+        kl.detect("*.jpg", labels=True)
+
+
 def test_a_list_of_any_names_is_in_the_order_given():
     for name, masks in zip(("before.tif", "after.tif"), cells(), strict=False):
         tifffile.imwrite(name, masks)
@@ -132,13 +150,16 @@ def test_a_list_of_any_names_is_in_the_order_given():
         ("t{t:03}xy{p}c1.tif", ["xy1", "xy2"]),
         ("plate_{well}_T{t:04}.tif", ["A1", "B12"]),
         ("VID1_B2_{p}_00d0{t}h00m.tif", ["B2_1", "B2_2"]),
+        ("{well}_2024y03m0{day}d_12h00m.tif", ["A1", "B12"]),
         ("dish {p}/{t}.tif", ["dish 1", "dish 2"]),
         ("t{t}/{well}.tif", ["A1", "B12"]),
     ],
 )
 def test_positions_in_the_names_of_files_are_separate_movies(form, names):
     for p, t in np.ndindex(2, 4):
-        (path := Path(form.format(p=p + 1, t=t, well=("A1", "B12")[p]))).parent.mkdir(exist_ok=True)
+        (path := Path(form.format(p=p + 1, t=t, day=t + 1, well=("A1", "B12")[p]))).parent.mkdir(
+            exist_ok=True
+        )
         tifffile.imwrite(path, cells(p)[t])
     movies = open_movies(".", timed=True)
     assert [each.pixels.name for each in movies] == names

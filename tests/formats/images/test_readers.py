@@ -158,6 +158,12 @@ def test_micro_manager_positions_are_movies_with_their_real_interval(tmp_path, n
         assert (movies[1].spacing, movies[1].pixels.interval) == ((2, 0.5, 0.5), pytest.approx(30))
 
 
+def test_micro_managers_interval_outlives_imagej(tmp_path):
+    metadata = {"axes": "TYX", "Info": json.dumps({"Interval_ms": 2500.0}), "fps": 7}
+    tifffile.imwrite(tmp_path / "a.tif", MOVIE, imagej=True, metadata=metadata)
+    assert open_movie(tmp_path / "a.tif").pixels.interval == 2.5
+
+
 def test_micro_managers_separate_files(tmp_path):
     for position, t, z in np.ndindex(2, 4, 3):
         (folder := tmp_path / f"Pos{position}").mkdir(exist_ok=True)

@@ -10,13 +10,13 @@ def _numbered(words: str) -> re.Pattern[str]:
     return re.compile(rf"(?<![a-z])(?:{words})[-_ ]?\d+", re.IGNORECASE)
 
 
-_SURE_POSITION = _numbered("pos|position|xy|well|site|scene|fov|field|series|tile|stage")
+_SURE_POSITION = _numbered("pos|position|xy|well|well[-_ ]?[a-p]|site|scene|fov|field|series|tile|stage")
 _FIELDS = {
     "P": (
         _SURE_POSITION,
         re.compile(r"(?<![A-Za-z])[A-P]\d{1,2}(?!\d)(?:_\d{1,2}(?=_\d{2,4}[yd]))?"),  # a well, and its site
         re.compile(r"r\d\dc\d\df\d\d"),  # row, column and field
-        _numbered("s|p|f|m"),
+        _numbered("s|p|f"),
     ),
     "C": (re.compile(r"(?<![A-Za-z])w\d[A-Za-z][^_]*"), _numbered("c|ch|channel|w")),
     "Z": (_numbered("z|slice|plane"),),
@@ -45,7 +45,8 @@ def fields_in_names(names: Sequence[str], axis: str) -> tuple[list[str], list[st
             values = {each[0] for each in found}
             shorter = [each.string[: each.start()] + each.string[each.end() :] for each in found]
             is_all = len(set(shorter)) == 1 or len(values) == len(names)
-            if len(values) == 1 or (is_all and pattern is not _SURE_POSITION):
+            is_sure = pattern is _SURE_POSITION or (axis == "P" and len({each[0] for each in values}) > 1)
+            if len(values) == 1 or (is_all and not is_sure):
                 continue
             if axis == "P" and all(map(_CHANNELS_LIKE_WELLS.fullmatch, values)):
                 continue

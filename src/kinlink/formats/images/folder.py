@@ -16,7 +16,7 @@ from kinlink.formats.tables.column_names import listed
 
 _MASKS = re.compile(r"_masks\.\w+$", re.IGNORECASE)
 _BY_PRODUCTS = re.compile(
-    r"_(cp_)?(flows|dp|cellprob|outlines|output)(_\w+)?\.\w+$|_seg\.npy$", re.IGNORECASE
+    r"_(cp_)?(masks|flows|dp|cellprob|outlines|output)(_\w+)?\.\w+$|_seg\.npy$", re.IGNORECASE
 )
 
 
@@ -71,9 +71,11 @@ def _wanted(paths: Sequence[Path], labels: bool | None) -> tuple[list[Path], lis
     """Choose between Cellpose's masks and the images beside them, and leave out previews and the like."""
     paths = [path for path in paths if image_format_of(path)] or list(paths)
     masks = [path for path in paths if (_MASKS if labels else CELLPOSE_MASKS).search(path.name)]
-    others = [path for path in paths if not (_MASKS.search(path.name) or _BY_PRODUCTS.search(path.name))]
-    if labels and not masks and (pickled := [path for path in paths if path.name.endswith("_seg.npy")]):
+    pickled = [path for path in paths if path.name.endswith("_seg.npy")]
+    if labels and pickled and not masks:
         return pickled, []  # to be refused, with the remedy
+    is_segmented = bool(pickled) or any(_MASKS.search(path.name) for path in paths)
+    others = [path for path in paths if not (is_segmented and _BY_PRODUCTS.search(path.name))]
     chosen = (others or masks if labels is False else masks or others) or paths
     kind, count = Counter(map(image_format_of, chosen)).most_common(1)[0]
     if count > 1 or "TIFF" in map(image_format_of, chosen):

@@ -1,6 +1,7 @@
 """What Micro-Manager records beside its pixels: the time of each plane, the voxel size and the positions."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
@@ -9,7 +10,7 @@ from typing import Any
 
 import tifffile
 
-from kinlink.formats.images.pixels import in_micrometres, in_seconds, usual_interval
+from kinlink.formats.images.pixels import PLANNED_NOTE, in_micrometres, in_seconds, usual_interval
 
 _TAG = "MicroManagerMetadata"
 _FRAMES_TO_TIME = 25
@@ -20,8 +21,9 @@ _ON_TIME = 0.02  # the share by which the real interval may miss the planned one
 def calibration(file: tifffile.TiffFile, voxel: Mapping[str, float | None]) -> dict[str, Any]:
     """Return the fields of ``Pixels`` that an acquisition's own record fills; none for any other file."""
     if not file.is_micromanager:
-        return {}
-    summary, plane = _summary(file), file.pages.first.tags.valueof(_TAG)
+        return _left_by_imagej(file.imagej_metadata or {})
+    plane = file.pages.first.tags.valueof(_TAG)
+    summary = _summary(file) or plane.get("Summary") or plane
     side = in_micrometres(plane.get("PixelSizeUm") or summary.get("PixelSize_um"), "um")
     step = in_micrometres(abs(float(summary.get("z-step_um") or 0)), "um")
     stated = {axis: size for axis, size in (("Z", step), ("Y", side), ("X", side)) if size}
@@ -30,6 +32,13 @@ def calibration(file: tifffile.TiffFile, voxel: Mapping[str, float | None]) -> d
     if interval := _interval(summary, (page.aspage().tags.valueof(_TAG, {}) for page in pages)):
         found |= {"interval": interval, "interval_note": None}
     return found | ({"channels": tuple(summary["ChNames"])} if summary.get("ChNames") else {})
+
+
+def _left_by_imagej(metadata: Mapping[str, Any]) -> dict[str, Any]:
+    """ImageJ keeps the plan of an acquisition as text when it saves the images again."""
+    stated = re.search(r'"Interval_ms"\s*:\s*"?(\d+\.?\d*)', str(metadata.get("Info", "")))
+    planned = stated and not metadata.get("finterval") and in_seconds(float(stated[1]), "ms")
+    return {"interval": planned, "interval_note": PLANNED_NOTE} if planned else {}
 
 
 def interval_beside(path: Path) -> float | None:

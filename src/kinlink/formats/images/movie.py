@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -66,7 +66,7 @@ class Movie:
         voxel = self.pixels.voxel
         return tuple(voxel[axis] for axis in self.space) if set(self.space) <= set(voxel) else None
 
-    @property
+    @cached_property
     def frames(self) -> Ints:
         """The number of each frame: its place, or in a folder what its name says, counted from 0."""
         if self.pixels.numbers is None or self.axes[0] != "T":
@@ -185,6 +185,11 @@ def _settled(name: str, pixels: Pixels, axes: str | None, timed: bool | None) ->
 
 
 def _as_labels(movie: Movie) -> Movie:
+    if movie.pixels.is_lossy:
+        raise InvalidInput(
+            f"{movie.name} is compressed in a way that changes pixels, so it holds no labels. Save the masks "
+            "as PNG or TIFF."
+        )
     plain = replace(movie, coding=LabelCoding())
     coding, notes = LabelCoding.of(map(plain.read, dict.fromkeys((len(movie) // 2, 0, len(movie) - 1))))
     return replace(movie, coding=coding, notes=(*movie.notes, *notes))
@@ -224,7 +229,7 @@ def _is_grey(movie: Movie) -> bool:
     """A grey picture that was saved in colour has the same red, green and blue."""
     if movie.length("C") not in (3, 4) or not movie.axes.endswith("C"):
         return False
-    red, *others = (replace(movie, channel=channel).read(0) for channel in range(3))
+    red, *others = (replace(movie, channel=channel).read(len(movie) // 2) for channel in range(3))
     return bool(red.any()) and all(np.array_equal(red, other) for other in others)
 
 

@@ -16,11 +16,13 @@ def open_images(path: Path) -> list[Pixels]:
     with parsing(path, "an image"), PIL.Image.open(path) as picture:
         if picture.format == "PNG" and getattr(picture, "is_animated", False):
             raise InvalidInput(f"{path} is an animated PNG. Save it as a TIFF, or as one PNG a frame.")
-        mode, shape = _mode(picture), (picture.height, picture.width)
+        mode = _mode(picture)
+        shape: tuple[int, ...] = picture.height, picture.width
         dtype = np.dtype(np.uint16 if _is_deep_colour(picture) else PIL.ImageMode.getmode(mode).typestr)
-    if mode == "RGB":
-        return [Pixels((*shape, 3), dtype, "YXC", on_demand(_read, path), 3, is_photo=True)]
-    return [Pixels(shape, dtype, "YX", on_demand(_read, path), 2)]
+        is_lossy = picture.format in ("JPEG", "MPO")
+    shape += (3,) * (is_photo := mode == "RGB")
+    axes, part = "YXC"[: len(shape)], on_demand(_read, path)
+    return [Pixels(shape, dtype, axes, part, len(shape), is_photo=is_photo, is_lossy=is_lossy)]
 
 
 def _mode(picture: PIL.Image.Image) -> str:

@@ -21,6 +21,7 @@ Reader = Callable[[], Image]
 
 UNKNOWN = "?"
 POSITION = "P"
+PLANNED_NOTE = "the frame interval is the planned one; check that the microscope kept to it"
 
 _MICROMETRES = {"nm": 1e-3, "um": 1.0, "mm": 1e3, "cm": 1e4, "m": 1e6}
 _SECONDS = {"ms": 1e-3, "millisecond": 1e-3, "us": 1e-6, "μs": 1e-6, "microsecond": 1e-6}
@@ -54,6 +55,8 @@ class Pixels:
     """What tells it from the other images of its file or folder, such as a stage position or a well."""
     is_photo: bool = False
     """Whether its channels are the red, green and blue of one picture."""
+    is_lossy: bool = False
+    """Whether compression has changed its values."""
     is_labels: bool = False
     """Whether its name says that it is a segmentation."""
     unsure: str | None = None

@@ -34,6 +34,7 @@ def open_images(path: Path) -> list[Pixels]:
             interval_note=playback_note(1 / interval) if interval else None,
             numbers=tuple(frames.tolist()),
             is_photo=first.ndim == 3,
+            is_lossy=video.is_lossy,
         )
     ]
 
@@ -56,6 +57,7 @@ class _Video:
                 [] if is_reordered else sorted(pts for pts, _, is_key, _ in packets if is_key)
             )
             self.times = np.array(self._stamps, float) * float(stream.time_base or 1)
+            self.is_lossy = stream.codec_context.codec.lossy and "yuv" in stream.codec_context.pix_fmt
             self._shape = stream.codec_context.height, stream.codec_context.width
         self._container: Any = None
         self._decoded: Iterator[Any] = iter(())

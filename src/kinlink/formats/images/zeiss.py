@@ -10,6 +10,7 @@ from pylibCZIrw import czi
 
 from kinlink.formats.images.handles import Handle
 from kinlink.formats.images.pixels import (
+    PLANNED_NOTE,
     POSITION,
     Image,
     Pixels,
@@ -85,8 +86,7 @@ def _interval(root: ElementTree.Element) -> dict[str, Any]:
     for setup in root.iterfind("Metadata/Experiment//TimeSeriesSetup"):
         value, unit = (setup.findtext(f"Interval/TimeSpan/{name}") for name in ("Value", "DefaultUnitFormat"))
         if setup.get("IsActivated") != "false" and (planned := in_seconds(float(value or 0), unit)):
-            note = "the frame interval is the planned one; check that the microscope kept to it"
-            return {"interval": planned, "interval_note": note}
+            return {"interval": planned, "interval_note": PLANNED_NOTE}
     return {}
 
 
