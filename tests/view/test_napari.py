@@ -14,17 +14,19 @@ from kinlink.view.napari.files import reader_for
 SESSION = Path(__file__).with_name("napari_session.py")
 
 
-def test_the_plugin_works_in_a_real_viewer(tmp_path):
-    if find_spec("napari") is None:
-        pytest.skip("napari is not installed")
-    headless = sys.platform == "linux" and not os.environ.get("DISPLAY") and shutil.which("xvfb-run")
-    command = [*(["xvfb-run", "--auto-servernum"] if headless else []), sys.executable, SESSION]
+def test_the_plugin_works_in_a_real_viewer(tmp_path, lacks):
+    if find_spec("napari") is None or not any(map(find_spec, ("PySide6", "PyQt6", "PyQt5"))):
+        lacks("napari and a Qt binding")
+    has_screen = sys.platform != "linux" or os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
+    if not has_screen and shutil.which("xvfb-run") is None:
+        lacks("a screen, or xvfb-run")
+    virtual_screen = ["xvfb-run", "--auto-servernum", "--server-args=-screen 0 1400x900x24"]
+    command = [*([] if has_screen else virtual_screen), sys.executable, SESSION]
     environment = os.environ | {"NAPARI_CONFIG": str(tmp_path / "settings.yaml")}
     done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     output = done.stdout + done.stderr
-    if "The viewer is open." not in output:
-        pytest.skip(f"no napari viewer can be opened here: {output.strip()[-200:]}")
     assert done.returncode == 0, output
+    assert "Every step passed." in output
     assert "Error" not in output
 
 

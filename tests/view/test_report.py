@@ -1,78 +1,28 @@
-"""The report in a real browser. Every test also fails on a script error or a request beyond the file."""
+"""The report's scene, lineages, charts and texts, in a real browser."""
 
-import shutil
 from dataclasses import replace
+from xml.etree import ElementTree
 
 import numpy as np
 import polars as pl
 import pytest
+from pages import SETTLE, click_at, click_ink, drag, ink, place, saved_by, text, tiles
+from PIL import Image
+from scipy.spatial import KDTree
 
 import kinlink as kl
+from kinlink.cli import main
 from kinlink.formats.tables.saved_matches import load_result
 from kinlink.view.report import gel, sample
 
-# The viewer draws on the next screen refresh.
-SETTLE = "new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))"
-# The mean place, in CSS pixels, and the number of pixels that are bright and strongly coloured.
-INK = """(canvas) => {
-  const { data, width } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
-  let [x, y, n] = [0, 0, 0];
-  for (let at = 0; at < data.length; at += 4) {
-    const rgb = [data[at], data[at + 1], data[at + 2]];
-    if (data[at + 3] < 120 || Math.max(...rgb) - Math.min(...rgb) < 70) continue;
-    [x, y, n] = [x + (at / 4) % width, y + Math.floor(at / 4 / width), n + 1];
-  }
-  return { x: x / n, y: y / n, n };
-}"""
 
-
-@pytest.fixture(scope="module")
-def browser():
-    api = pytest.importorskip("playwright.sync_api")
-    found = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
-    if (program := next(found, None)) is None:
-        pytest.skip("Chromium is not on PATH")
-    with api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
-
-
-@pytest.fixture
-def show(browser, tmp_path):
-    page, faults = browser.new_page(viewport={"width": 1200, "height": 800}, offline=True), []
-    page.on("pageerror", faults.append)
-    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-    page.on(
-        "request", lambda request: request.url.startswith(("file:", "data:")) or faults.append(request.url)
-    )
-
-    def show(result, **options):
-        kl.write_report(result, tmp_path / "report.html", **options)
-        page.goto((tmp_path / "report.html").as_uri())
-        page.evaluate(SETTLE)
-        return page
-
-    yield show
-    page.close()
-    assert faults == []
-
-
-def text(page, selector):
-    page.evaluate(SETTLE)
-    return page.inner_text(selector)
-
-
-def ink(page, selector="#scene"):
-    page.evaluate(SETTLE)
-    return page.eval_on_selector(selector, INK)
-
-
-def click_ink(page, selector="#scene"):
-    found = ink(page, selector)
-    page.click(selector, position={"x": found["x"], "y": found["y"]})
-
-
-def tiles(page):
-    return dict(zip(*(page.locator(f"#tiles {tag}").all_inner_texts() for tag in ("dt", "dd")), strict=True))
+def family():
+    """One cell divides in frame 5 and its right daughter in frame 8. Another, far to the right, never does."""
+    lone = [0, 90]
+    frames = [[[0, 0], lone]] * 5 + [[[0, -9], [0, 9], lone]] * 3 + [[[0, -9], [-4, 9], [4, 9], lone]] * 2
+    points = kl.Points.from_frames(frames)
+    parents = [0, 1, 2, 3, 4, 5, 6, 7, 8, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 17, 18, 19, 20, 21, 22]
+    return kl.Tracks(points, np.column_stack((parents, np.arange(2, len(points)))))
 
 
 def doubtful(tracks):
@@ -97,7 +47,7 @@ def test_the_slider_moves_a_point_as_it_moves_in_the_image(show):
     assert rightwards[0] > 300
     np.testing.assert_allclose([rightwards, downwards], rightwards[0] * np.eye(2), atol=2)
     click_ink(page)
-    assert text(page, "#selection").startswith("Row 2 · x 4, y 4 · track 0")
+    assert text(page, "#selection").startswith("Row 2 · x 4, y 4 (unit unknown) · track 0")
     assert "max_distance\n5" in text(page, "#settings")
 
 
@@ -107,10 +57,7 @@ def test_a_3d_movie_plays_and_turns(show):
     assert tiles(page)["divisions"] == str(len(tracks.divisions))
     assert page.locator("#charts svg").count() == 5
     before = ink(page)
-    page.mouse.move(300, 300)
-    page.mouse.down()
-    page.mouse.move(400, 330)
-    page.mouse.up()
+    drag(page)
     assert ink(page) != before
     page.click("#reset")
     assert ink(page) == before
@@ -118,23 +65,129 @@ def test_a_3d_movie_plays_and_turns(show):
     page.wait_for_selector("#frame:not(:text-is('frame 19'))")
 
 
-def test_a_click_on_a_tree_selects_its_cells(show):
-    frames = [[[0, 0], [50, 90]]] * 5 + [[[0, -3], [0, 3], [50, 90]]] * 5
-    page = show(kl.track(frames, kl.Flow()))
-    everything, box = ink(page), page.locator("#trees").bounding_box()
-    page.click("#trees", position={"x": box["width"] / 2 + 14, "y": 30})
-    assert text(page, "#selection") == "Track 0 of lineage 0 and its 2 descendants"
-    assert ink(page)["x"] < everything["x"] - 50  # the cell on the right has faded
+def test_a_clicked_cell_is_ringed_and_lit_with_its_descendants_alone(show):
+    page = show(tracks := family())
+    assert len(tracks.divisions) == 2
+    page.fill("#trail", "0")
+    page.fill("#time", "6")
+    everything, trees = ink(page), ink(page, "#trees")
+    x = np.interp(9, [-9, 90], [everything["left"] + 5, everything["right"] - 5])
+    click_at(page, "#scene", x, everything["y"])
+    assert "x 9, y 0 " in text(page, "#selection")
+    assert text(page, "#selection").endswith("and its 2 descendants")
+    np.testing.assert_allclose(place(ink(page, kind="white")), [x, everything["y"]], atol=2)
+    assert x - 8 < ink(page)["left"] < ink(page)["right"] < x + 8  # neither its sister nor the stranger
+    assert 0 < ink(page, "#trees")["n"] < 0.7 * trees["n"]
+    page.fill("#time", "0")
+    assert "is not in this frame" in text(page, "#selection")
+    assert ink(page, kind="white")["n"] == 0
 
 
-def test_the_list_steps_through_the_least_certain_links(show):
+def test_a_clicked_cells_branch_is_scrolled_into_view(show):
+    mothers = np.column_stack((np.zeros(200), 20.0 * np.arange(200)))
+    page = show(kl.track([mothers, np.r_[mothers - (3, 0), mothers + (3, 0)]], kl.Flow(max_distance=5)))
+    page.fill("#time", "0")
+    assert ink(page, "#trees", "white")["n"] == 0
+    page.press("#scene", "Shift+Enter")
+    assert "x 3980," in text(page, "#selection")
+    assert ink(page, "#trees", "white")["n"] > 30
+
+
+def test_a_click_on_a_branch_goes_to_that_cell_and_frame(show):
+    page = show(family())
+    page.hover("#scene", position={"x": 650, "y": 100})
+    for _ in range(6):
+        page.mouse.wheel(0, -120)  # until the family is out of view
+    box, tree = page.locator("#trees").bounding_box(), ink(page, "#trees")
+    trunk = tree["left"] + (tree["right"] - tree["left"]) * 3 / 8  # halfway between its daughters
+    click_at(page, "#trees", trunk, 10 + (box["height"] - 24) * 2 / 9)
+    assert text(page, "#frame") == "frame 2"
+    assert text(page, "#selection").endswith("track 0 of lineage 0 and its 4 descendants")
+    assert ink(page, kind="white")["n"] > 50
+
+
+def test_the_scene_and_the_lineages_work_by_keyboard(show):
+    page = show(family())
+    page.press("#scene", "ArrowLeft")
+    assert text(page, "#frame") == "frame 8"
+    page.keyboard.press("Enter")
+    assert "x -9, y 0" in text(page, "#selection")
+    ring = place(ink(page, kind="white"))
+    page.keyboard.press("Shift+ArrowRight")
+    np.testing.assert_allclose(place(ink(page, kind="white")) - ring, [30, 0], atol=0.5)
+    page.press("#trees", "ArrowRight")
+    assert "x 9, y -4" in text(page, "#selection")
+    for mother, frame in [("x 9, y 0", 7), ("x 0, y 0", 4)]:
+        page.keyboard.press("ArrowUp")
+        assert mother in text(page, "#selection")
+        assert text(page, "#frame") == f"frame {frame}"
+
+
+def test_the_list_steps_through_the_least_certain_links_even_after_a_drag(show):
     tracks = doubtful(kl.simulation.movie(30, 10))
     page = show(tracks)
-    page.click("#doubts button")
+    page.click("#play")
+    page.click("#lists button")
     for earlier, later in tracks.edges[tracks.confidence.argsort()[:3]]:
-        assert f"row {earlier} → {later} " in text(page, "#selection")
+        assert f"A is row {earlier} " in text(page, "#selection")
         assert text(page, "#frame") == f"frame {tracks.points.frames[later]}"
+        drag(page)
         page.keyboard.press("ArrowDown")
+    assert text(page, "#play") == "Play"
+    assert page.evaluate("scrollY") == 0
+    page.fill("#time", "0" if tracks.points.frames[tracks.edges[tracks.confidence.argsort()[3], 0]] else "9")
+    assert text(page, "#selection").startswith("The question is about frames")
+
+
+def test_a_close_up_in_a_crowd_marks_its_rival_and_survives_a_click(show):
+    crowd = np.random.default_rng(0).uniform(-30, 30, (3000, 3))
+    crowd = crowd[np.linalg.norm(crowd, axis=1) > 4]
+    frames = [[[0, 0, 0], *crowd], [[0, 0, 1], [0, 0, -1.2], *crowd]]
+    page = show(kl.track(frames, kl.Assignment(max_distance=2)))
+    page.select_option("#colouring", "frame")
+    page.click("#lists button")
+    page.click("#top")
+    rival = ink(page, kind="amber")
+    assert rival["right"] - rival["left"] > 30  # the link to it, close up
+    click_at(page, "#scene", rival["left"] + 6, page.locator("#scene").bounding_box()["height"] / 2)
+    assert text(page, "#selection").startswith(f"1 is row {len(crowd) + 2} in frame 1")
+    assert page.is_visible("#question")
+
+
+@pytest.mark.parametrize("width", [900, 600])
+def test_a_narrow_window_shows_list_and_scene_together(show, width):
+    page = show(doubtful(kl.simulation.movie(30, 10, division_rate=0.05)))
+    page.set_viewport_size({"width": width, "height": 700})
+    page.click("#lists button >> nth=40")
+    page.evaluate(SETTLE)
+    for part in ("#scene", "#lists [aria-current]"):
+        box = page.locator(part).bounding_box()
+        assert 0 <= box["y"] < box["y"] + box["height"] <= 700
+    assert page.evaluate("document.documentElement.scrollWidth") == width
+
+
+def test_pictures_are_saved_with_legend_and_scale_also_on_white(show, tmp_path):
+    page = show(stretched())
+    page.click("#white")
+    box = page.locator("#scene").bounding_box()
+    pixels = np.asarray(Image.open(saved_by(page, "#save-scene", tmp_path)).convert("RGB")).astype(int)
+    np.testing.assert_allclose(pixels.shape[:2], [3 * box["height"], 3 * box["width"]], atol=3)
+    assert pixels[0, 0].tolist() == [255, 255, 255]
+    legend, scale_bar = pixels[102, -700:], pixels[-48, 50:180]
+    assert len(np.unique(legend, axis=0)) >= 24
+    assert scale_bar.max() < 60
+    chart = ElementTree.parse(saved_by(page, "#charts button >> nth=1", tmp_path))
+    assert {"Displacements", "length (unit unknown)"} <= set(chart.getroot().itertext())
+
+
+def test_print_is_white_and_keeps_proportions(show):
+    page = show(family())
+    page.emulate_media(media="print")
+    page.wait_for_selector("html.white")
+    page.evaluate(SETTLE)
+    for canvas in ("#scene", "#trees"):
+        drawn, shown = page.eval_on_selector(canvas, "(c) => [c.width / c.height, c.clientWidth / c.clientHeight]")
+        assert drawn == pytest.approx(shown, rel=0.01)
 
 
 def test_odd_frames_are_marked_by_the_users_own_numbers(show):
@@ -147,13 +200,43 @@ def test_odd_frames_are_marked_by_the_users_own_numbers(show):
     assert text(page, "#frame") == "frame 25"
 
 
-def test_the_default_tracker_says_why_a_track_ends(show):
-    tracks = kl.track([[[0, 0]], [[0, 1]], [[0, 2]]], kl.Auto())
+def lossy_movie():
+    truth = kl.simulation.movie(40, 12, ndim=2, division_rate=0.02)
+    lost = np.isin(truth.lineage_ids, [3, 4]) & (truth.points.frames > 5)
+    return truth.points.table.filter(~lost).rename({"x": "x (µm)", "y": "y (µm)"})
+
+
+def test_tracks_that_end_early_are_listed_by_reason_and_explained(show):
+    tracks = kl.track(lossy_movie())
+    ends = tracks.ends.filter(pl.col("frame") < 11)
     page = show(tracks)
-    page.fill("#trail", "0")
-    click_ink(page)
-    assert text(page, "#selection").endswith(f"its end: {tracks.table['end_reason'][2]}")
-    assert all(line in text(page, "#summary") for line in tracks.summary())
+    page.click(f"#tabs :text('Tracks that end early · {len(ends)}')")
+    groups = dict(each.split("\n") for each in page.locator("#lists summary").all_inner_texts())
+    assert groups.keys() == {f"{reason} · {n}" for reason, n in ends["end_reason"].value_counts().rows()}
+    assert all(len(explanation.split()) > 4 for explanation in groups.values())
+    page.keyboard.press("ArrowDown")
+    assert any(f"ends at A, row {row} in" in text(page, "#selection") for row in ends["spot_id"])
+
+
+def test_the_chart_and_the_summary_agree_and_the_settings_do_not_deny_divisions(show):
+    table = lossy_movie()
+    page = show(kl.track(table))
+    nearest = [KDTree(each).query(each, 2)[0][:, 1] for each in table.partition_by("frame", include_key=False)]
+    apart = f"{np.median(np.concatenate(nearest)):.3g}"
+    assert f"neighbours are {apart} µm apart" in text(page, "#charts")
+    assert apart in text(page, "#summary")
+    assert "divisions\nautomatic" in text(page, "#settings")
+
+
+def test_a_saved_table_gives_the_same_page(show, tmp_path):
+    lossy_movie().write_csv(tmp_path / "a.csv")
+    assert main(["track", str(tmp_path / "a.csv"), "--report"]) == 0
+    assert main(["report", str(tmp_path / "a_tracks.csv"), "--title", "a.csv"]) == 0
+    pages = (show(tmp_path / name) for name in ("a_tracks.html", "a_tracks_report.html"))
+    parts = ("#tiles", "#subtitle", "#review", "#charts", "#summary", "#settings")
+    tracked, saved = ([text(page, part) and page.text_content(part) for part in parts] for page in pages)
+    assert tracked == saved
+    assert "µm" in saved[1]
 
 
 def test_a_series_of_gels_marks_its_unrelated_frame(show):
@@ -167,7 +250,7 @@ def test_the_frame_that_lost_its_links_is_named(show):
     truth = kl.simulation.movie(40, 8)
     lost = np.flatnonzero(truth.points.frames[truth.edges[:, 1]] == 5)[:10]
     page = show(kl.Tracks(truth.points, np.delete(truth.edges, lost, axis=0)))
-    assert "Fewest link back in frame 5: 75%." in text(page, "#charts")
+    assert "Frame 5 has the fewest linked to an earlier one: 75%." in text(page, "#charts")
 
 
 def test_wells_are_shown_one_at_a_time_also_from_a_file(show, tmp_path):
@@ -180,14 +263,50 @@ def test_wells_are_shown_one_at_a_time_also_from_a_file(show, tmp_path):
         assert text(page, "#selection").startswith(f"Row {row} ")
 
 
+def test_each_well_is_fitted_to_the_view(show):
+    corners = {"A": (0.0, 1000.0), "B": (1e7, 1e7 + 1)}
+    rows = [(well, frame, at, at) for well, ends in corners.items() for frame in (0, 1) for at in ends]
+    page = show(kl.track(pl.DataFrame(rows, ["well", "frame", "y", "x"], orient="row"), kl.Assignment()))
+    first = ink(page)
+    page.select_option("#movie", "B")
+    assert ink(page)["left"] == pytest.approx(first["left"], abs=5)
+    assert ink(page)["right"] == pytest.approx(first["right"], abs=5)
+
+
+def test_a_gel_states_its_units_its_unpaired_beads_and_its_largest_move(show):
+    whole = stretched()
+    after = replace(whole.after, positions=whole.after.positions[:500].copy())
+    after.positions[7, 1] += 30
+    before = replace(whole.before, unit="um")
+    page = show(replace(whole, before=before, after=after, pairs=whole.pairs[:500], confidence=np.ones(500)))
+    assert tiles(page).items() >= {("unpaired of 600 before", "100"), ("largest move (µm)", "30")}
+    assert text(page, "#legend").startswith("displacement (µm)")
+    assert "≥" in text(page, "#legend")
+    everything = ink(page)
+    page.fill("#slab", "3")
+    assert ink(page)["n"] < everything["n"] / 2
+    page.click("#reset")
+    assert ink(page) == everything
+    page.click("#tabs :text('Largest moves')")
+    page.keyboard.press("ArrowDown")
+    assert text(page, "#selection").startswith("Pair of row 7 → 7 · moved 30 µm")
+    middle = place(ink(page, kind="white"))
+    page.click("#reset")
+    page.press("#scene", "Enter")
+    bead = place(ink(page, kind="white"))
+    page.click("#reset")
+    click_at(page, "#scene", *bead)
+    assert np.linalg.norm(place(ink(page, kind="white")) - bead) < 2 < np.linalg.norm(middle - bead)
+
+
 @pytest.mark.parametrize("ndim", [2, 3])
 def test_a_gel_shows_its_arrows_and_its_strain(show, ndim):
     page = show(stretched(ndim=ndim))
     assert ink(page)["n"] > 1000
-    assert f"Median {(1.02**2 - 1) / 2:.3g}; Green-Lagrange" in text(page, "#charts")
+    assert f"Median {100 * (1.02**2 - 1) / 2:.3g}%: Green-Lagrange" in text(page, "#charts")
     page.select_option("#colouring", index=2)
-    assert text(page, "#legend").split() == ["-0.02", "0.02"]
-    page.click("#doubts button")
+    assert text(page, "#legend").replace("≥ ", "").split()[-3:] == ["(%)", "-2", "2"]
+    page.click("#lists button")
     assert text(page, "#selection").startswith("Pair of row 599 → 599")
 
 
@@ -195,8 +314,8 @@ def test_saved_matches_keep_their_rows_and_claim_no_matched_share(show, tmp_path
     whole = stretched()
     replace(whole, pairs=whole.pairs[::3], confidence=whole.confidence[::3]).save(tmp_path / "gel.csv")
     page = show(load_result(tmp_path / "gel.csv"))
-    assert tiles(page).keys() == {"pairs", "largest move"}
-    assert "row 597 → 597" in text(page, "#doubts button")
+    assert tiles(page).keys() == {"pairs", "largest move (unit unknown)"}
+    assert "row 597 → 597" in text(page, "#lists button")
 
 
 def test_a_large_result_is_drawn_as_a_stated_sample_and_counted_whole(show, monkeypatch):
@@ -206,8 +325,8 @@ def test_a_large_result_is_drawn_as_a_stated_sample_and_counted_whole(show, monk
     page = show(tracks)
     assert "of 20,000 detections: whole tracks" in text(page, "#sample")
     assert tiles(page)["links"] == "18,000"
-    page.click("#doubts button")
-    assert "row {} → {} ".format(*tracks.edges[tracks.confidence.argmin()]) in text(page, "#selection")
+    page.click("#lists button")
+    assert f"A is row {tracks.edges[tracks.confidence.argmin(), 0]} " in text(page, "#selection")
     assert "of 9,000 beads" in text(show(stretched(9000)), "#sample")
 
 

@@ -6,11 +6,17 @@ from typing import Any
 
 from kinlink.core.errors import MissingColumn
 from kinlink.core.tracks import Tracks
-from kinlink.formats.exchange.napari import from_napari
 from kinlink.formats.files import format_of
 from kinlink.formats.sources import read_points
 from kinlink.formats.tables.saved_matches import load_result
-from kinlink.view.napari.layers import LayerData, points_layer, tracks_layer, vectors_layer
+from kinlink.view.napari.layers import (
+    LayerData,
+    at_scale,
+    points_layer,
+    shown_by,
+    tracks_layer,
+    vectors_layer,
+)
 
 Paths = str | list[str]
 
@@ -21,10 +27,7 @@ def reader_for(path: Paths) -> Callable[[Paths], list[LayerData]] | None:
 
 
 def save_layer(path: str, data: Any, keywords: dict[str, Any]) -> list[str]:
-    tracks = from_napari(data, keywords["graph"], keywords["features"])
-    if (spacing := [abs(size) for size in keywords["scale"][1:]]) != [1] * len(spacing):
-        tracks.points = tracks.points.with_spacing(spacing)
-    tracks.save(path)
+    at_scale(shown_by(data, keywords).tracks, keywords["scale"]).save(path)
     return [path]
 
 

@@ -12,6 +12,9 @@ contributions:
     - id: kinlink.track
       title: Track points or labels
       python_name: kinlink.view.napari.widget:TrackWidget
+    - id: kinlink.review
+      title: Review and correct tracks
+      python_name: kinlink.view.napari.review:ReviewWidget
   readers:
     - command: kinlink.open
       filename_patterns: ["*.csv", "*.tsv", "*.csv.gz", "*.tsv.gz", "*.parquet", "*.xml", "*.xml.gz", "*.geff"]
@@ -19,7 +22,9 @@ contributions:
   writers:
     - command: kinlink.save
       layer_types: [tracks]
-      filename_extensions: [.csv, .tsv, .parquet, .xml, .geff]
+      filename_extensions: [.csv, .tsv, .parquet, .xml, .geff, .tif]
   widgets:
     - command: kinlink.track
       display_name: Track
+    - command: kinlink.review
+      display_name: Review

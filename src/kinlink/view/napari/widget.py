@@ -1,9 +1,7 @@
-"""The dock widget that tracks a Points or Labels layer on a thread of its own."""
+"""The dock widget that tracks a Points or Labels layer."""
 
-import threading
-from collections.abc import Iterable
-from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import Field
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from magicgui import widgets
@@ -11,45 +9,32 @@ from magicgui import widgets
 from kinlink.api.track import track
 from kinlink.core.errors import InvalidInput, KinlinkError
 from kinlink.core.method import Method
-from kinlink.core.parallel import running
 from kinlink.tracking.methods import DEFAULT_TRACKER, TRACKERS, tracker_named
-from kinlink.view.napari.layers import LayerData, points_of_layer, tracks_layer
+from kinlink.view.napari.job import Jobs
+from kinlink.view.napari.layers import PLACEMENT, LayerData, points_of_layer, tracks_layer
 
 if TYPE_CHECKING:
     import napari
-
-_PLACEMENT = ("scale", "translate", "rotate", "shear", "affine", "units")
-_MS_BETWEEN_UPDATES = 50
 
 
 class TrackWidget(widgets.Container[widgets.Widget]):
     """Choose a layer and a method. An option that is left empty keeps its default."""
 
     def __init__(self, napari_viewer: "napari.Viewer") -> None:
-        from qtpy.QtCore import QCoreApplication, QTimer  # here, so that the module imports without Qt
-
         self._viewer = napari_viewer
-        self._worker = ThreadPoolExecutor(1)
-        self._cancelled = cancelled = threading.Event()
-        self._progress = ("Starting", 0, 1)
+        self._jobs = Jobs(self._set_busy)
         self.layer = widgets.ComboBox(label="layer", choices=self._trackable)
         self.method = widgets.ComboBox(label="method", choices=list(TRACKERS), value=DEFAULT_TRACKER)
         self.options_box: widgets.Container[widgets.LineEdit] = widgets.Container()
         self.start = widgets.PushButton(text="Track")
         self.cancel = widgets.PushButton(text="Cancel", enabled=False)
-        self.status = widgets.TextEdit()
-        self.status.read_only = True
+        self.status = self._jobs.status
         choices = widgets.Container(widgets=[self.layer, self.method])
         buttons = widgets.Container(widgets=[self.start, self.cancel], layout="horizontal", labels=False)
         super().__init__(widgets=[choices, self.options_box, buttons, self.status], labels=False)
-        self._timer = QTimer(self.native)
-        self._timer.timeout.connect(self._look_at_job)
         self.method.changed.connect(self._offer_options)
         self.start.clicked.connect(self._start)
-        self.cancel.clicked.connect(lambda: cancelled.set())
-        self.native.destroyed.connect(lambda: cancelled.set())
-        if application := QCoreApplication.instance():
-            application.aboutToQuit.connect(cancelled.set)
+        self.cancel.clicked.connect(self._jobs.cancel)
         self._offer_options()
 
     def _trackable(self, _: object) -> list[tuple[str, Any]]:
@@ -83,51 +68,27 @@ class TrackWidget(widgets.Container[widgets.Widget]):
                 raise InvalidInput("There is nothing to track. Add a Points or Labels layer with time first.")
             method = self._chosen_method()
         except KinlinkError as error:
-            self._say([str(error)])
+            self._jobs.say([str(error)])
             return
         data, keywords, kind = self.layer.value.as_layer_data_tuple()
         if kind == "points":  # which the user may go on editing
             data, keywords = data.copy(), keywords | {"features": keywords["features"].copy()}
-        self._cancelled.clear()
-        self._progress = ("Starting", 0, 1)
-        self._timer.start(_MS_BETWEEN_UPDATES)
-        self.start.enabled, self.cancel.enabled = False, True
-        self._job = self._worker.submit(self._track, (data, keywords, kind), method)
+        self._jobs.start(partial(_tracked, (data, keywords, kind), method), self._show)
 
-    def _track(self, source: LayerData, method: Method) -> tuple["napari.layers.Layer", list[str]]:
-        """Runs on the worker's thread, and so touches no widget. Even making the layer can take seconds."""
-        from napari.layers import Layer
+    def _set_busy(self, is_busy: bool) -> None:
+        self.start.enabled, self.cancel.enabled = not is_busy, is_busy
 
-        with running(progress=self._note_progress):
-            tracks = track(points_of_layer(*source), method)
-        placement = {name: source[1][name] for name in _PLACEMENT}
-        layer = Layer.create(*tracks_layer(tracks, name=f"{source[1]['name']} tracks", **placement))
-        self._note_progress("Drawing", 1, 1)
-        return layer, tracks.summary()
+    def _show(self, result: tuple["napari.layers.Layer", list[str]]) -> None:
+        self._viewer.add_layer(result[0])
+        self._jobs.say(result[1])
 
-    def _note_progress(self, stage: str, done: int, total: int) -> None:
-        if self._cancelled.is_set():
-            raise CancelledError
-        self._progress = stage, done, total
 
-    def _look_at_job(self) -> None:
-        if not self._job.done():
-            stage, done, total = self._progress
-            self._say([f"{stage}: {done / max(total, 1):.0%}"])
-            return
-        self._timer.stop()
-        self.start.enabled, self.cancel.enabled = True, False
-        self._say([])
-        try:
-            layer, summary = self._job.result()
-        except CancelledError:
-            self._say(["Cancelled."])
-        except KinlinkError as error:
-            self._say([str(error)])
-        else:
-            self._viewer.add_layer(layer)
-            self._say(summary)
+def _tracked(source: LayerData, method: Method) -> tuple["napari.layers.Layer", list[str]]:
+    """Return a layer of tracks and their summary. Even making the layer can take seconds."""
+    from napari.layers import Layer
 
-    def _say(self, lines: Iterable[str]) -> None:
-        """Setting ``value`` would read HTML, and messages quote what the user typed."""
-        self.status.native.setPlainText("\n".join(lines))
+    tracks = track(points_of_layer(*source), method)
+    placement = {name: source[1][name] for name in PLACEMENT}
+    return Layer.create(
+        *tracks_layer(tracks, name=f"{source[1]['name']} tracks", **placement)
+    ), tracks.summary()

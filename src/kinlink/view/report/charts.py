@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 from kinlink.core.arrays import Floats
 from kinlink.view.report.scene import Content
 
+EVEN_ODDS = 0.5
 _BARS = 36
 _STRETCHES = 300
 
 
 def lines(
     title: str,
-    x_label: str,
+    labels: tuple[str, str],
     series: Mapping[str, tuple[NDArray[Any], Floats]],
     caption: str,
     *,
@@ -26,7 +27,8 @@ def lines(
     return {
         "title": title,
         "caption": caption,
-        "xLabel": x_label,
+        "xLabel": labels[0],
+        "yLabel": labels[1],
         "xRange": [float(xs.min()), float(xs.max())],
         "yRange": [float(ys.min(initial=0)), top or float(ys.max(initial=0))],
         "series": [{"name": name, **_outline(*values)} for name, values in series.items()],
@@ -45,6 +47,7 @@ def histogram(title: str, x_label: str, values: NDArray[Any], caption: str, *, s
         "title": title,
         "caption": caption,
         "xLabel": x_label,
+        "yLabel": "count",
         "xRange": [float(edges[0]), float(edges[-1])],
         "yRange": [0, int(counts.max())],
         "series": [{"name": "", "xs": edges, "ys": counts}],
@@ -54,10 +57,6 @@ def histogram(title: str, x_label: str, values: NDArray[Any], caption: str, *, s
 def percent(share: float) -> str:
     """Round down, so that 100% means all."""
     return f"{np.floor(1000 * share + 1e-9) / 10:g}%"
-
-
-def with_unit(words: str, unit: str) -> str:
-    return f"{words} ({unit})" if unit else words
 
 
 def _outline(xs: NDArray[Any], ys: Floats) -> Content:

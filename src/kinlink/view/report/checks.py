@@ -10,8 +10,8 @@ from kinlink.analysis.paths import Drift, Paths
 from kinlink.core.arrays import Bools, Floats, Ints
 from kinlink.core.tracks import Tracks
 from kinlink.formats.tables.own_frames import is_thinned
-from kinlink.view.report.charts import histogram, lines, percent, with_unit
-from kinlink.view.report.scene import Content, Scene
+from kinlink.view.report.charts import histogram, lines, percent
+from kinlink.view.report.scene import NO_UNIT, Content, Scene
 
 _LAGS_SHOWN = 20
 
@@ -26,10 +26,9 @@ def movie_checks(tracks: Tracks, scene: Scene, steps: Floats, family: Pedigree) 
     step = tracks.points.frame_step if is_thinned(tracks.points) else 1
     sums = LagSums.of(Paths.of(tracks), _LAGS_SHOWN).pooled()
     if len(sums.lags) > 1:
-        caption = "Straight for diffusion, curved up for flow."
-        yield lines(
-            "Mean squared displacement", "lag (frames)", {"": (sums.lags * step, sums.means)}, caption
-        )
+        caption = "A straight line is diffusion; one that curves up is directed motion."
+        labels = "time apart (frames)", scene.unit + "²" * (scene.unit != NO_UNIT)
+        yield lines("Mean squared displacement", labels, {"": (sums.lags * step, sums.means)}, caption)
     yield _cycle_times(family, step) if family.complete.any() else _track_lengths(tracks)
 
 
@@ -40,17 +39,19 @@ def _linked_share(tracks: Tracks, scene: Scene) -> Content:
         return scene.frame_numbers[sizes > 0], 100 * counts[sizes > 0] / sizes[sizes > 0]
 
     frames, back = shares(tracks.n_predecessors > 0, scene.has_earlier)
-    series = {"back": (frames, back), "onward": shares(tracks.n_successors > 0, scene.has_later)}
-    caption = f"Fewest link back in frame {frames[back.argmin()]}: {percent(back.min() / 100)}."
-    caption = caption if back.min() < 100 else "Every point links back."
-    return lines("Linked share (%)", "frame", series, caption, top=100)
+    series = {"to earlier": (frames, back), "to later": shares(tracks.n_successors > 0, scene.has_later)}
+    caption = (
+        f"Frame {frames[back.argmin()]} has the fewest linked to an earlier one: {percent(back.min() / 100)}."
+    )
+    caption = caption if back.min() < 100 else "Every detection is linked to an earlier one."
+    return lines("Linked detections", ("frame", "%"), series, caption, top=100)
 
 
 def _step_lengths(steps: Floats, scene: Scene) -> Content:
-    caption = f"Median {np.median(steps):.3g}"
+    caption = f"Median {scene.length(np.median(steps))}"
     if scene.separation:
-        caption += f"; neighbours are {scene.separation:.3g} apart"
-    return histogram("Step lengths", with_unit("length", scene.unit), steps, f"{caption}.")
+        caption += f"; nearest neighbours are {scene.length(scene.separation)} apart"
+    return histogram("Step lengths", f"length ({scene.unit})", steps, f"{caption}.")
 
 
 def _drift(drift: Drift, scene: Scene) -> Content:
@@ -58,19 +59,21 @@ def _drift(drift: Drift, scene: Scene) -> Content:
     shown = movies == movies[np.linalg.norm(drift.shifts, axis=1).argmax()]
     frames, shifts = scene.frames[drift.rows[shown]], drift.shifts[shown]
     series = {axis: (frames, shift) for axis, shift in zip("xyz", shifts.T[::-1], strict=False)}
-    caption = "The sum of each frame's mean step" + (
+    caption = "How far all objects have moved together" + (
         "." if shown.all() else ", in the movie that drifts most."
     )
-    return lines(with_unit("Drift", scene.unit), "frame", series, caption)
+    return lines("Drift", ("frame", scene.unit), series, caption)
 
 
 def _cycle_times(family: Pedigree, step: float) -> Content:
     frames = np.rint(family.lifetimes[family.complete] / family.interval) * step
-    caption = f"Median {np.median(frames):g} of {len(frames):,} complete cycles."
-    return histogram("Cycle times", "frames", frames, caption, step=step)
+    caption = f"Median {np.median(frames):g} frames, of {len(frames):,} cells seen from birth to division."
+    return histogram("Cell cycle times", "frames", frames, caption, step=step)
 
 
 def _track_lengths(tracks: Tracks) -> Content:
     lengths = np.bincount(tracks.track_ids)
-    caption = f"Median {np.median(lengths):g}; {np.count_nonzero(lengths == 1):,} have one detection."
+    caption = (
+        f"Median {np.median(lengths):g} detections; {np.count_nonzero(lengths == 1):,} tracks have only one."
+    )
     return histogram("Track lengths", "detections", lengths, caption, step=1)

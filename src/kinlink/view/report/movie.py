@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -11,30 +12,30 @@ from kinlink.core.arrays import Bools, Floats, Ints
 from kinlink.core.tracks import Tracks
 from kinlink.formats.tables.own_frames import own_frames
 from kinlink.matching.series import Series
-from kinlink.tracking.auto.explain.result import AutoTracks
 from kinlink.view.report import sample
-from kinlink.view.report.charts import percent, with_unit
+from kinlink.view.report.charts import EVEN_ODDS, percent
 from kinlink.view.report.checks import movie_checks
-from kinlink.view.report.scene import Content, Scene, colouring, lowest
+from kinlink.view.report.crops import Pictures
+from kinlink.view.report.review import Review
+from kinlink.view.report.scene import Content, Scene, colouring, unit_of
 
 _MOST_BRANCHES = 20_000
 
 
-def movie_content(tracks: Tracks) -> Content:
+def movie_content(tracks: Tracks, pictures: list[Pictures], saved_as: Path | None) -> Content:
     points, edges = tracks.points, tracks.edges
     movies = Movies.of(tracks)
-    scene = Scene(points.physical, own_frames(points), movies.ids, points.unit or "")
+    scene = Scene(points.physical, own_frames(points), movies.ids, unit_of(points))
     family = Pedigree.of(tracks)
     steps = np.linalg.norm(np.diff(scene.positions.take(edges, axis=0), axis=1)[:, 0], axis=1)
-    doubts = lowest(-steps if tracks.confidence is None else tracks.confidence)
+    review = Review(tracks, scene, family)
 
     sampled = drawn = np.ones(len(points), bool)
     note = ""
     if len(points) > sample.MOST_DRAWN:
         sampled, chosen = sample.sample_of(tracks)
         drawn = sampled.copy()
-        radii = scene.radius_around(steps[doubts]).repeat(2)
-        drawn[scene.surroundings(edges[doubts].ravel(), radii)] = True
+        drawn[scene.surroundings(review.rows)] = True
         note = sample.note(drawn, chosen)
     rows = scene.in_frame_order(drawn)
     page_rows = np.full(len(points), -1)
@@ -42,6 +43,7 @@ def movie_content(tracks: Tracks) -> Content:
     links = page_rows[edges]
     links = links[(links[:, 0] >= 0) & (links[:, 1] >= 0)]
     links = links[np.argsort(links[:, 1], kind="stable")]
+    reasons, reason_of_track = review.end_reasons
     layer = {
         "rows": rows,
         "tracks": tracks.track_ids[rows],
@@ -52,20 +54,22 @@ def movie_content(tracks: Tracks) -> Content:
         "note": note,
         "oddFrames": np.unique(scene.frames[_in_odd_frame(tracks)]).astype(float),
         "movies": _movie_menu(movies, rows),
-        "endings": _endings(tracks, family.tails[tracks.track_ids[rows]]),
+        "endings": {"names": reasons, "ofRow": reason_of_track[tracks.track_ids[rows]]},
     }
+    subtitle = [
+        f"{len(points):,} detections in {len(scene.frame_numbers):,} frames",
+        f"lengths: {scene.unit}",
+    ]
+    if pictures and len(review.rows):
+        subtitle.append("this page holds small crops of your images")
     return {
-        "subtitle": f"{len(points):,} detections in {len(scene.frame_numbers):,} frames",
+        "subtitle": " · ".join(subtitle),
         "alert": "" if len(edges) else "There are no links.",
         "tiles": list(_tiles(tracks, scene, family)),
         "scene": scene.content(rows) | layer,
-        "trees": _trees(family, scene, np.isin(family.lineages, tracks.lineage_ids[sampled])),
-        "doubts": {
-            "title": "Longest steps" if tracks.confidence is None else "Least certain links",
-            "links": [_doubt(tracks, scene, link, steps[link], page_rows) for link in doubts],
-        },
+        "lineageTrees": _lineage_trees(family, scene, np.isin(family.lineages, tracks.lineage_ids[sampled])),
         "charts": list(movie_checks(tracks, scene, steps, family)),
-    }
+    } | review.content(page_rows, pictures, saved_as)
 
 
 def _tiles(tracks: Tracks, scene: Scene, family: Pedigree) -> Iterator[tuple[str, str]]:
@@ -75,9 +79,12 @@ def _tiles(tracks: Tracks, scene: Scene, family: Pedigree) -> Iterator[tuple[str
         yield "divisions", f"{len(tracks.divisions):,}"
         yield "generations", f"{family.generations.max() + 1:,}"
     if len(tracks.edges):
-        yield "linked back", percent((tracks.n_predecessors[scene.has_earlier] > 0).mean())
+        yield "linked to an earlier frame", percent((tracks.n_predecessors[scene.has_earlier] > 0).mean())
         if tracks.confidence is not None:
-            yield "links under 0.5", f"{np.count_nonzero(tracks.confidence < 0.5):,}"
+            yield (
+                f"links under {EVEN_ODDS:.0%} likely",
+                f"{np.count_nonzero(tracks.confidence < EVEN_ODDS):,}",
+            )
 
 
 def _colourings(
@@ -86,15 +93,19 @@ def _colourings(
     """A link takes the colour of its later row."""
     if isinstance(tracks, Series):
         moved = np.linalg.norm(tracks.cumulative_displacements[rows], axis=1)
-        yield colouring(with_unit("displacement", scene.unit), "amount", moved)
+        yield colouring("displacement", "amount", moved, scene.unit)
     if family.divides.any():
         yield colouring("lineage", "category", tracks.lineage_ids[rows])
         yield colouring("generation", "amount", family.generations[tracks.track_ids[rows]])
     yield colouring("track", "category", tracks.track_ids[rows])
     yield colouring("frame", "amount", scene.frames[rows])
-    yield colouring("step length", "amount", np.ma.filled(tracks.per_row(steps)[rows], np.nan))
+
+    def per_row(values: Floats) -> Floats:
+        return np.ma.filled(tracks.per_row(values)[rows], np.nan)
+
+    yield colouring("step length", "amount", per_row(steps), scene.unit)
     if tracks.confidence is not None:
-        yield colouring("confidence", "trust", np.ma.filled(tracks.per_row(tracks.confidence)[rows], np.nan))
+        yield colouring("confidence", "trust", 100 * per_row(tracks.confidence), "%")
 
 
 def _in_odd_frame(tracks: Tracks) -> Bools:
@@ -115,38 +126,7 @@ def _movie_menu(movies: Movies, rows: Ints) -> Content | None:
     }
 
 
-def _endings(tracks: Tracks, tails: Ints) -> Content | None:
-    """Describe why the track of each drawn row ended, if the method says so."""
-    if not isinstance(tracks, AutoTracks):
-        return None
-    reasons = tracks.columns()["end_reason"]
-    names, codes = np.unique(np.ma.filled(reasons[tails], "").astype(str), return_inverse=True)
-    return {"names": names.tolist(), "ofRow": codes}
-
-
-def _doubt(tracks: Tracks, scene: Scene, link: int, step: float, page_rows: Ints) -> Content:
-    earlier, later = tracks.edges[link].tolist()
-    start, end = scene.frames[[earlier, later]]
-    kinds = {
-        "division": tracks.n_successors[earlier] > 1,
-        "merge": tracks.n_predecessors[later] > 1,
-        "gap": tracks.points.frames[later] - tracks.points.frames[earlier] > 1,
-    }
-    what = " · ".join([f"row {earlier} → {later}", *(kind for kind, holds in kinds.items() if holds)])
-    chance = "" if tracks.confidence is None else f"{tracks.confidence[link]:.2f}"
-    length = f"{step:.3g} {scene.unit}".strip()
-    return scene.focus(earlier, later, float(scene.radius_around(np.array(step)))) | {
-        "earlier": int(page_rows[earlier]),
-        "later": int(page_rows[later]),
-        "value": chance or f"{step:.3g}",
-        "what": what,
-        "when": f"frame {end}",
-        "message": f"Link from {what} · step {length}{chance and f' · confidence {chance}'}. "
-        f"Rings are the points of frame {start}.",
-    }
-
-
-def _trees(family: Pedigree, scene: Scene, drawn: Bools) -> Content | None:
+def _lineage_trees(family: Pedigree, scene: Scene, drawn: Bools) -> Content | None:
     """Lay out the drawn lineages that divide, largest first."""
     dividing = np.bincount(family.lineages, family.divides) > 0
     ids = np.flatnonzero(drawn & dividing[family.lineages])

@@ -12,23 +12,45 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinlink import __version__
+from kinlink.api.saved import SavedTracks, as_tracked
 from kinlink.core.errors import InvalidInput, OutputRefused
 from kinlink.core.matches import Matches
 from kinlink.core.points import Points
 from kinlink.core.tracks import Tracks
 from kinlink.formats.files import FilePath
+from kinlink.formats.images.movie import ImageSource
 from kinlink.formats.safe_write import replacing
+from kinlink.view.report.crops import pictures_of
 from kinlink.view.report.gel import gel_content
 from kinlink.view.report.movie import movie_content
+from kinlink.view.report.scene import unit_of
 
-_SCRIPTS = ("basics", "colours", "camera", "viewer", "tracks", "arrows", "trees", "charts", "main")
+_SCRIPTS = (
+    *("basics", "colours", "pictures", "camera", "viewer", "tracks", "arrows", "lineages", "charts"),
+    *("lists", "crops", "answers", "question", "main"),
+)
 _TYPED_ARRAYS = {"<f4": "Float32Array", "<f8": "Float64Array", "<i4": "Int32Array"}
+_COUNTED = {
+    "forced": "links made by hand",
+    "forbidden": "links removed by hand",
+    "dropped": "objects dropped",
+}
 
 
-def write_report(result: Tracks | Matches, path: FilePath, *, title: str | None = None) -> None:
+def write_report(
+    result: Tracks | Matches,
+    path: FilePath,
+    *,
+    title: str | None = None,
+    image: ImageSource | None = None,
+    crops: bool = True,
+    saved_as: FilePath | None = None,
+) -> None:
     """Write a page that shows tracks or matches, whole or not at all. ``title`` defaults to the input's name.
 
-    The page holds positions, links and file names, but no folder names and no other column of the input.
+    The page holds positions, links, labels and file names, but no folder names and no other column of the
+    input. Unless ``crops`` is false, it also holds small crops around the listed links: of the image or masks
+    that were tracked, or of ``image``. ``saved_as`` names the saved tracks, for the command that corrects them.
     """
     if not isinstance(result, Tracks | Matches):
         raise InvalidInput(
@@ -39,7 +61,13 @@ def write_report(result: Tracks | Matches, path: FilePath, *, title: str | None 
     inputs = [result.points] if isinstance(result, Tracks) else [result.before, result.after]
     sources = [source for points in inputs for source in points.sources]
     with replacing(place, sources) as draft:
-        content = movie_content(result) if isinstance(result, Tracks) else gel_content(result)
+        if isinstance(result, Tracks):
+            saved_as = saved_as or (sources[-1] if isinstance(result, SavedTracks) and sources else None)
+            pictures = pictures_of(result.points, image) if crops else []
+            result = as_tracked(result)
+            content = movie_content(result, pictures, Path(saved_as) if saved_as else None)
+        else:
+            content = gel_content(result)
         content |= {
             "title": title or _title(inputs) or ("Tracks" if isinstance(result, Tracks) else "Matches"),
             "summary": [*result.summary(), *dict.fromkeys(note for each in inputs for note in each.notes)],
@@ -59,7 +87,7 @@ def _title(inputs: list[Points]) -> str:
 
 
 def _scales(points: Points) -> dict[str, Any]:
-    scales = {"spacing": points.spacing, "unit": points.unit, "frame_step": points.frame_step}
+    scales = {"spacing": points.spacing, "lengths": unit_of(points), "frame_step": points.frame_step}
     return {name: value for name, value in scales.items() if value not in (None, 1)} | {
         "kinlink": __version__
     }
@@ -69,6 +97,10 @@ def _settings(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[s
     for name, value in settings.items():
         if isinstance(value, Mapping):
             yield from _settings(value, f"{prefix}{name}: ")
+        elif name in _COUNTED:
+            yield from [(_COUNTED[name], f"{len(value):,}")] * bool(len(value))
+        elif value is None:
+            yield f"{prefix}{name}", "automatic" if settings.get("method") == "auto" else "not set"
         else:
             yield f"{prefix}{name}", _spelled(value)
 
@@ -76,7 +108,9 @@ def _settings(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[s
 def _spelled(value: object) -> str:
     if isinstance(value, tuple | list | np.ndarray):
         return "; ".join(map(_spelled, value)) or "none"
-    return "none" if value is None else f"{value:.10g}" if isinstance(value, float) else str(value)
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return f"{value:.10g}" if isinstance(value, float) else str(value)
 
 
 def _page(content: dict[str, Any]) -> str:

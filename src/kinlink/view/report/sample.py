@@ -7,6 +7,7 @@ from kinlink.core.tracks import Tracks
 
 MOST_DRAWN = 100_000
 _FRAMES_A_STRETCH = 500
+_FEWEST_GROUPS = 4  # that must fit in a sample
 
 
 def sample_of(tracks: Tracks) -> tuple[Bools, str]:
@@ -31,9 +32,9 @@ def sample_of(tracks: Tracks) -> tuple[Bools, str]:
 def note(drawn: Bools, chosen: str) -> str:
     return (
         f"Drawing a sample, {drawn.sum():,} of {len(drawn):,} detections: {chosen} picked at random, and the "
-        "surroundings of the listed links. All else uses every detection."
+        "surroundings of what is listed. The figures, lists and charts use every detection."
     )
 
 
 def _too_coarse(groups: Ints) -> bool:
-    return bool(np.bincount(groups).max() > MOST_DRAWN / 4)
+    return bool(np.bincount(groups).max() > MOST_DRAWN / _FEWEST_GROUPS)

@@ -1,4 +1,4 @@
-"""What the page's viewer draws: places by frame, their colours, and the links to look at first."""
+"""What the page's viewer draws: places by frame, and their colours."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,15 +7,19 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from kinlink.core.arrays import Bools, Floats, Ints, sort_into_runs
-from kinlink.core.search import Forest
+from kinlink.core.arrays import Bools, Floats, Ints, group_by, sort_into_runs
+from kinlink.core.neighbours import nearest_rows, neighbour_distance
+from kinlink.core.points import PIXELS, Points
 
 Content = dict[str, Any]
 """JSON values and arrays, under the names that the scripts in ``assets`` read."""
 
-N_DOUBTS = 100
-_RIVALS = 20
-_SEPARATIONS_AROUND_A_DOUBT = 3.0
+NO_UNIT = "unit unknown"
+_NEIGHBOURS_DRAWN = 20  # around each listed object, in a sample
+_POINTS_FOR_A_BOX = 50_000
+_BULK = (0.01, 0.99)  # the quantiles between which points are surely no strays
+_TOP_OF_SCALE = 0.995  # a quantile, so that a few extreme values do not wash out the colours
+_NEARLY_ZERO = 0.05  # of the top of a scale
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,11 @@ class Scene:
         return np.searchsorted(self.frame_numbers, self.frames)
 
     @cached_property
+    def moments(self) -> Ints:
+        """Each point's frame, numbered so that no two movies share one."""
+        return self.movies * len(self.frame_numbers) + self.frame_places
+
+    @cached_property
     def has_earlier(self) -> Bools:
         """Whether a point's movie has a frame before it, to which it could link."""
         return self._is_past_lowest(self.frames)
@@ -57,56 +66,55 @@ class Scene:
         np.minimum.at(least, self.movies, values)
         return values > least[self.movies]
 
+    def in_next_frame(self, rows: Ints) -> Ints:
+        """Return some point of the frame after each of ``rows``, which all have one."""
+        moments, firsts = self._first_of_each_moment
+        return firsts[np.searchsorted(moments, self.moments[rows], side="right")]
+
+    @cached_property
+    def _first_of_each_moment(self) -> tuple[Ints, Ints]:
+        return np.unique(self.moments, return_index=True)
+
     @cached_property
     def separation(self) -> float:
-        """The median distance from a point to its nearest neighbour in the middle frame, or 0 for none."""
-        order, starts = self._by_frame
-        if len(order) == 0:
-            return 0.0
-        middle = (len(starts) - 1) // 2
-        rows = order[starts[middle] : starts[middle + 1]]
-        forest = Forest.of(self.positions[rows[self.movies[rows] == self.movies[rows[0]]]])
-        squared = forest.nearest(forest.positions[:: len(forest) // 10_000 + 1], 2)[1][:, 1]
-        return float(np.sqrt(np.median(squared))) if len(forest) > 1 else 0.0
+        """The usual distance between neighbours, or 0 if no point has one."""
+        return neighbour_distance(self.positions, self.moments)
 
     @cached_property
-    def _box(self) -> tuple[Floats, Floats]:
-        """The centre and sides of a box that one wild coordinate cannot stretch."""
-        if len(self.positions) == 0:
-            return np.zeros(self.positions.shape[1]), np.zeros(self.positions.shape[1])
-        low, high = np.quantile(self.positions[:: len(self.positions) // 50_000 + 1], [0.01, 0.99], axis=0)
-        axes, slack = self.positions.T, (high - low).max()
-        low = np.array([axis[axis >= limit].min() for axis, limit in zip(axes, low - slack, strict=True)])
-        high = np.array([axis[axis <= limit].max() for axis, limit in zip(axes, high + slack, strict=True)])
-        return (low + high) / 2, high - low
+    def _boxes(self) -> Floats:
+        """(movies, 2, axes): the centre and sides of each movie. The page counts positions from that centre."""
+        order, starts = group_by(self.movies, self.movies.max(initial=0) + 1)
+        return np.array([_box(self.positions[rows]) for rows in np.split(order, starts[1:-1])])
 
-    def surroundings(self, rows: Ints, radii: Floats) -> Ints:
+    def on_page(self, positions: Floats, movies: Ints | int) -> Floats:
+        return as_xyz(positions - self._boxes[movies, 0])
+
+    def length(self, value: float) -> str:
+        return f"{value:.3g} {self._unit_after_number}"
+
+    @property
+    def _unit_after_number(self) -> str:
+        return f"({NO_UNIT})" if self.unit == NO_UNIT else self.unit
+
+    def surroundings(self, rows: Ints) -> Ints:
         """Return ``rows`` and the points that lie around each, without which a link cannot be judged."""
-        moments = self.movies * len(self.frame_numbers) + self.frame_places
-        candidates = np.flatnonzero(np.isin(moments, moments[rows]))
-        forest = Forest.of(self.positions[candidates], moments[candidates])
-        found, _ = forest.nearest(self.positions[rows], _RIVALS, radii, forest.index_of_group(moments[rows]))
-        return np.concatenate((rows, candidates[forest.rows[found[found >= 0]]]))
+        places, moments = self.positions[rows], self.moments[rows]
+        found = nearest_rows(self.positions, self.moments, places, moments, _NEIGHBOURS_DRAWN)[0]
+        return np.concatenate((rows, found[found >= 0]))
 
     def in_frame_order(self, drawn: Bools) -> Ints:
         order = self._by_frame[0]
         return order[drawn[order]]
 
-    def radius_around(self, steps: Floats) -> Floats:
-        """How far around a link of each length the page shows."""
-        least = _SEPARATIONS_AROUND_A_DOUBT * self.separation or self._box[1].max() / 20 or 1.0
-        return np.maximum(1.5 * steps, least)
-
     def content(self, rows: Ints) -> Content:
         """Describe the drawn ``rows``, which are in frame order."""
-        centre, size = self._box
+        boxes = as_xyz(self._boxes)
         return {
-            "positions": as_xyz(self.positions[rows] - centre).astype(np.float32),
-            "centre": as_xyz(centre).tolist(),
-            "size": as_xyz(size).tolist(),
-            "is3d": bool(as_xyz(size)[2] > 0),
-            "unit": self.unit,
-            "separation": self.separation or float(size.max()) or 1.0,
+            "positions": self.on_page(self.positions[rows], self.movies[rows]).astype(np.float32),
+            "boxes": [{"centre": centre, "size": size} for centre, size in boxes.tolist()],
+            "is3d": bool(boxes[:, 1, 2].any()),
+            "unit": self._unit_after_number,
+            "separation": self.separation or float(boxes[:, 1].max()) or 1.0,
             "frames": self.frame_numbers.astype(float),
             "frameStarts": self.starts(self.frames[rows]),
         }
@@ -115,17 +123,22 @@ class Scene:
         """Return where each frame begins in ``sorted_frames``, and where the last one ends."""
         return np.append(np.searchsorted(sorted_frames, self.frame_numbers), len(sorted_frames))
 
-    def focus(self, earlier: int, later: int, radius: float) -> Content:
-        """Describe where and when to look for a link between two rows."""
-        frames = self.frame_places[[earlier, later]].tolist()
-        centre = as_xyz(self.positions[[earlier, later]].mean(axis=0) - self._box[0]).tolist()
-        return {
-            "earlierFrame": frames[0],
-            "frame": frames[1],
-            "movie": int(self.movies[later]),
-            "centre": centre,
-            "radius": radius,
-        }
+    def around(self, rows: list[int], margin: float) -> tuple[Floats, float]:
+        """Return the centre and radius of a close-up of ``rows``."""
+        places = self.positions[rows]
+        centre = (places.min(axis=0) + places.max(axis=0)) / 2
+        return centre, float(np.linalg.norm(places - centre, axis=1).max()) + margin or 1.0
+
+    def close_up(self, rows: list[int], margin: float) -> Content:
+        """Describe where to look for ``rows``, which are of one movie."""
+        (centre, radius), movie = self.around(rows, margin), int(self.movies[rows[0]])
+        return {"movie": movie, "centre": self.on_page(centre, movie).tolist(), "radius": radius}
+
+
+def unit_of(points: Points) -> str:
+    """Return the unit of physical lengths as a reader should see it."""
+    in_pixels = points.spacing is None and points.origin is not None
+    return {"um": "µm", PIXELS: "pixels"}.get(points.unit or "", points.unit) or ("pixels" if in_pixels else NO_UNIT)
 
 
 def as_xyz(vectors: Floats) -> Floats:
@@ -135,25 +148,35 @@ def as_xyz(vectors: Floats) -> Floats:
     return turned
 
 
-def lowest(values: Floats) -> Ints:
-    """Return the places of the ``N_DOUBTS`` lowest values, lowest first, leaving out NaN."""
-    places = (
-        np.argpartition(values, N_DOUBTS)[:N_DOUBTS] if len(values) > N_DOUBTS else np.arange(len(values))
-    )
-    places = places[~np.isnan(values[places])]
-    return places[np.lexsort((places, values[places]))]
-
-
 def colouring(
-    name: str, palette: Literal["category", "amount", "signed", "trust"], values: NDArray[Any]
+    name: str, palette: Literal["category", "amount", "signed", "trust"], values: NDArray[Any], unit: str = ""
 ) -> Content:
     """Describe one entry of the colour menu, with a value for each drawn row and NaN for none."""
     known = values[np.isfinite(values)]
-    low, high = 0.0, 1.0
+    low, high = 0.0, 100.0  # of trust, in percent
     if palette == "amount" and len(known):
-        low, high = np.quantile(known, [0, 0.995]).tolist()
-        low = 0.0 if 0 < low < high / 20 else low
+        low, high = float(known.min()), float(np.quantile(known, _TOP_OF_SCALE, method="higher"))
+        low = 0.0 if 0 < low < _NEARLY_ZERO * high else low
     elif palette == "signed" and len(known):
-        high = float(np.quantile(np.abs(known), 0.99))
+        high = float(np.quantile(np.abs(known), _TOP_OF_SCALE, method="higher"))
         low = -high
-    return {"name": name, "palette": palette, "values": values.astype(np.float32), "low": low, "high": high}
+    return {
+        "name": name,
+        "unit": unit,
+        "palette": palette,
+        "values": values.astype(np.float32),
+        "low": low,
+        "high": high,
+        "clipped": [bool((known < low).any()), bool((known > high).any())],
+    }
+
+
+def _box(positions: Floats) -> tuple[Floats, Floats]:
+    """Return the centre and sides of a box that one wild coordinate cannot stretch."""
+    if len(positions) == 0:
+        return np.zeros(positions.shape[1]), np.zeros(positions.shape[1])
+    low, high = np.quantile(positions[:: len(positions) // _POINTS_FOR_A_BOX + 1], _BULK, axis=0)
+    axes, slack = positions.T, (high - low).max()
+    low = np.array([axis[axis >= limit].min() for axis, limit in zip(axes, low - slack, strict=True)])
+    high = np.array([axis[axis <= limit].max() for axis, limit in zip(axes, high + slack, strict=True)])
+    return (low + high) / 2, high - low

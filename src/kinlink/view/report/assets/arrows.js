@@ -1,6 +1,7 @@
-// The viewer's layer for a gel: an arrow for each paired bead, and a dot for each that has no partner.
+// The viewer's layer for a gel: an arrow for each paired bead, and a ring for each that has no partner.
 
 const SLABS = 10;
+const MOST_THICK_ARROWS = 3000;
 
 class ArrowLayer {
   constructor(viewer) {
@@ -15,14 +16,27 @@ class ArrowLayer {
   shows(row) {
     const slab = this.slab?.valueAsNumber;
     if (!slab) return true;
-    const height = this.scene.positions[3 * row + 2] / this.scene.size[2] + 0.5;
+    const height = this.scene.positions[3 * row + 2] / this.viewer.camera.box.size[2] + 0.5;
     return clamp(Math.ceil(height * SLABS), 1, SLABS) === slab;
   }
 
   select(row) {
+    this.state.set({ selected: { row } });
+  }
+
+  get selectedRow() {
+    return this.state.selected?.row;
+  }
+
+  describe(row) {
     if (Number.isNaN(this.scene.vectors[3 * row])) return "no partner";
     const known = this.scene.colourings.filter(({ values }) => !Number.isNaN(values[row]));
-    return known.map(({ name, values }) => `${name} ${rounded(values[row])}`).join(" · ");
+    return known.map(({ name, unit, values }) => `${name} ${rounded(values[row])}${unit === "%" ? unit : ` ${this.scene.unit}`}`).join(" · ");
+  }
+
+  /** What a picture must say for its marks to be understood. */
+  get key() {
+    return `arrows × ${rounded(2 ** this.gain.valueAsNumber, 2)} · grey rings: no partner`;
   }
 
   countMarks() {
@@ -32,21 +46,18 @@ class ArrowLayer {
 
   draw(context, stride) {
     const { state, viewer } = this;
-    const [first, stop] = viewer.rowsOf(state.frame);
-    const rows = Array.from({ length: stop - first }, (_, n) => first + n);
+    const rows = range(...viewer.rowsOf(state.frame));
     const shown = rows.filter((row) => row % stride === 0 && this.shows(row));
     context.globalAlpha = state.focus ? DIMMED : 0.9;
-    this.#drawArrows(context, shown, shown.length < 3000 ? 1.3 : 1 / devicePixelRatio);
-    if (!state.focus) return;
+    this.#drawArrows(context, shown, shown.length < MOST_THICK_ARROWS ? 1.3 : 1 / devicePixelRatio);
     context.globalAlpha = 1;
-    this.#drawArrows(context, rows.filter((row) => viewer.isNearFocus(row)), 1.8);
-    context.strokeStyle = "white";
-    viewer.ring(context, state.focus.later, 9);
+    if (state.focus) this.#drawArrows(context, rows.filter((row) => viewer.isNearFocus(row)), 1.8);
+    if (state.focus) viewer.highlight(context, state.focus.marks[0].row, ink.text);
   }
 
   #slabLabel(slab) {
-    const middle = this.scene.centre[2] + this.scene.size[2] * ((slab - 0.5) / SLABS - 0.5);
-    return slab ? `z ${rounded(middle)}` : "all";
+    const { centre, size } = this.viewer.camera.box;
+    return slab ? `z ${rounded(centre[2] + size[2] * ((slab - 0.5) / SLABS - 0.5))} ${this.scene.unit}` : "all";
   }
 
   #drawArrows(context, rows, width) {
@@ -66,7 +77,11 @@ class ArrowLayer {
 
 function traceArrow(path, x, y, dx, dy) {
   const length = Math.hypot(dx, dy);
-  if (!(length > 1.5)) return path.rect(x - 0.5, y - 0.5, 1, 1);
+  if (Number.isNaN(length)) {
+    path.moveTo(x + 2, y);
+    return path.arc(x, y, 2, 0, 2 * Math.PI);
+  }
+  if (length < 1.5) return path.rect(x - 0.5, y - 0.5, 1, 1);
   path.moveTo(x, y);
   path.lineTo(x + dx, y + dy);
   if (length < 5) return;

@@ -4,11 +4,12 @@ const byId = (id) => document.getElementById(id);
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 const count = (number) => number.toLocaleString("en");
 const rounded = (number, digits = 3) => String(Number(number.toPrecision(digits)));
+const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+const range = (first, stop) => Array.from({ length: stop - first }, (_, n) => first + n);
 
-const theme = getComputedStyle(document.documentElement);
-const [TEXT, MUTED, LINE, WELL, ACCENT, WARNING] = ["text", "muted", "line", "well", "accent", "warning"].map(
-  (name) => theme.getPropertyValue(`--${name}`),
-);
+const PIXELS_OF_A_DRAG = 4; // a pointer that moves less has clicked
+const ZOOM_A_KEY = 1.25;
+const ZOOM_KEYS = { "+": ZOOM_A_KEY, "=": ZOOM_A_KEY, "-": 1 / ZOOM_A_KEY };
 
 /** Strings become text nodes, so nothing from a user's file is ever parsed as HTML. */
 function element(tag, ...children) {
@@ -17,14 +18,21 @@ function element(tag, ...children) {
   return node;
 }
 
+const note = (text, tag = "p") => Object.assign(element(tag, text), { className: "note" });
+const card = (...children) => Object.assign(element("section", ...children), { className: "card" });
+const button = (onclick, ...children) => Object.assign(element("button", ...children), { onclick });
+
+function bytesOf(base64) {
+  const text = atob(base64);
+  const bytes = new Uint8Array(text.length);
+  for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
+  return bytes;
+}
+
 function readContent() {
-  return JSON.parse(byId("content").textContent, (_, value) => {
-    if (!value?.base64Of) return value;
-    const text = atob(value.bytes);
-    const bytes = new Uint8Array(text.length);
-    for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
-    return new window[value.base64Of](bytes.buffer);
-  });
+  return JSON.parse(byId("content").textContent, (_, value) =>
+    value?.base64Of ? new window[value.base64Of](bytesOf(value.bytes).buffer) : value,
+  );
 }
 
 /** The smallest of 1, 2 or 5 times a power of ten that reaches `least`. */
@@ -49,14 +57,41 @@ function nearest(length, distance, reach = Infinity) {
   return best;
 }
 
-/** Clear a canvas at the screen's resolution, and return a context that works in CSS pixels. */
-function freshContext(canvas) {
-  canvas.width = canvas.clientWidth * devicePixelRatio;
-  canvas.height = canvas.clientHeight * devicePixelRatio;
+/** Clear a canvas, and return a context that works in the CSS pixels of `shown`. */
+function freshContext(canvas, shown = canvas, resolution = devicePixelRatio) {
+  [canvas.width, canvas.height] = [shown.clientWidth * resolution, shown.clientHeight * resolution];
   const context = canvas.getContext("2d");
-  context.scale(devicePixelRatio, devicePixelRatio);
-  context.font = `11px ${getComputedStyle(canvas).fontFamily}`;
+  context.scale(resolution, resolution);
+  setFont(context, 11);
   return context;
+}
+
+function setFont(context, size, weight = 400) {
+  context.font = `${weight} ${size}px ${getComputedStyle(document.body).fontFamily}`;
+}
+
+/** Write text with a rim, so that it can be read over anything. */
+function writeOver(context, text, x, y, colour, rim) {
+  context.save();
+  Object.assign(context, { fillStyle: colour, strokeStyle: rim, lineWidth: 3, lineJoin: "round" });
+  context.setLineDash([]);
+  context.strokeText(text, x, y);
+  context.fillText(text, x, y);
+  context.restore();
+}
+
+function strokeRing(context, x, y, radius) {
+  context.beginPath();
+  context.arc(x, y, radius, 0, 2 * Math.PI);
+  context.stroke();
+}
+
+/** A bar of a round length, at least `least` pixels long, and its length in words. */
+function drawScaleBar(context, x, y, least, scale, unit, colour, rim) {
+  const length = roundStep(least / scale);
+  Object.assign(context, { fillStyle: colour, textAlign: "left", textBaseline: "middle" });
+  context.fillRect(x, y - 1, length * scale, 2);
+  writeOver(context, `${rounded(length)} ${unit}`, x + 6 + length * scale, y, colour, rim);
 }
 
 function strokeLine(context, x0, y0, x1, y1) {
@@ -76,7 +111,7 @@ function onGestures(canvas, { click, drag, zoom }) {
   canvas.onpointermove = (event) => {
     if (!press) return;
     const [dx, dy] = [event.clientX - press.x, event.clientY - press.y];
-    if (!press.dragged && Math.hypot(dx, dy) < 4) return;
+    if (!press.dragged && Math.hypot(dx, dy) < PIXELS_OF_A_DRAG) return;
     press = { x: event.clientX, y: event.clientY, dragged: true };
     drag(dx, dy, event);
   };
@@ -90,14 +125,23 @@ function onGestures(canvas, { click, drag, zoom }) {
   };
 }
 
+/** Call `act(event)` for each key but the browser's own. It returns true for the keys that it used. */
+function onKeys(target, act) {
+  target.addEventListener("keydown", (event) => {
+    if (event.defaultPrevented || event.ctrlKey || event.metaKey || event.target.matches("select")) return;
+    if (act(event)) event.preventDefault();
+  });
+}
+
 /** What the panels share. Each draws itself from it, at most once a screen refresh. */
 class State {
   frame = 0; // an index into the scene's frames
   movie = 0;
   colouring = null;
-  cells = null; // the selected track ids, as a Set
-  focus = null; // the doubtful link that is being looked at
-  message = "";
+  playing = false;
+  selected = null; // what was clicked: { row } of a bead, or { track, family } with the ids of it and its descendants
+  focus = null; // the entry of a list that is being looked at
+  pointed = null; // a row that was clicked meanwhile
   #listeners = [];
   #pending = false;
 
@@ -109,9 +153,11 @@ class State {
     Object.assign(this, changes);
     if (this.#pending) return;
     this.#pending = true;
-    requestAnimationFrame(() => {
-      this.#pending = false;
-      this.#listeners.forEach((listener) => listener());
-    });
+    requestAnimationFrame(() => this.drawNow());
+  }
+
+  drawNow() {
+    this.#pending = false;
+    this.#listeners.forEach((listener) => listener());
   }
 }

@@ -1,20 +1,31 @@
 // An orthographic camera. Seen from the top, x runs right, y runs down and z comes towards the eye.
 
+const SHARE_FILLED = 0.92; // of the canvas, by what is fitted to it
+const PIXELS_A_RADIAN = 160;
+
 class Camera {
   constructor(scene, canvas) {
     Object.assign(this, { scene, canvas });
+    this.showMovie(0);
+  }
+
+  /** Each movie is centred on the origin, and its `box.size` holds its sides as x, y, z. */
+  showMovie(movie) {
+    const { boxes, movies, positions } = this.scene;
+    this.movie = movie;
+    this.box = boxes[movie];
+    this.points = movies ? positions.filter((_, at) => movies.ofRow[Math.floor(at / 3)] === movie) : positions;
     this.reset();
   }
 
-  /** The scene is centred on the origin, and `scene.size` holds the sides of its box as x, y, z. */
   get corners() {
-    return Array.from({ length: 8 }, (_, n) => this.scene.size.map((side, axis) => side * ((n >> axis & 1) - 0.5)));
+    return range(0, 8).map((n) => this.box.size.map((side, axis) => side * ((n >> axis & 1) - 0.5)));
   }
 
   /** A thin layer is seen more from above than a volume is. */
   reset() {
-    const [width, height, depth] = this.scene.size;
-    const tilt = 0.75 + 0.4 * Math.min(depth / Math.max(width, height), 1);
+    const [width, height, depth] = this.box.size;
+    const tilt = 0.75 + 0.4 * Math.min(depth / (Math.max(width, height) || 1), 1);
     this.face(...(this.scene.is3d ? [-0.4, tilt] : [0, 0]));
   }
 
@@ -28,13 +39,26 @@ class Camera {
       }
       return most;
     };
-    const [box, points] = [this.corners.flat(), this.scene.positions];
-    this.fitted = this.axes.map((axis) => Math.min(halfSpan(box, axis), halfSpan(points, axis)) || 1);
+    const spans = this.axes.map((axis) => Math.min(halfSpan(this.corners.flat(), axis), halfSpan(this.points, axis)));
+    this.fitted = spans.map((span) => span || Math.max(spans[0], spans[1]) / 100 || 1);
+  }
+
+  /** Move, and zoom out, only if some of the flat x, y, z triples are out of view. */
+  reveal(places) {
+    const screen = this.project(places);
+    const sides = [this.canvas.clientWidth, this.canvas.clientHeight];
+    const bounds = sides.map((_, axis) => {
+      const along = screen.filter((_, at) => at % 3 === axis);
+      return [Math.min, Math.max].map((extreme) => along.reduce((one, other) => extreme(one, other)));
+    });
+    if (bounds.every(([low, high], axis) => low >= 0 && high <= sides[axis])) return;
+    this.pan(...bounds.map(([low, high], axis) => (sides[axis] - low - high) / 2));
+    this.zoom *= Math.min(1, ...bounds.map(([low, high], axis) => (SHARE_FILLED * sides[axis]) / (high - low)));
   }
 
   rotate(dx, dy) {
-    this.turn -= dx / 160;
-    this.tilt = clamp(this.tilt - dy / 160, 0, Math.PI);
+    this.turn -= dx / PIXELS_A_RADIAN;
+    this.tilt = clamp(this.tilt - dy / PIXELS_A_RADIAN, 0, Math.PI);
   }
 
   pan(dx, dy) {
@@ -52,13 +76,13 @@ class Camera {
 
   closeIn(target, radius) {
     this.target = target;
-    this.zoom *= Math.min(this.canvas.clientWidth, this.canvas.clientHeight) / (2 * radius * this.scale);
+    this.zoom *= (SHARE_FILLED * Math.min(this.canvas.clientWidth, this.canvas.clientHeight)) / (2 * radius * this.scale);
   }
 
   /** Pixels for one unit of length. */
   get scale() {
     const { clientWidth, clientHeight } = this.canvas;
-    return this.zoom * 0.46 * Math.min(clientWidth / this.fitted[0], clientHeight / this.fitted[1]);
+    return this.zoom * (SHARE_FILLED / 2) * Math.min(clientWidth / this.fitted[0], clientHeight / this.fitted[1]);
   }
 
   /** The screen's right, down and near directions in the scene. */

@@ -15,23 +15,14 @@ function showTexts(content) {
   byId("summary").append(...content.summary.map((line) => element("li", line)));
 }
 
-function showDoubts({ title, links }, viewer, state) {
-  byId("doubts-title").textContent = title;
-  byId("doubts-note").textContent = links.length ? "Click one, then use ↑ and ↓." : "";
-  const buttons = links.map((link, n) => {
-    const button = element("button", element("b", link.value), link.what, element("small", link.when));
-    button.onclick = () => viewer.lookAt(link);
-    button.onkeydown = (event) => {
-      const next = buttons[n + { ArrowUp: -1, ArrowDown: 1 }[event.key]];
-      if (!next) return;
-      event.preventDefault();
-      next.focus();
-      next.click();
-    };
-    return button;
-  });
-  byId("doubts").append(...buttons.map((button) => element("li", button)));
-  state.watch(() => buttons.forEach((button, n) => (button.ariaCurrent = links[n] === state.focus ? "true" : null)));
+/** Ready-made pictures and tables, such as those of a gel's forces. */
+function showFigures(figures = []) {
+  const row = (tag, cells) => element("tr", ...cells.map((cell) => element(tag, cell)));
+  for (const { title, caption, src, table } of figures) {
+    const picture = src && Object.assign(element("img"), { src, alt: title });
+    const numbers = table && element("table", row("th", table.head), ...table.rows.map((cells) => row("td", cells)));
+    byId("figures").append(card(element("h2", title), ...[picture, numbers].filter(Boolean), note(caption)));
+  }
 }
 
 /** Mark odd frames on the time slider, and list the first few as buttons. */
@@ -42,16 +33,19 @@ function showOddFrames({ oddFrames = [], frames }, state) {
     const mark = element("i");
     mark.style.left = `${(100 * frame) / (frames.length - 1)}%`;
     byId("odd-marks").append(mark);
-    const button = Object.assign(element("button", number), { onclick: () => state.set({ frame }) });
-    if (n < ODD_FRAMES_LISTED) byId("odd").append(button);
+    if (n < ODD_FRAMES_LISTED) byId("odd").append(button(() => state.set({ frame, playing: false }), number));
   });
   if (oddFrames.length > ODD_FRAMES_LISTED) byId("odd").append(` and ${count(oddFrames.length - ODD_FRAMES_LISTED)} more`);
 }
 
 const content = readContent();
 const state = new State();
+offerWhiteBackground(state);
 showTexts(content);
+showFigures(content.figures);
 showOddFrames(content.scene, state);
-showDoubts(content.doubts, new Viewer(content.scene, state), state);
-if (content.trees) new Trees(content.trees, content.scene, state);
+const viewer = new Viewer(content.scene, state);
+const lists = new Lists(content.lists, viewer);
+if (content.scene.tracks) new QuestionPanel(viewer, lists, new Answers(content.corrections, lists, state));
+if (content.lineageTrees) new LineageTrees(content.lineageTrees, viewer);
 for (const chart of content.charts) new Chart(chart, content.scene, state);

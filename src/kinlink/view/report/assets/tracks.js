@@ -3,6 +3,9 @@
 const FADES = 5;
 const LINKS_AT_FIRST = 5000; // the first trail is as long as shows about this many
 const MOST_SPHERES = 2500; // more points than this are drawn as plain squares
+const MOST_THICK_LINKS = 3000;
+const MOST_TRACKS_UNTHINNED = 100; // of a selected family, while the view changes
+const STEPS_AROUND_A_QUESTION = 4;
 const DIMMED = 0.14;
 
 class TrackLayer {
@@ -11,45 +14,93 @@ class TrackLayer {
     Object.assign(this, { viewer, scene, state, screen: viewer.screen });
     const max = Math.max(scene.frames.length - 1, 0);
     const value = clamp(Math.round((max * LINKS_AT_FIRST) / (scene.links.length / 2 || 1)), 6, max);
-    this.trail = offerSlider("trail", state, { max, value }, (frames) => (frames === max ? "all" : frames));
+    const label = (frames) => (frames === max ? "all" : plural(frames, "frame"));
+    this.trail = offerSlider("trail", state, { max, value }, label);
   }
 
   shows(row) {
     return this.viewer.isInMovie(row);
   }
 
+  /** Select the track of a row, and bring it and its descendants into view. */
   select(row) {
+    const { links, tracks } = this.scene;
+    const family = new Set([tracks[row]]);
+    // Links are in order of time, so one pass finds every descendant.
+    for (let at = 0; at < links.length; at += 2) if (family.has(tracks[links[at]])) family.add(tracks[links[at + 1]]);
+    const rows = range(0, tracks.length).filter((other) => family.has(tracks[other]));
+    this.viewer.camera.reveal(rows.flatMap((other) => this.viewer.place(other)));
+    this.state.set({ selected: { track: tracks[row], family } });
+  }
+
+  /** Select a track in the frame nearest to `frame` in which it was seen. */
+  goToTrack(track, frame) {
+    const { scene, viewer } = this;
+    const away = (row) => (scene.tracks[row] === track ? Math.abs(viewer.frameOf(row) - frame) : Infinity);
+    const row = nearest(scene.tracks.length, away);
+    this.state.set({ focus: null, playing: false, selected: null, frame: row < 0 ? frame : viewer.frameOf(row) });
+    if (row >= 0) this.select(row);
+  }
+
+  /** The selected track's row in the frame that is shown, if it has one. */
+  get selectedRow() {
+    const { selected, frame } = this.state;
+    return selected ? range(...this.viewer.rowsOf(frame)).find((row) => this.scene.tracks[row] === selected.track) : undefined;
+  }
+
+  describe(row) {
     const { tracks, lineages, endings } = this.scene;
-    const family = tracks.filter((_, other) => lineages[other] === lineages[row]);
-    this.state.set({ cells: new Set(family) });
-    const ending = endings?.names[endings.ofRow[row]];
-    return `track ${tracks[row]} of lineage ${lineages[row]}${ending ? ` · its end: ${ending}` : ""}`;
+    const { selected } = this.state;
+    const descendants = selected?.track === tracks[row] ? selected.family.size - 1 : 0;
+    const ending = endings.names[endings.ofRow[row]];
+    return (
+      `track ${tracks[row]} of lineage ${lineages[row]}` +
+      (descendants ? ` and its ${plural(descendants, "descendant")}` : "") +
+      (ending ? ` · ends early: ${ending}` : "")
+    );
+  }
+
+  get key() {
+    return `frame ${this.scene.frames[this.state.frame]}`;
+  }
+
+  /** The links that lead to a row (side 0) or on from it (side 1), for a few steps, as pairs of rows. */
+  stepsAround(row, side) {
+    const { links } = this.scene;
+    const steps = [];
+    let ends = new Set([row]);
+    for (let n = 0; n < STEPS_AROUND_A_QUESTION; n++) {
+      const next = new Set();
+      for (let at = 0; at < links.length; at += 2) {
+        if (!ends.has(links[at + 1 - side])) continue;
+        steps.push([links[at], links[at + 1]]);
+        next.add(links[at + side]);
+      }
+      ends = next;
+    }
+    return steps;
   }
 
   countMarks() {
     const [first, stop] = this.viewer.rowsOf(this.state.frame);
-    const [oldest, newest] = this.#links(this.state.cells ? Infinity : this.trail.valueAsNumber);
+    const [oldest, newest] = this.#links(this.state.selected ? Infinity : this.trail.valueAsNumber);
     return stop - first + newest - oldest;
   }
 
   /** With a `stride`, only every n-th track is drawn. */
   draw(context, stride) {
-    const { state, scene, viewer } = this;
+    const { state, scene } = this;
+    if (state.focus) return this.#drawCloseUp(context);
     const drawn = (row) => scene.tracks[row] % stride === 0 && this.shows(row);
-    const opacity = state.focus || state.cells ? DIMMED : 1;
+    const opacity = state.selected ? DIMMED : 1;
     this.#drawTrails(context, drawn, this.trail.valueAsNumber, opacity);
     this.#drawPoints(context, drawn, opacity);
-    if (state.cells) {
-      const few = state.cells.size < 100;
-      const selected = (row) => state.cells.has(scene.tracks[row]) && (few || drawn(row));
-      this.#drawTrails(context, selected, state.frame, 1);
-      this.#drawPoints(context, selected, 1);
-    } else if (state.focus) {
-      const near = (row) => viewer.isNearFocus(row);
-      this.#drawTrails(context, near, Math.min(this.trail.valueAsNumber, 4), 0.9);
-      this.#drawFocus(context);
-      this.#drawPoints(context, near, 1);
-    }
+    if (!state.selected) return;
+    const { family } = state.selected;
+    const lit = (row) => family.has(scene.tracks[row]) && (family.size < MOST_TRACKS_UNTHINNED || drawn(row));
+    [context.globalAlpha, context.lineWidth] = [0.9, 1.4];
+    this.#strokeLinks(context, lit, 0, scene.links.length / 2);
+    this.#drawPoints(context, lit, 1);
   }
 
   /** The range of links that end in the last `length` frames. They are sorted by their later row. */
@@ -59,29 +110,33 @@ class TrackLayer {
   }
 
   #drawTrails(context, drawn, length, opacity) {
-    const { screen, scene, state } = this;
+    const { state } = this;
     const [oldest, newest] = this.#links(length);
     // Lines of one device pixel are several times quicker to draw.
-    context.lineWidth = newest - oldest < 3000 || state.focus ? 1.4 : 1 / devicePixelRatio;
+    context.lineWidth = newest - oldest < MOST_THICK_LINKS ? 1.4 : 1 / devicePixelRatio;
     length = Math.min(length, state.frame);
     for (let fade = FADES; fade > 0; fade--) {
       const [first, stop] = [fade, fade - 1].map((age) => this.#links(Math.ceil((length * age) / FADES))[0]);
       context.globalAlpha = opacity * (1 - (0.85 * (fade - 1)) / FADES);
-      state.colouring.paint(context, "stroke", (pathOf) => {
-        for (let link = first; link < stop; link++) {
-          const [earlier, later] = [scene.links[2 * link], scene.links[2 * link + 1]];
-          if (!drawn(later)) continue;
-          pathOf(later).moveTo(screen[3 * earlier], screen[3 * earlier + 1]);
-          pathOf(later).lineTo(screen[3 * later], screen[3 * later + 1]);
-        }
-      });
+      this.#strokeLinks(context, drawn, first, stop);
     }
+  }
+
+  #strokeLinks(context, drawn, first, stop) {
+    const { screen, scene } = this;
+    this.state.colouring.paint(context, "stroke", (pathOf) => {
+      for (let link = first; link < stop; link++) {
+        const [earlier, later] = [scene.links[2 * link], scene.links[2 * link + 1]];
+        if (!drawn(later)) continue;
+        pathOf(later).moveTo(screen[3 * earlier], screen[3 * earlier + 1]);
+        pathOf(later).lineTo(screen[3 * later], screen[3 * later + 1]);
+      }
+    });
   }
 
   #drawPoints(context, drawn, opacity) {
     const { screen, viewer, state } = this;
-    const [first, stop] = viewer.rowsOf(state.frame);
-    const rows = Array.from({ length: stop - first }, (_, n) => first + n).filter(drawn);
+    const rows = range(...viewer.rowsOf(state.frame)).filter(drawn);
     const radius = clamp(0.16 * this.scene.separation * viewer.camera.scale, 1.2, 5.5);
     context.globalAlpha = opacity;
     if (rows.length > MOST_SPHERES || radius < 2) {
@@ -90,25 +145,51 @@ class TrackLayer {
         for (const row of rows) pathOf(row).rect(screen[3 * row] - side / 2, screen[3 * row + 1] - side / 2, side, side);
       });
     }
-    const depth = Math.hypot(...this.scene.size) * viewer.camera.scale || 1;
-    [context.strokeStyle, context.lineWidth] = [WELL, 1.5];
+    const depth = Math.hypot(...viewer.camera.box.size) * viewer.camera.scale || 1;
+    [context.strokeStyle, context.lineWidth] = [ink.well, 1.5];
+    const { colours, shades } = state.colouring;
     for (const row of rows.sort((one, other) => screen[3 * one + 2] - screen[3 * other + 2])) {
-      context.fillStyle = state.colouring.colours[state.colouring.shades[row]];
-      viewer.ring(context, row, radius * clamp(1 + screen[3 * row + 2] / depth, 0.5, 1.5));
+      context.fillStyle = colours[shades[row]];
+      strokeRing(context, ...viewer.onScreen(row), radius * clamp(1 + screen[3 * row + 2] / depth, 0.5, 1.5));
       context.fill();
     }
   }
 
-  /** The link itself, and rings where its rivals were in the earlier frame. */
-  #drawFocus(context) {
-    const { screen, viewer } = this;
-    const { earlier, later, earlierFrame } = this.state.focus;
-    const [first, stop] = viewer.rowsOf(earlierFrame);
-    [context.globalAlpha, context.strokeStyle, context.lineWidth] = [1, MUTED, 1.2];
-    for (let row = first; row < stop; row++) if (viewer.isNearFocus(row)) viewer.ring(context, row, 4.5);
-    [context.strokeStyle, context.lineWidth] = ["white", 2.5];
-    strokeLine(context, screen[3 * earlier], screen[3 * earlier + 1], screen[3 * later], screen[3 * later + 1]);
-    viewer.ring(context, earlier, 4.5);
-    viewer.ring(context, later, 9);
+  /** Only what is near the listed link, since the rest of a volume would hide it; and the link with its rivals. */
+  #drawCloseUp(context) {
+    const { viewer, state } = this;
+    const { marks, question } = state.focus;
+    const near = (row) => (this.scene.is3d ? viewer.isNearFocus(row) : this.shows(row));
+    const opacity = viewer.isAtFocus ? 2.5 * DIMMED : 1;
+    this.#drawTrails(context, near, Math.min(this.trail.valueAsNumber, STEPS_AROUND_A_QUESTION), opacity);
+    this.#drawPoints(context, near, opacity);
+    if (!viewer.isAtFocus) return;
+    context.globalAlpha = 1;
+    question.options.forEach(({ ends, isMade }, n) => {
+      [context.strokeStyle, context.lineWidth] = n ? [ink.warning, 1.5] : [ink.accent, 2.5];
+      context.setLineDash(isMade ? [] : [5, 4]);
+      strokeLine(context, ...ends.flatMap((mark) => viewer.onScreen(marks[mark].row)));
+    });
+    context.setLineDash([]);
+    for (const mark of marks) {
+      const colour = isAsked(mark) ? ink.accent : ink.warning;
+      const [x, y] = viewer.onScreen(mark.row);
+      Object.assign(context, { strokeStyle: colour, fillStyle: mark.side ? colour : ink.well, lineWidth: 2 });
+      strokeRing(context, x, y, 6);
+      context.fill();
+      writeName(context, mark, x, y, colour, ink.well);
+    }
   }
+}
+
+/** A and B are asked about, and the others are their rivals. */
+const isAsked = (mark) => "AB".includes(mark.name);
+
+/** Earlier objects are named on their left and later ones on their right, since they often nearly coincide. */
+function writeName(context, mark, x, y, colour, rim) {
+  context.save();
+  setFont(context, 14, 700);
+  Object.assign(context, { textAlign: "center", textBaseline: "middle" });
+  writeOver(context, mark.name, x + (mark.side ? 14 : -14), y - 12, colour, rim);
+  context.restore();
 }

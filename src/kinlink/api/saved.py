@@ -1,0 +1,81 @@
+"""Saved results, loaded so that they can be reviewed and solved again."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from kinlink.api.corrections import as_corrections, is_by_auto, tracked_again, with_corrections
+from kinlink.core.arrays import Ints
+from kinlink.core.errors import InvalidOption
+from kinlink.core.tracks import Tracks
+from kinlink.formats import files
+from kinlink.tracking.auto.explain.result import AutoTracks
+from kinlink.tracking.auto.method import Auto
+
+
+class SavedTracks(Tracks):
+    """Tracks as a file holds them. Rows are those of the file."""
+
+    @classmethod
+    def of(cls, tracks: Tracks) -> Self:
+        if isinstance(tracks, cls):
+            return tracks
+        return cls(tracks.points, tracks.edges, tracks.confidence, tracks.settings)
+
+    @cached_property
+    def retracked(self) -> AutoTracks | None:
+        """``Auto``'s result, found again from the points since no file holds the links that it turned down."""
+        return tracked_again(self) if is_by_auto(self) else None
+
+    def doubtful_links(self, n: int) -> Ints:
+        """Return the ``n`` links most worth checking, as (n, 2) rows, and none that is already corrected."""
+        return least_certain_links(self, n) if self.retracked is None else self.retracked.doubtful_links(n)
+
+    def solve_again(
+        self,
+        *,
+        force: Sequence[tuple[int, int]] = (),
+        forbid: Sequence[tuple[int, int]] = (),
+        drop: Sequence[int] = (),
+    ) -> "AutoTracks | SavedTracks":
+        """Return the tracks with these pairs of rows linked or not linked, and these false objects dropped.
+
+        ``Auto``'s result is solved again with its saved options. In any other, only the named links change.
+        """
+        if self.retracked is not None:
+            return self.retracked.solve_again(force=force, forbid=forbid, drop=drop)
+        Auto(forced=force, forbidden=forbid, dropped=drop)  # checks that they are rows
+        corrections = as_corrections(force, forbid, drop)
+        for _, rows in corrections:
+            if not all(0 <= row < len(self.points) for row in rows):
+                raise InvalidOption(
+                    f"{list(rows)} is not among the rows, 0 to {len(self.points) - 1}. Check it."
+                )
+            if len(set(self.points.frames[list(rows)])) < len(rows):
+                raise InvalidOption(f"The link {rows} joins two objects of one frame. Leave it out.")
+        return SavedTracks.of(with_corrections(self, corrections))
+
+
+def load(path: files.FilePath, format: str | None = None) -> SavedTracks:
+    """Read tracks that kinlink or another tool saved, in the format that the ending or ``format`` names."""
+    return SavedTracks.of(files.load(path, format))
+
+
+def as_tracked(tracks: Tracks) -> Tracks:
+    """Return a saved result of ``Auto`` as it was before saving, unless its links have been edited since."""
+    if isinstance(tracks, AutoTracks) or not is_by_auto(tracks):
+        return tracks
+    saved = SavedTracks.of(tracks)
+    again = saved.retracked
+    return again if again is not None and np.array_equal(again.parents, saved.parents) else saved
+
+
+def least_certain_links(tracks: Tracks, n: int) -> Ints:
+    """Return the least certain links of any method, or the longest if it does not say how certain it is."""
+    steps = np.diff(tracks.points.physical[tracks.edges], axis=1)[:, 0]
+    doubts = np.linalg.norm(steps, axis=1) if tracks.confidence is None else 1 - tracks.confidence
+    doubts[np.isin(tracks.edges[:, 1], [later for _, later in tracks.settings.get("forced", ())])] = np.nan
+    order = np.argsort(-doubts, kind="stable")[:n]
+    return tracks.edges[order[~np.isnan(doubts[order])]]
