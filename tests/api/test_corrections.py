@@ -104,7 +104,7 @@ def test_wells_and_frames_go_by_the_users_own_names(tmp_path):
     one = kl.Points.from_frames(FRAMES).table.with_columns(frame=100 + 10 * pl.col("frame"))
     table = pl.concat(one.with_columns(well=pl.lit(name)) for name in ("A1", '=B,"2"'))
     kl.save_corrections(kl.track(table).solve_again(forbid=[(9, 12)]), tmp_path / "a.csv")
-    assert pl.read_csv(tmp_path / "a.csv").select("frame", "well").rows() == [(100, "'=B,\"2\"")]
+    assert pl.read_csv(tmp_path / "a.csv").select("frame", "well").rows() == [(100, '\'=B,"2"')]
     assert corrections_of(kl.correct(kl.track(table.reverse()), tmp_path / "a.csv")) == [("unlink", (8, 5))]
 
 

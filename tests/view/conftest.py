@@ -36,7 +36,9 @@ def show(browser, tmp_path):
     page, faults = browser.new_page(viewport={"width": 1200, "height": 800}, offline=True), []
     page.on("pageerror", faults.append)
     page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-    page.on("request", lambda asked: asked.url.startswith(("file:", "data:", "blob:")) or faults.append(asked.url))
+    page.on(
+        "request", lambda asked: asked.url.startswith(("file:", "data:", "blob:")) or faults.append(asked.url)
+    )
 
     def show(result, **options):
         if not isinstance(result, os.PathLike):

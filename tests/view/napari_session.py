@@ -137,7 +137,9 @@ def click(viewer, frame, y, x):
     viewer.screenshot(flash=False)
     widget, camera = canvas_of(viewer).native, viewer.camera
     down, right = (np.array([y, x]) - camera.center[1:]) * camera.zoom
-    QTest.mouseClick(widget, Qt.LeftButton, pos=widget.rect().center() + QPoint(round(right), round(down)), delay=500)
+    QTest.mouseClick(
+        widget, Qt.LeftButton, pos=widget.rect().center() + QPoint(round(right), round(down)), delay=500
+    )
     QApplication.processEvents()
 
 

@@ -17,7 +17,7 @@ from kinlink.view.report import gel, sample
 
 
 def family():
-    """One cell divides in frame 5 and its right daughter in frame 8. Another, far to the right, never does."""
+    """One cell divides in frame 5 and its right daughter in frame 8. One far to the right never does."""
     lone = [0, 90]
     frames = [[[0, 0], lone]] * 5 + [[[0, -9], [0, 9], lone]] * 3 + [[[0, -9], [-4, 9], [4, 9], lone]] * 2
     points = kl.Points.from_frames(frames)
@@ -76,7 +76,9 @@ def test_a_clicked_cell_is_ringed_and_lit_with_its_descendants_alone(show):
     assert "x 9, y 0 " in text(page, "#selection")
     assert text(page, "#selection").endswith("and its 2 descendants")
     np.testing.assert_allclose(place(ink(page, kind="white")), [x, everything["y"]], atol=2)
-    assert x - 8 < ink(page)["left"] < ink(page)["right"] < x + 8  # neither its sister nor the stranger
+    assert (
+        everything["left"] + 40 < ink(page)["left"] < ink(page)["right"] < x + 8
+    )  # neither its sister nor the stranger
     assert 0 < ink(page, "#trees")["n"] < 0.7 * trees["n"]
     page.fill("#time", "0")
     assert "is not in this frame" in text(page, "#selection")
@@ -84,8 +86,8 @@ def test_a_clicked_cell_is_ringed_and_lit_with_its_descendants_alone(show):
 
 
 def test_a_clicked_cells_branch_is_scrolled_into_view(show):
-    mothers = np.column_stack((np.zeros(200), 20.0 * np.arange(200)))
-    page = show(kl.track([mothers, np.r_[mothers - (3, 0), mothers + (3, 0)]], kl.Flow(max_distance=5)))
+    mothers, step = np.column_stack((np.zeros(200), 20.0 * np.arange(200))), np.array([3, 0])
+    page = show(kl.track([mothers, np.r_[mothers - step, mothers + step]], kl.Flow(max_distance=5)))
     page.fill("#time", "0")
     assert ink(page, "#trees", "white")["n"] == 0
     page.press("#scene", "Shift+Enter")
@@ -186,7 +188,9 @@ def test_print_is_white_and_keeps_proportions(show):
     page.wait_for_selector("html.white")
     page.evaluate(SETTLE)
     for canvas in ("#scene", "#trees"):
-        drawn, shown = page.eval_on_selector(canvas, "(c) => [c.width / c.height, c.clientWidth / c.clientHeight]")
+        drawn, shown = page.eval_on_selector(
+            canvas, "(c) => [c.width / c.height, c.clientWidth / c.clientHeight]"
+        )
         assert drawn == pytest.approx(shown, rel=0.01)
 
 
@@ -221,7 +225,9 @@ def test_tracks_that_end_early_are_listed_by_reason_and_explained(show):
 def test_the_chart_and_the_summary_agree_and_the_settings_do_not_deny_divisions(show):
     table = lossy_movie()
     page = show(kl.track(table))
-    nearest = [KDTree(each).query(each, 2)[0][:, 1] for each in table.partition_by("frame", include_key=False)]
+    nearest = [
+        KDTree(each).query(each, 2)[0][:, 1] for each in table.partition_by("frame", include_key=False)
+    ]
     apart = f"{np.median(np.concatenate(nearest)):.3g}"
     assert f"neighbours are {apart} µm apart" in text(page, "#charts")
     assert apart in text(page, "#summary")

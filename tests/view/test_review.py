@@ -62,7 +62,9 @@ def test_a_stack_is_cropped_in_the_planes_of_its_objects(show):
     movie = np.zeros((2, 20, 40, 40), np.uint8)
     movie[0, 5, 19:22, 9:12] = 255
     movie[:, 15] = 255  # which would hide everything
-    page = ask_first(show(kl.track([[[5, 20, 10]], [[6, 20, 14]]], kl.Assignment(max_distance=9)), image=movie))
+    page = ask_first(
+        show(kl.track([[[5, 20, 10]], [[6, 20, 14]]], kl.Assignment(max_distance=9)), image=movie)
+    )
     np.testing.assert_allclose(place(ink(page, BEFORE, "white")), place(ink(page, AFTER, "white")), atol=1)
 
 
@@ -102,8 +104,12 @@ def test_the_shown_command_applies_the_answers_and_the_next_page_keeps_them(show
         page = show(tmp_path / "my $cells_tracks_corrected.html")
     table, corrected = pl.read_csv(answers), kl.load("my $cells_tracks_corrected.csv")
     assert len(set(asked)) == len(table) == 2
-    names = corrected.points.table.select("frame", "label").to_numpy()[corrected.edges].reshape(-1, 4).tolist()
-    assert not any(list(row) in names for row in table.select("frame", "label", "later_frame", "later_label").rows())
+    names = (
+        corrected.points.table.select("frame", "label").to_numpy()[corrected.edges].reshape(-1, 4).tolist()
+    )
+    assert not any(
+        list(row) in names for row in table.select("frame", "label", "later_frame", "later_label").rows()
+    )
 
 
 def test_detected_spots_get_crops_unless_told_otherwise(tmp_path):
@@ -122,7 +128,7 @@ def test_crops_of_large_noisy_frames_leave_the_page_small(tmp_path):
     assert (tmp_path / "a.html").stat().st_size < 6e6
 
 
-@pytest.mark.parametrize("shape", [(2, 20, 20), (2, 4, 60, 70)])
+@pytest.mark.parametrize("shape", [(2, 20, 20), (2, 70, 30)])
 def test_another_movies_image_is_refused(tmp_path, shape):
     with pytest.raises(kl.InvalidInput, match="do not fit"):
         kl.write_report(kl.track(CELLS, kl.Flow()), tmp_path / "a.html", image=np.zeros(shape))

@@ -26,7 +26,7 @@ class SavedTracks(Tracks):
 
     @cached_property
     def retracked(self) -> AutoTracks | None:
-        """``Auto``'s result, found again from the points since no file holds the links that it turned down."""
+        """``Auto``'s result, found again, since no file holds the links that it turned down."""
         return tracked_again(self) if is_by_auto(self) else None
 
     def doubtful_links(self, n: int) -> Ints:

@@ -16,12 +16,15 @@ from kinlink.view.report.page import check_report_name, write_report
 def add_picture_flags(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("image crops in the report")
     group.add_argument("--image", type=Path, help="the movie to crop (default: the one that was tracked)")
-    group.add_argument("--image-channel", metavar="CHANNEL", help="its channel, by number or name")
+    group.add_argument("--channel", help="its channel, by number or name")
+    group.add_argument("--axes", help="its axes, such as TZYX, if it does not say")
     group.add_argument("--no-crops", action="store_true", help="put no pixels in the page")
 
 
 def picture_options(arguments: argparse.Namespace) -> dict[str, Any]:
-    image = arguments.image and open_movie(arguments.image, channel=arguments.image_channel, timed=True)
+    image = arguments.image and open_movie(
+        arguments.image, axes=arguments.axes, channel=arguments.channel, timed=True
+    )
     return {"image": image, "crops": not arguments.no_crops}
 
 

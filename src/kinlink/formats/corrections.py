@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, get_args
 import numpy as np
 import polars as pl
 
-from kinlink.core.arrays import Floats, Ints
+from kinlink.core.arrays import Floats, Ints, as_floats
 from kinlink.core.errors import InvalidInput, MissingColumn
 from kinlink.core.neighbours import nearest_distances, nearest_rows, neighbour_distance
 from kinlink.core.points import Points
@@ -98,7 +98,7 @@ class Names:
         return self._moments(self._movies, self._frames)
 
     def _moments(self, movies: Ints, frames: Ints) -> Ints:
-        return frames * (self._movies.max(initial=0) + 1) + movies
+        return frames * (int(self._movies.max(initial=0)) + 1) + movies
 
     @cached_property
     def _frames(self) -> Ints:
@@ -125,7 +125,7 @@ class Names:
     def _scale(self) -> Floats:
         """Distances are in units of x, so that they hold whether or not a pixel size is given."""
         spacing = np.array(self.points.spacing or [1.0] * len(self.points.axes))
-        return np.divide(spacing, spacing[-1])
+        return as_floats(spacing / spacing[-1])
 
     @cached_property
     def _places(self) -> Floats:
@@ -145,7 +145,8 @@ class Names:
         apart = nearest_distances(self._places, self.moments, rows).clip(
             max=_FARTHEST_NEIGHBOUR * self._apart
         )
-        return np.maximum(_SHARE_OF_THE_WAY * apart, 2 * self._scale.max() * 10.0**-self._decimals)
+        rounding = 2 * float(self._scale.max()) * 10.0**-self._decimals
+        return (_SHARE_OF_THE_WAY * apart).clip(min=rounding)
 
     def _names(self, rows: Ints) -> dict[str, pl.Series]:
         columns: dict[str, Any] = {"frame": self._frames[rows]}
@@ -179,7 +180,7 @@ class Names:
         frames, labels, within = map(numbers, ("frame", "label", "within"))
         positions = np.column_stack([numbers(axis) for axis in self.points.axes])
         movies = self._movies_named(table)
-        has_frame, has_place = np.abs(frames) < 2**40, np.isfinite(positions).all(axis=1)
+        has_frame, has_place = np.abs(frames) < 2**40, np.isfinite(positions.sum(axis=1))
         has_frame &= np.rint(frames) == frames
         moments = self._moments(movies, np.where(has_frame, frames, 0).astype(np.int64))
         places = np.where(has_place[:, None], positions, 0) * self._scale

@@ -18,7 +18,7 @@ _NEAREST_TRIED = 8  # objects, for the one whose mask was clicked
 
 
 class Marks:
-    """A Points layer with a ring on each object of the frame that is shown, and a cross for those of others."""
+    """A Points layer: a ring for each object of the frame that is shown, and a cross for the others."""
 
     def __init__(self, viewer: "napari.Viewer", tracks_layer: Any, coordinates: Floats) -> None:
         self._viewer, self._coordinates = viewer, coordinates

@@ -107,7 +107,7 @@ class Pictures:
 
 
 def pictures_of(points: Points, image: ImageSource | None) -> list[Pictures]:
-    """Return the pixels of each stage position that has any. ``image`` stands in for the one that was tracked."""
+    """Return the pixels of each stage position that has any. ``image`` stands in for the tracked one."""
     if image is not None and len(np.unique(group_numbers(points.table, points.group_by or ()))) > 1:
         raise InvalidInput("The tracks are of several movies, and the image is of one. Leave it out.")
     found, start = [], 0
@@ -123,7 +123,8 @@ def pictures_of(points: Points, image: ImageSource | None) -> list[Pictures]:
         if part.origin is not None and part.origin.voxel:
             pixel = pixel * part.origin.voxel
         if image is not None:
-            movie = image if isinstance(image, Movie) else open_movie(image, timed=True)
+            axes = "TZYX" if getattr(image, "ndim", 0) == 1 + len(part.axes) == 4 else None
+            movie = image if isinstance(image, Movie) else open_movie(image, axes=axes, timed=True)
             if part.unit == "um" and part.spacing is None and movie.spacing:
                 pixel = np.array(movie.spacing)
             _check_fit(part, movie, pixel, masks)
@@ -169,7 +170,7 @@ def _planes(crop: Image) -> Image:
 
 
 def _objects(planes: Image, rows: list[int]) -> Image:
-    """Number the question's objects from 1, on top of the others of the middle plane. ``planes`` hold rows + 1."""
+    """Number the question's objects from 1, over the others of the middle plane. Pixels hold rows + 1."""
     middle = planes[len(planes) // 2]
     numbers = np.where(middle > 0, _FIRST_BYSTANDER + middle % (256 - _FIRST_BYSTANDER), 0).astype(np.uint8)
     for number, row in reversed(list(enumerate(rows, 1))):

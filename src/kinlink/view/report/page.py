@@ -50,7 +50,7 @@ def write_report(
 
     The page holds positions, links, labels and file names, but no folder names and no other column of the
     input. Unless ``crops`` is false, it also holds small crops around the listed links: of the image or masks
-    that were tracked, or of ``image``. ``saved_as`` names the saved tracks, for the command that corrects them.
+    that were tracked, or of ``image``. ``saved_as`` names the saved tracks, for the command shown.
     """
     if not isinstance(result, Tracks | Matches):
         raise InvalidInput(

@@ -82,7 +82,7 @@ class Scene:
 
     @cached_property
     def _boxes(self) -> Floats:
-        """(movies, 2, axes): the centre and sides of each movie. The page counts positions from that centre."""
+        """(movies, 2, axes): each movie's centre, from which the page counts positions, and sides."""
         order, starts = group_by(self.movies, self.movies.max(initial=0) + 1)
         return np.array([_box(self.positions[rows]) for rows in np.split(order, starts[1:-1])])
 
@@ -138,7 +138,9 @@ class Scene:
 def unit_of(points: Points) -> str:
     """Return the unit of physical lengths as a reader should see it."""
     in_pixels = points.spacing is None and points.origin is not None
-    return {"um": "µm", PIXELS: "pixels"}.get(points.unit or "", points.unit) or ("pixels" if in_pixels else NO_UNIT)
+    return {"um": "µm", PIXELS: "pixels"}.get(points.unit or "", points.unit) or (
+        "pixels" if in_pixels else NO_UNIT
+    )
 
 
 def as_xyz(vectors: Floats) -> Floats:
