@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,8 @@ from scenes import by_frame, links
 import kinlink as kl
 from kinlink.cli import main, streams
 from kinlink.simulation.images import masks
+from kinlink.streaming import sources
+from kinlink.streaming.run import track_on
 
 EXACT = [
     kl.Assignment(max_distance=5),
@@ -36,6 +39,14 @@ def crowd(seed=0):
     areas = np.random.default_rng(seed).uniform(1, 2, len(table))
     table = table.with_columns(pl.col("y", "x").round(), area=areas, name=pl.lit("=cell"))
     return table.filter(pl.col("frame") != 17).unique(["frame", "y", "x"], maintain_order=True)
+
+
+def stop_at(step):
+    def progress(stage, done, total):
+        if done == step:
+            raise KeyboardInterrupt
+
+    return progress
 
 
 def in_memory(source, method, name="whole.parquet", **options):
@@ -104,16 +115,12 @@ def test_a_generator_is_checked_to_its_end(late, cause):
 
 
 def test_work_on_images_resumes_only_for_the_same_series():
-    def cut_short(stage, done, total):
-        if done == 6:
-            raise KeyboardInterrupt
-
     with tifffile.TiffWriter("two.ome.tif") as file:
         for y in (8, 40):
             file.write(np.stack([masks((50, 50), np.array([[y, 9.0]]))] * 9), metadata={"axes": "TYX"})
     for series, y in ((0, 8), (1, 40)):
         with pytest.raises(KeyboardInterrupt):
-            kl.track_to_file("two.ome.tif", "o.csv", kl.Flow(), labels=True, series=0, progress=cut_short)
+            kl.track_to_file("two.ome.tif", "o.csv", kl.Flow(), labels=True, series=0, progress=stop_at(6))
         result = kl.track_to_file("two.ome.tif", "o.csv", kl.Flow(), labels=True, series=series)
         assert (result.n_resumed, pl.read_csv("o.csv")["y"].to_list()) == (6 * (series == 0), [y] * 9)
 
@@ -141,6 +148,27 @@ def test_label_images_are_measured_and_linked_a_frame_at_a_time():
     )
     kl.track_to_file("masks.tif", "out.parquet", kl.Flow(), block_size=20, labels=True)
     assert_frame_equal(pl.read_parquet("out.parquet"), in_memory("masks.tif", kl.Flow(), labels=True))
+
+
+def test_points_that_an_executor_links_in_blocks_keep_every_column():
+    points = kl.read_points(crowd().sample(fraction=1, shuffle=True, seed=0))
+    with ThreadPoolExecutor(1) as executor:
+        blocks, whole = track_on(executor, kl.Auto(), points, block_size=500).table, kl.track(points).table
+    assert blocks.schema == whole.schema
+    ends = ~blocks["spot_id"].is_in(blocks["parent_spot"].implode()).fill_null(False)
+    assert (blocks["end_reason"].is_not_null() == ends).mean() > 0.99
+
+
+def test_a_long_movie_of_few_objects_resumes_and_is_tracked_in_memory(monkeypatch, capsys):
+    tifffile.imwrite("a.tif", np.stack([masks((50, 50), np.array([[9.0, 9 + t]])) for t in range(9)]))
+    with pytest.raises(KeyboardInterrupt):
+        kl.track_to_file("a.tif", "o.csv", labels=True, progress=stop_at(6))
+    monkeypatch.setattr(streams, "MANY_VOXELS", 1)
+    done = []
+    monkeypatch.setattr(sources, "_detect", lambda task: done.append(1) or {"found": pl.DataFrame(task())})
+    assert main(["track", "a.tif", "--labels", "-o", "o.csv"]) == 0
+    assert len(done) == 3 and "Streaming" not in capsys.readouterr().out
+    assert len(kl.load("o.csv").edges) == 8
 
 
 def test_auto_in_windows_is_about_as_right_as_in_memory():

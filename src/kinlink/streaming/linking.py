@@ -18,6 +18,8 @@ from kinlink.streaming.work import Tables, Work, key_of
 from kinlink.tracking.frame_pairs import as_edges
 from kinlink.tracking.lap import Lap
 
+_MARGINS_A_BLOCK = 3
+
 
 class Linked(NamedTuple):
     block: Block
@@ -44,7 +46,7 @@ def link_blocks(stream: Stream, method: Method, work: Work, size: int) -> list[L
         )
 
     # Blocks are longer than their margins together, so that less than half of the work is done twice.
-    blocks = stream.cut(work, size, max(before + after, 3 * before))
+    blocks = stream.cut(work, size, max(before + after, _MARGINS_A_BLOCK * before))
     jobs = (
         (window.own, key(window), partial(_link, window, stream.layout, method))
         for window in windows(blocks, before, after)

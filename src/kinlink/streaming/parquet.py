@@ -1,4 +1,4 @@
-"""A Parquet file as blocks. One in time order is read in place; any other is first dealt out by time."""
+"""A Parquet file as blocks. One in time order is read in place; any other is first sorted on disk."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -20,7 +20,7 @@ from kinlink.formats.tables.column_names import find_columns
 from kinlink.formats.tables.columns import points_from_table
 from kinlink.formats.tables.parquet import scan
 from kinlink.streaming.blocks import INPUT_ROW, Block, Layout
-from kinlink.streaming.sources import Stream, are_plain, hollow, refuse_several_movies, runs_of
+from kinlink.streaming.sources import Stream, are_plain, refuse_several_movies, runs_of, without_rows
 from kinlink.streaming.work import Work, key_of, key_of_files
 
 _ROWS_A_BATCH = 1 << 20
@@ -48,14 +48,14 @@ def stream_of_parquet(path: Path, options: Mapping[str, Any]) -> Stream:
     frames, step = number_frames(times, reading.frame_step, counted=roles.counted)
     firsts = np.flatnonzero(np.diff(frames, prepend=frames[:1] - 1))  # several readings may share a frame
     frames, counts = frames[firsts], np.add.reduceat(counts, firsts) if len(firsts) else counts
-    like = hollow(points_from_table(head, **{**options, "group_by": NONE}))
+    like = without_rows(points_from_table(head, **{**options, "group_by": NONE}))
     whole = Block(frames, counts, 0, path, 0, key_of(key_of_files([path]), sorted(options.items())))
 
     def cut(work: Work, size: int, fewest: int) -> Iterator[Block]:
         runs = runs_of(counts, size, fewest)
         blocks = [whole.part(run.start, run.stop) for run in runs]
         bounds = times[firsts[[run.start for run in runs]]]
-        return iter(blocks if is_sorted else _dealt_out(work, path, str(roles.time), bounds, blocks))
+        return iter(blocks if is_sorted else _sorted_on_disk(work, path, str(roles.time), bounds, blocks))
 
     return Stream(
         Layout(replace(like, frame_step=step, sources=(path,)), clock),
@@ -97,7 +97,7 @@ def _other_value(path: Path, name: str) -> int | None:
     return None
 
 
-def _dealt_out(work: Work, path: Path, time: str, bounds: Floats, blocks: list[Block]) -> list[Block]:
+def _sorted_on_disk(work: Work, path: Path, time: str, bounds: Floats, blocks: list[Block]) -> list[Block]:
     """Append each batch's rows to the pile of their block, then sort each pile."""
     keys = [key_of(block.key, block.first, block.stop) for block in blocks]
     piles = {number: work.folder / f"{key}.pile" for number, key in enumerate(keys) if not work.has(key)}

@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from kinlink.core.arrays import sort_into_runs
+from kinlink.core.arrays import Ints, sort_into_runs
 from kinlink.core.errors import NeedsWholeMovie
 from kinlink.core.method import Method, whole_number
 from kinlink.core.parallel import Executor, lazy_map, report
@@ -85,11 +86,38 @@ def track_on(executor: Executor, method: Method, points: Points, block_size: int
         return next(lazy_map([partial(method.track, points)], executor))
     with TemporaryDirectory() as folder:
         work = Work(Path(folder), executor)
-        links = pl.concat(links_of(work, link_blocks(stream_of_points(points), method, work, block_size)))
-    edges = sort_into_runs(points.frames)[0][links.select("source", "target").to_numpy()]
-    return Tracks(
-        points, edges, links["confidence"].to_numpy() if "confidence" in links else None, method.settings()
+        linked = link_blocks(stream_of_points(points), method, work, block_size)
+        links = pl.concat(links_of(work, linked))
+        own = pl.concat([_method_columns(work, key) for _, key in linked], how="diagonal_relaxed")
+    order = sort_into_runs(points.frames)[0]
+    edges = order[links.select("source", "target").to_numpy()]
+    confidence = links["confidence"].to_numpy() if "confidence" in links else None
+    return _BlockTracks(
+        points, edges, confidence, method.settings(), own[np.argsort(order)] if len(own) else own
     )
+
+
+@dataclass(eq=False, repr=False)
+class _BlockTracks(Tracks):
+    """Tracks that were linked in blocks, with the columns that the method gave for each."""
+
+    own: pl.DataFrame = field(default_factory=pl.DataFrame)
+
+    def method_columns(self, spot_ids: Ints) -> dict[str, NDArray[Any]]:
+        filled = self.own.with_columns(
+            pl.selectors.string().fill_null(""), pl.selectors.numeric().fill_null(0)
+        )
+        return {
+            column.name: np.ma.masked_array(
+                column.to_numpy().astype(str) if column.dtype == pl.String else column.to_numpy(),
+                self.own[column.name].is_null().to_numpy(),
+            )
+            for column in filled
+        }
+
+
+def _method_columns(work: Work, key: str) -> pl.DataFrame:
+    return work.load(key, "notes") if work.path(key, "notes").exists() else pl.DataFrame()
 
 
 def _tables(stream: Stream, method: Method, work: Work, linked: list[Linked], result: Streamed) -> Blocks:
@@ -112,7 +140,7 @@ def _tables(stream: Stream, method: Method, work: Work, linked: list[Linked], re
     for done, ((part, columns), (_, key)) in enumerate(zip(labeller.label(parts()), linked, strict=True), 1):
         if families:
             columns["lineage_id"] = families.renumbered(columns["lineage_id"])
-        notes = work.load(key, "notes") if work.path(key, "notes").exists() else pl.DataFrame()
+        notes = _method_columns(work, key)
         stated = {} if is_plain else stated_columns(part.points)
         added: dict[str, Any] = {**columns, **{column.name: column for column in notes}, **stated}
         if work.path(key, "oddities").exists():

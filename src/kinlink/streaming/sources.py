@@ -41,7 +41,7 @@ class Stream:
     """Whether its columns would be read in the same way without options."""
 
 
-def hollow(points: Points) -> Points:
+def without_rows(points: Points) -> Points:
     """Return what describes the points, without any of them."""
     return replace(points, source_table=as_polars(points.table), group_by=()).take(np.empty(0, np.int64))
 
@@ -71,7 +71,7 @@ def stream_of_points(points: Points) -> Stream:
         whole = Block(frames, counts, 0, table, 0, "")
         return (whole.part(run.start, run.stop) for run in runs_of(counts, size, fewest))
 
-    layout = Layout(replace(hollow(points), position_columns=names), "__time__")
+    layout = Layout(replace(without_rows(points), position_columns=names), "__time__")
     return Stream(
         layout, cut, (frames, counts), float(np.diff(times[order[starts[:-1]]]).min(initial=np.inf))
     )
@@ -80,7 +80,7 @@ def stream_of_points(points: Points) -> Stream:
 def stream_of_images(plan: "Plan") -> Stream:
     """Each frame is a task, which reads its own pixels."""
     movie, frames = plan.movie, plan.movie.frames
-    like = replace(hollow(plan.points([plan.task(0)()], frames[:1])), recorded_frames=frames)
+    like = replace(without_rows(plan.points([plan.task(0)()], frames[:1])), recorded_frames=frames)
 
     def cut(work: Work, size: int, fewest: int) -> Iterator[Block]:
         each = (
@@ -151,7 +151,7 @@ def stream_of_frames(frames: Iterable[Any], options: Mapping[str, Any]) -> Strea
     def cut(work: Work, size: int, fewest: int) -> Iterator[Block]:
         return _staged(work, tables(size, fewest))
 
-    return Stream(Layout(hollow(first), None), cut, is_plain=are_plain(options))
+    return Stream(Layout(without_rows(first), None), cut, is_plain=are_plain(options))
 
 
 def refuse_several_movies(names: list[str], reading: Reading, varies: Callable[[str], bool]) -> None:

@@ -7,6 +7,9 @@ from kinlink.formats.images.pixels import UNKNOWN, Pixels
 from kinlink.formats.reading import spelled
 
 _MOST_COLOURS = 4
+_MOST_OBLONG = 2  # the ratio of a usual picture's sides
+_NARROW = 2  # a last axis this many times shorter than the two before may be time or depth
+_VERY_NARROW = 4  # which is doubted even if the axes are stated
 
 
 def are_axes(value: object) -> bool:
@@ -29,9 +32,9 @@ def settle_axes(pixels: Pixels, name: str, given: str | None, timed: bool | None
                 f"{' and '.join(guessed)} taken from the job, since the image does not name its axes"
             )
     if (
-        (last := _suspect(shape, axes))
-        and max(last[:2]) <= 2 * min(last[:2])
-        and 4 * last[2] <= min(last[:2])
+        (last := _narrow_shape(shape, axes))
+        and max(last[:2]) <= _MOST_OBLONG * min(last[:2])
+        and _VERY_NARROW * last[2] <= min(last[:2])
     ):
         doubt = f"{name} is only {last[2]} pixels wide. Is its last axis time or depth?"
         warnings.warn(
@@ -69,7 +72,7 @@ def _complete(pixels: Pixels, name: str, timed: bool | None) -> str:
         axes[unnamed.pop()], axes[unnamed.pop()] = "X", "Y"
     if pixels.numbers is not None and 0 in unnamed and timed is not False and "T" not in axes:
         axes[unnamed.pop(0)] = "T"
-    elif unnamed and (last := _suspect(shape, "".join(axes))):
+    elif unnamed and (last := _narrow_shape(shape, "".join(axes))):
         raise InvalidInput(
             ask + f"YXT or YXZ if the last is time or depth, or TYX if it is {last[2]} pixels wide."
         )
@@ -85,7 +88,7 @@ def _complete(pixels: Pixels, name: str, timed: bool | None) -> str:
     return "".join(axes)
 
 
-def _suspect(shape: tuple[int, ...], axes: str) -> tuple[int, ...] | None:
+def _narrow_shape(shape: tuple[int, ...], axes: str) -> tuple[int, ...] | None:
     """Return the last three lengths if the two before x look more like a picture than y and x do."""
     last = shape[-3:]
-    return last if len(last) == 3 and axes.endswith("YX") and 2 * last[2] <= min(last[:2]) else None
+    return last if len(last) == 3 and axes.endswith("YX") and _NARROW * last[2] <= min(last[:2]) else None
