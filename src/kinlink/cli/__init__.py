@@ -17,6 +17,7 @@ from kinlink.core.errors import InvalidOption, KinlinkError
 # Only the chosen command is imported, so that the help needs neither Numba nor a data frame library.
 COMMANDS = {
     "track": "Link the points of a movie into tracks and lineages.",
+    "correct": "Apply the corrections saved from a report or from napari.",
     "match": "Pair the beads of two frames and measure their displacement.",
     "detect": "Find points in images.",
     "convert": "Write tracks in another format.",

@@ -51,6 +51,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--report", nargs="?", const=True, type=Path, metavar="FILE", help="also write an HTML page"
     )
+    parser.add_argument("--no-crops", action="store_true", help="put no pixels in the report")
     parser.add_argument("--method", choices=TRACKERS, help=f"default: {DEFAULT_TRACKER}")
     parser.add_argument(
         "--from-trackmate", type=Path, metavar="XML", help="use lap with this file's settings"
@@ -135,7 +136,7 @@ def _track(
     if job.report is not None:
         from kinlink.view.report import write_report
 
-        write_report(tracks, job.report)
+        write_report(tracks, job.report, saved_as=job.output, crops=not arguments.no_crops)
         say(f"Wrote {job.report}")
 
 

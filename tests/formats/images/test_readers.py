@@ -99,7 +99,7 @@ def test_czi_scenes_are_movies_with_their_voxel_size(tmp_path):
     czi = pytest.importorskip("pylibCZIrw.czi")
     with czi.create_czi(str(tmp_path / "a.czi")) as file:
         for scene, t, z, c in np.ndindex(2, 4, 3, 2):
-            file.write(PIXELS[scene, t, z] + c, (100 * scene, -7), {"T": t, "Z": z, "C": c}, scene=scene)
+            file.write(PIXELS[scene, t, z] + c, (100 * scene, -7), {"T": t + 5, "Z": z, "C": c}, scene=scene)
         file.write_metadata(channel_names={0: "DAPI", 1: "GFP"}, scale_x=2e-7, scale_y=3e-7, scale_z=1e-6)
     movies = open_movies(tmp_path / "a.czi", channel="GFP")
     assert np.array_equal([frames(each) for each in movies], PIXELS + 1)

@@ -43,9 +43,8 @@ def open_files(paths: Sequence[Path], labels: bool | None, in_given_order: bool 
     ``in_given_order`` allows names that hold no order, as in a list that the user wrote.
     """
     paths = [each for path in paths for each in (_contents(path) if path.is_dir() else [path])]
-    notes: list[str] = []
-    if not in_given_order:
-        paths, notes = _wanted(paths, labels)
+    wanted, notes = _wanted(paths, labels) if paths else ([], [])
+    paths, notes = (paths, []) if in_given_order and len(wanted) == 1 else (wanted, notes)
     if not paths:
         raise InvalidInput("The folders hold no images. Give one file a frame, such as t0.tif, t1.tif.")
     paths, first = _one_of_each_set(paths)

@@ -1,5 +1,6 @@
 """The pixels of a Nikon ND2 file, read by the nd2 package."""
 
+import math
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,9 @@ def open_images(path: Path) -> list[Pixels]:
     with handle.use() as file:
         sizes = dict(file.sizes)
         loops = {axis: length for axis, length in sizes.items() if axis not in _WITHIN_A_PLANE}
+        if list(loops)[:1] == ["T"]:  # an acquisition that was stopped still states its planned length
+            planes_a_frame = math.prod(loops.values()) // loops["T"]
+            sizes["T"] = loops["T"] = min(loops["T"], max(1, file.attributes.sequenceCount // planes_a_frame))
         volume = {} if file.is_legacy else file.metadata.channels[0].volume
         is_calibrated = getattr(volume, "axesCalibrated", (False,) * 3)
         stated = zip("XYZ", file.voxel_size(), is_calibrated, strict=True)
