@@ -76,7 +76,7 @@ def test_a_resting_point_in_seconds_is_one_track_and_keeps_its_times():
     ("source", "options", "cause"),
     [
         (5, {}, "cannot be read as points"),
-        (["a.csv", "b.csv"], {}, "list of paths"),
+        (["a.csv", "b.csv"], {}, "does not exist"),
         ([np.zeros((1, 2)), np.zeros((1, 3))], {}, "2D and some are 3D"),
         ([np.zeros((1, 2))], {"x_column": "a"}, "is for tables"),
         (np.zeros((5, 3)), {}, "column_names"),

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from kinlink.api.few_links import has_few_links, warn_of_few_links
 from kinlink.core.arrays import Ints
 from kinlink.core.errors import InvalidInput, KinlinkError
 from kinlink.core.method import Method
@@ -10,7 +11,6 @@ from kinlink.core.parallel import parallel_map, worker_count
 from kinlink.core.points import Points
 from kinlink.core.tables import with_named_index, wrap
 from kinlink.core.tracks import Tracks
-from kinlink.formats.tables.column_names import listed
 from kinlink.formats.tables.groups import find_movies, rows_of_groups
 
 
@@ -22,19 +22,27 @@ def track_each_movie(
     """Track the movies of a table, each by itself, into one result."""
     columns = _settled_groups(points)
     if not columns or len(movies := rows_of_groups(points.table, columns)) == 1:
-        return link(method, points)
+        tracks = link(method, points)
+        warn_of_few_links([("", tracks)] if has_few_links(tracks) else [])
+        return tracks
+
+    def where(rows: Ints) -> str:
+        first = with_named_index(wrap(points.table))[int(rows[0]) : int(rows[0]) + 1]
+        return f"In {', '.join(f'{name} {first[name][0]}' for name in columns)}: "
 
     def track(rows: Ints) -> Tracks:
         try:
             return link(method.for_rows(rows), replace(points.take(rows), group_by=()))
         except KinlinkError as error:
-            first = with_named_index(wrap(points.table))[int(rows[0]) : int(rows[0]) + 1]
-            error.args = (f"In {', '.join(f'{name} {first[name][0]}' for name in columns)}: {error}",)
+            error.args = (f"{where(rows)}{error}",)
             raise
 
     # A few movies are better served by giving each one all the threads.
     parts = (
         parallel_map(track, movies, "Movies") if len(movies) >= 2 * worker_count() else [*map(track, movies)]
+    )
+    warn_of_few_links(
+        [(where(rows), part) for rows, part in zip(movies, parts, strict=True) if has_few_links(part)]
     )
     settings = method.settings() | {"group_by": list(columns)}
     kind = type(parts[0]) if len(set(map(type, parts))) == 1 else Tracks
@@ -44,10 +52,7 @@ def track_each_movie(
 def _settled_groups(points: Points) -> tuple[str, ...]:
     if points.group_by is not None or points.source_table is None:
         return points.group_by or ()
-    found, sure = find_movies(points.source_table, points.frames, points.time_column)
-    if not sure:
-        raise InvalidInput(
-            f"The table seems to hold several movies, told apart by {listed(found)}. Track each alone with "
-            f"group_by={list(found)!r} (--group-by {' '.join(found)}), or give none if it is one movie."
-        )
-    return found
+    found = find_movies(points.source_table, points.frames, points.time_column, points.positions)
+    if found.doubt:
+        raise InvalidInput(found.doubt)
+    return found.columns

@@ -7,7 +7,7 @@ from typing import Any
 from kinlink.cli.inputs import add_reading_flags, reading_options
 from kinlink.cli.options import flag
 from kinlink.cli.terminal import describe, say, showing_progress
-from kinlink.formats.files import FORMATS, handler, save
+from kinlink.formats.files import FORMATS, format_of, handler, save
 from kinlink.formats.safe_write import check_destination
 from kinlink.formats.tables.link_columns import read_tracks
 
@@ -39,6 +39,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     writable = [name for name, each in FORMATS.items() if each.holds_links]
     parser.add_argument("--format", choices=["csv", "parquet", *writable], help="if the ending does not say")
     group = parser.add_argument_group("masks of the Cell Tracking Challenge")
+    group.add_argument("--masks", type=Path, help="the masks that were tracked, if they have moved")
+    group.add_argument(
+        "--pixel-size", nargs="+", type=float, metavar="SIZE", help="of painted masks, in the table's unit"
+    )
     group.add_argument("--shape", nargs="+", type=int, metavar="N", help="size of painted masks: (Z) Y X")
     group.add_argument(
         "--radius", type=float, metavar="PIXELS", help="radius of a painted marker (default: 0)"
@@ -53,7 +57,13 @@ def run(arguments: argparse.Namespace) -> None:
     with showing_progress():
         tracks = read_tracks(arguments.input, **link_options(arguments))
         say(f"Read {arguments.input}", describe(tracks.points) + tracks.summary())
-        save(tracks, output, arguments.format, **_typed(arguments, "shape", "radius"))
+        options = _typed(arguments, "masks", "shape", "radius", "pixel_size")
+        if (arguments.format or format_of(output)) == "ctc":
+            from kinlink.formats.exchange.ctc_markers import canvas_for
+
+            if canvas := canvas_for(tracks.points, **options):
+                say(f"Painting a marker for each point, in {canvas}")
+        save(tracks, output, arguments.format, **options)
     say(f"Wrote {output}")
 
 

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from kinlink.core.arrays import Floats
 from kinlink.core.errors import InvalidInput, MissingColumn
+from kinlink.core.forks import refuse_in_fork
 
 if TYPE_CHECKING:
     import polars as pl
@@ -32,6 +33,8 @@ def wrap(table: Table) -> nw.DataFrame[Any]:
     """Return ``table`` behind the interface that all three kinds share."""
     if isinstance(table, nw.DataFrame):
         return table
+    if nw.dependencies.is_polars_dataframe(table):
+        refuse_in_fork()
     try:
         wrapped: nw.DataFrame[Any] = nw.from_native(table, eager_only=True)
     except nw.exceptions.DuplicateError as error:
@@ -109,6 +112,7 @@ def as_polars(table: Table) -> "pl.DataFrame":
     """Return any table as a polars one, to be written."""
     import polars as pl
 
+    refuse_in_fork()
     frame = with_named_index(wrap(table))
     if not frame.implementation.is_pandas():
         return frame.to_polars()
@@ -148,6 +152,8 @@ def displaced_names(names: Iterable[str], added: Iterable[str]) -> dict[str, str
 def new_table(columns: Columns, like: Table | None = None) -> Table:
     """Return ``columns`` as a table of the same kind as ``like``, or else a polars one."""
     backend = nw.Implementation.POLARS if like is None else wrap(like).implementation
+    if backend.is_polars():
+        refuse_in_fork()
     series = {name: _series(values, backend) for name, values in columns.items()}
     return nw.from_dict(series, backend=backend).to_native()  # type: ignore[arg-type]
 

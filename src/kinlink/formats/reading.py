@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
 from kinlink.core.errors import InvalidOption
-from kinlink.core.method import POSITIVE, SWITCH, Options, Rule, option
+from kinlink.core.method import POSITIVE, SWITCH, Options, Rule, option, whole_number
 from kinlink.core.points import Spacing
 from kinlink.core.tables import Table
 
@@ -21,6 +21,15 @@ def _are_names(value: object) -> bool:
     return _is_name(value) or (isinstance(value, Sequence) and all(map(_is_name, value)))
 
 
+def _is_encoding(value: Any) -> bool:
+    try:
+        "".encode(value)  # which refuses codecs that are not for text
+    except (LookupError, TypeError, ValueError):
+        return False
+    return True
+
+
+_ENCODING = Rule("the name of an encoding, such as shift_jis or cp1251", _is_encoding, str)
 _NAME = Rule("a name", _is_name, str)
 _NAMES = Rule("a name, or a list of names", _are_names, str, many=True)
 _CHECKED_LATER = Rule("one size, or one for each axis", lambda _: True, None)
@@ -40,10 +49,16 @@ class Reading(Options):
     frame_step: float | None = option(
         None, POSITIVE.or_none(), "How much the time column grows from one frame to the next."
     )
+    first_frame: int | None = option(
+        None, whole_number(0).or_none(), "The table's number for the movie's first image, usually 0 or 1."
+    )
     group_by: str | Sequence[str] | None = option(
         None, _NAMES, "The columns that tell the table's movies apart, or none if it is one movie."
     )
     sheet: str | None = option(None, _NAME, "The sheet of a workbook, or the variable of a MATLAB file.")
+    encoding: str | None = option(
+        None, _ENCODING.or_none(), "The encoding of text that is not UTF-8, UTF-16 or Windows-1252."
+    )
     single_frame: bool = option(
         False, Rule(SWITCH.wanted, SWITCH.accepts, None), "Take points without a time as one frame."
     )
@@ -68,6 +83,10 @@ class Sheet:
     units: Mapping[str, str] = field(default_factory=dict)
     """By column, from a row of units."""
     notes: tuple[str, ...] = ()
+    record: Mapping[str, Any] = field(default_factory=dict)
+    """What kinlink noted in a file of its own."""
+    first_frame: int | None = None
+    """The number of the first image, if the format fixes it."""
 
 
 def refuse_table_options(options: Mapping[str, Any], source: object) -> None:

@@ -13,25 +13,28 @@ from narwhals.dependencies import is_into_dataframe, is_polars_lazyframe
 from kinlink.core.errors import InvalidInput
 from kinlink.core.points import Points
 from kinlink.core.tables import wrap
+from kinlink.formats.file_series import files_of
 from kinlink.formats.files import format_of, handler
 from kinlink.formats.reading import Reading, Sheet, refuse_table_options
 from kinlink.formats.tables.columns import named, points_from_table
-from kinlink.formats.tables.frames import points_from_folder, points_from_tables
+from kinlink.formats.tables.frames import points_from_files, points_from_folder, points_from_tables
 from kinlink.formats.tables.groups import group_columns
 from kinlink.formats.tables.npy import sheet_from_array
 
 Source = Any
-"""A path, a data frame, one (n, 2|3) array or data frame a frame, or :class:`Points`."""
+"""A path, a pattern or list of paths, a data frame, one array or data frame a frame, or :class:`Points`."""
 
 
 def read_points(source: Source, **options: Any) -> Points:
     """Return the detections in a file, a folder of frames, a data frame, or a list with one item a frame.
 
-    Columns are found by name. Otherwise give ``x_column``, ``y_column``, ``z_column`` and ``time_column``,
-    or ``column_names`` for a table without a header. ``frame_step`` is the growth of the time column from one
-    frame to the next, ``group_by`` the columns that tell movies apart, and ``sheet`` a workbook's sheet or a
-    MATLAB variable. ``spacing`` is the physical size of a unit on each axis, which a table with mixed units
-    needs. With ``single_frame=True``, a table without a time column, or one bare (n, 2|3) array, is frame 0.
+    A pattern such as ``"t*.csv"``, or a list of paths, is one movie too. Columns are found by name. Otherwise
+    give ``x_column``, ``y_column``, ``z_column`` and ``time_column``, or ``column_names`` for a table without
+    a header. ``frame_step`` is the growth of the time column from one frame to the next, ``first_frame`` its
+    number for the movie's first image, ``group_by`` the columns that tell movies apart, ``sheet`` a
+    workbook's sheet or a MATLAB variable, and ``encoding`` that of text. ``spacing`` is the size of a pixel
+    on each axis in micrometres. With ``single_frame=True``, a table without a time column, or one bare
+    (n, 2|3) array, is frame 0.
 
     >>> read_points([[0, 1.5], [2, 3.5]], single_frame=True).frames.tolist()
     [0, 0]
@@ -40,6 +43,10 @@ def read_points(source: Source, **options: Any) -> Points:
     if isinstance(source, Points):
         refuse_table_options(options, "points that are already read")
         return _regrouped(source, reading)
+    if (paths := files_of(source)) is not None:
+        if len(paths) == 1:
+            return _read_path(paths[0], reading, options)
+        return points_from_files(paths, options, in_given_order=not isinstance(source, str | PathLike))
     if isinstance(source, str | PathLike):
         return _read_path(Path(source).expanduser(), reading, options)
     if is_polars_lazyframe(source):
@@ -71,11 +78,13 @@ def _read_path(path: Path, reading: Reading, options: dict[str, Any]) -> Points:
 
 def _read_items(items: list[Any], reading: Reading, options: dict[str, Any]) -> Points:
     if items and all(map(is_into_dataframe, items)):
-        return points_from_tables([named(Sheet(item), reading) for item in items], range(len(items)), options)
-    if any(isinstance(item, str | PathLike) for item in items):
-        raise InvalidInput(
-            "A list of paths cannot be read. Give one file, or a folder with one file a frame."
+        return points_from_tables(
+            [named(Sheet(item), reading) for item in items], {"frame": range(len(items))}, options
         )
+    if any(isinstance(item, str | PathLike) for item in items):
+        if files_of(items) is None:
+            raise InvalidInput("The list holds both paths and other things. Give only paths, or only frames.")
+        return read_points(items, **options)
     refuse_table_options(options, "arrays, in which the position in the list is the frame")
     one_frame = reading.single_frame and not (items and np.ndim(items[0]) > 1)
     return _regrouped(Points.from_frames([items] if one_frame else items), reading)

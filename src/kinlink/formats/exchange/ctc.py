@@ -3,8 +3,8 @@
 import math
 import re
 import zlib
-from collections.abc import Callable, Sequence
-from dataclasses import fields
+from collections.abc import Sequence
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,38 +13,34 @@ import polars as pl
 import tifffile
 from numpy.typing import NDArray
 
-from kinlink.core.arrays import Floats, Ints, as_floats, group_by
-from kinlink.core.errors import InvalidInput, InvalidOption, OutputRefused
-from kinlink.core.method import Rule
-from kinlink.core.numbers import is_finite
+from kinlink.core.arrays import Ints, as_floats
+from kinlink.core.errors import InvalidInput, OutputRefused
 from kinlink.core.parallel import parallel_map
-from kinlink.core.points import Points
+from kinlink.core.points import Origin, Points, Spacing
+from kinlink.core.tables import wrap
 from kinlink.core.tracks import Tracks
+from kinlink.formats.exchange.ctc_markers import MOST_PIXELS, canvas_for
 from kinlink.formats.exchange.plain import (
-    as_recorded,
+    as_saved,
     plain_points,
-    record_of,
+    plain_record,
     refuse_branches,
     refuse_several_movies,
     results_table,
 )
 from kinlink.formats.exchange.runs import edges_of_runs, links_between_runs
-from kinlink.formats.files import FORMATS
+from kinlink.formats.files import FORMATS, FilePath
 from kinlink.formats.images.label_runs import Runs
-from kinlink.formats.images.markers import paint
-from kinlink.formats.images.masks import MaskPoints
+from kinlink.formats.images.masks import MaskPoints, with_masks
 from kinlink.formats.images.movie import open_movie
+from kinlink.formats.images.origins import came_from_masks
+from kinlink.formats.images.sources import paths_of
 from kinlink.formats.limits import parsing
-from kinlink.formats.reading import refuse_table_options
+from kinlink.formats.reading import refuse_table_options, spelled
 from kinlink.formats.tables import parquet
 
-MAX_FRAMES = 100_000
-MAX_PIXELS = 1 << 31
-MAX_PIXELS_IN_ALL = 1 << 38
-MAX_LISTING_BYTES = 64 << 20
+MOST_LISTING_BYTES = 64 << 20
 
-_LATEST_START = 1000  # a movie that starts later than this is not counted from the first of its images
-_RADIUS = Rule("a number of pixels from 0 to 50", lambda value: is_finite(value) and 0 <= value <= 50)
 _TIFF: Any = {
     "photometric": "minisblack",
     "compression": "zlib",
@@ -55,26 +51,34 @@ _EXACT = "kinlink.parquet"
 """What masks cannot hold: exact positions, other columns and settings. It holds while they are unedited."""
 
 
-def save(tracks: Tracks, path: Path, *, shape: Sequence[int] | None = None, radius: float = 0) -> None:
+def save(
+    tracks: Tracks,
+    path: Path,
+    *,
+    masks: FilePath | None = None,
+    shape: Sequence[int] | None = None,
+    radius: float | None = None,
+    pixel_size: Spacing | None = None,
+) -> None:
     """Write the masks in which the points were measured, or else paint markers of ``radius`` pixels.
 
-    Painted images have ``shape``, or are just large enough.
+    ``masks`` says where they are, if the result does not know. Painted images have ``shape``, or are just
+    large enough, and their pixels are ``pixel_size`` units of position wide.
     """
     refuse_branches("The Cell Tracking Challenge's format", [("merge", tracks.merges)])
     refuse_several_movies("The Cell Tracking Challenge's format", tracks.points)
-    _RADIUS.check("radius", radius)
     if path.suffix == ".txt":
         raise OutputRefused("The Cell Tracking Challenge's results are a folder. Give a name such as 01_RES.")
-    if len(tracks.points) == 0:
+    points, labels, table = tracks.points, _labels(tracks), results_table(tracks)
+    if not labels.any():
         raise OutputRefused(
             "The Cell Tracking Challenge's format cannot hold a movie without points. Use GEFF."
         )
-    points, labels, table = tracks.points, _labels(tracks), results_table(tracks)
-    if isinstance(points, MaskPoints) and shape is None and radius == 0:
-        frames, n_frames, mask_of = points.frames, points.n_frames, points.painter(labels)
+    if canvas := canvas_for(points, masks=masks, shape=shape, radius=radius, pixel_size=pixel_size):
+        frames, n_frames, mask_of = canvas.frames, canvas.n_frames, canvas.painter(labels)
     else:
-        frames = _frames(points)
-        n_frames, mask_of = int(frames.max()) + 1, _painter(points, frames, labels, shape, radius)
+        own = _with_own_masks(points, masks)
+        frames, n_frames, mask_of = own.frames, own.n_frames, own.painter(labels)
     digits = max(3, len(str(n_frames)))
 
     def write(frame: int) -> None:
@@ -88,62 +92,43 @@ def save(tracks: Tracks, path: Path, *, shape: Sequence[int] | None = None, radi
     links = {"<parent>": tracks.parents}
     if tracks.confidence is not None:
         links["<confidence>"] = np.ma.filled(tracks.per_row(tracks.confidence), np.nan)
-    record = record_of(tracks, table) | {"checksum": _checksum(path / "res_track.txt")}
+    record = plain_record(tracks, table) | {"checksum": _checksum(path / "res_track.txt")}
     parquet.write_table(table.hstack(pl.DataFrame(links)), path / _EXACT, record)
 
 
-def _frames(points: Points) -> Ints:
-    first = int(points.frames.min())
-    frames = points.frames if 0 <= first <= _LATEST_START else points.frames - first
-    if frames.max() >= MAX_FRAMES:
-        raise OutputRefused(
-            f"The movie needs {frames.max() + 1:,} masks; the limit is {MAX_FRAMES:,}. Use GEFF."
+def _with_own_masks(points: Points, masks: FilePath | None) -> MaskPoints:
+    if masks is not None:
+        if "label" not in wrap(points.table).columns:
+            raise OutputRefused("The table has no column label to tell which object of the masks is which.")
+        known = points.origin if points.origin and came_from_masks(points) else None
+        origin = known or Origin((), (), {"labels": True, "timed": True}, {})
+        values = {each.name: getattr(points, each.name) for each in fields(Points)}
+        points = replace(
+            Points(**values),
+            frames=points.image_indices(),
+            numbering=(),
+            origin=replace(origin, paths=paths_of(masks)),
         )
-    return frames
+    try:
+        return with_masks(points)
+    except InvalidInput as error:
+        raise OutputRefused(
+            f"{error} Or say where they are with {spelled('masks')}, or paint markers in their place with "
+            f"{spelled('radius')}."
+        ) from error
 
 
 def _labels(tracks: Tracks) -> Ints:
-    """A label must be in every frame from its first to its last, so a gap starts a new one."""
+    """A label must be in every frame from its first to its last, so a gap starts a new one.
+
+    Objects that a correction dropped as false have 0.
+    """
     earlier, later = tracks.edges.T
-    frames = tracks.points.frames
+    frames = tracks.points.image_indices()
     unbroken = (frames[later] - frames[earlier] == 1) & (tracks.n_successors[earlier] == 1)
-    return Tracks(tracks.points, tracks.edges[unbroken]).track_ids + 1
-
-
-def _painter(
-    points: Points, frames: Ints, labels: Ints, shape: Sequence[int] | None, radius: float
-) -> Callable[[int], NDArray[Any]]:
-    positions, size = _canvas(points, shape, radius)
-    order, starts = group_by(frames, int(frames.max()) + 1)
-    if math.prod(size) > min(MAX_PIXELS, MAX_PIXELS_IN_ALL / (len(starts) - 1)):
-        raise OutputRefused(
-            f"Masks of shape {size} are past the limit of {MAX_PIXELS:,} pixels each or "
-            f"{MAX_PIXELS_IN_ALL:,} in all. Give positions in pixels."
-        )
-    dtype = np.uint16 if labels.max() < 1 << 16 else np.uint32
-
-    def mask_of(frame: int) -> NDArray[Any]:
-        mask, rows = np.zeros(size, dtype), order[starts[frame] : starts[frame + 1]]
-        paint(mask, positions[rows], labels[rows], radius)
-        return mask
-
-    return mask_of
-
-
-def _canvas(points: Points, shape: Sequence[int] | None, radius: float) -> tuple[Floats, tuple[int, ...]]:
-    """Return the positions within the images, and their shape. An axis with negative positions is moved."""
-    low, high = np.rint(points.positions.min(axis=0)), np.rint(points.positions.max(axis=0))
-    if shape is None:
-        positions = points.positions - np.minimum(low, 0)
-        size = tuple(int(each) + int(radius) + 2 for each in high - np.minimum(low, 0))
-    elif len(shape) == len(low) and (low >= 0).all() and (high < shape).all():
-        positions, size = points.positions, tuple(map(int, shape))
-    else:
-        raise InvalidOption(
-            f"shape is {tuple(shape)}, and the points reach from {low.tolist()} to {high.tolist()}. "
-            f"Give the image's size in {', '.join(points.axes)}, and positions in its pixels."
-        )
-    return positions, size
+    labels = Tracks(tracks.points, tracks.edges[unbroken]).track_ids + 1
+    labels[np.asarray(tracks.settings.get("dropped", ()), np.int64)] = 0
+    return labels
 
 
 def _listing(labels: Ints, frames: Ints, edges: Ints) -> pl.DataFrame:
@@ -152,7 +137,7 @@ def _listing(labels: Ints, frames: Ints, edges: Ints) -> pl.DataFrame:
     parents[children] = mothers
     spans = pl.DataFrame({"label": labels, "frame": frames}).group_by("label")
     listing = spans.agg(first=pl.min("frame"), last=pl.max("frame")).sort("label")
-    return listing.with_columns(parent=parents[1:])
+    return listing.with_columns(parent=parents[listing["label"]]).filter(pl.col("label") > 0)
 
 
 def _masks(listing: Path) -> list[tuple[int, Path]]:
@@ -178,22 +163,22 @@ def load(path: Path) -> Tracks:
         places = (path, *(path / sign for sign in FORMATS["ctc"].signs))
         if (listing := next((place for place in places if place.is_file()), None)) is None:
             raise KeyError("res_track.txt")
-        if listing.stat().st_size > MAX_LISTING_BYTES:
-            raise ValueError(f"{listing.name} is past the limit of {MAX_LISTING_BYTES:,} bytes")
+        if listing.stat().st_size > MOST_LISTING_BYTES:
+            raise ValueError(f"{listing.name} is past the limit of {MOST_LISTING_BYTES:,} bytes")
         if (exact := listing.with_name(_EXACT)).is_file():
             record = parquet.read_metadata(exact)
             if record["checksum"] == _checksum(listing):
-                return _as_saved(exact, record)
+                return _exact_tracks(exact, record)
         return _from_masks(listing)
 
 
-def _as_saved(path: Path, record: dict[str, Any]) -> Tracks:
+def _exact_tracks(path: Path, record: dict[str, Any]) -> Tracks:
     table = parquet.read_table(path)
     parents = table["<parent>"].to_numpy()
     children = np.flatnonzero(parents >= 0)
     own = table.drop("<parent>", "<confidence>", strict=False)
     return Tracks(
-        as_recorded(plain_points(own, sources=(path.parent,)), record),
+        as_saved(plain_points(own, sources=(path.parent,)), record),
         np.column_stack((parents[children], children)),
         as_floats(table["<confidence>"].to_numpy()[children]) if "<confidence>" in table.columns else None,
         record["settings"],
@@ -221,15 +206,16 @@ def _from_masks(listing: Path) -> Tracks:
     ) > 1:
         # Whatever is tracked from these points is then saved with their outlines.
         movie = open_movie(listing.parent, axes="T" + "".join(points.axes).upper(), labels=True)
+        points = replace(points, origin=Origin(movie.paths, (len(movie), *movie.shape), movie.opening, {}))
         points = MaskPoints(**{each.name: getattr(points, each.name) for each in fields(points)}, masks=movie)
     return Tracks(points, edges_of_runs(labels, points.frames, listed[listed[:, 3] > 0][:, [3, 0]]))
 
 
 def _measure(frame: int, path: Path) -> pl.DataFrame:
     with tifffile.TiffFile(path) as file:
-        if math.prod(shape := file.series[0].shape) > MAX_PIXELS or len(shape) not in (2, 3):
+        if math.prod(shape := file.series[0].shape) > MOST_PIXELS or len(shape) not in (2, 3):
             raise ValueError(
-                f"{path.name} has shape {shape}, not 2 or 3 axes and at most {MAX_PIXELS:,} pixels"
+                f"{path.name} has shape {shape}, not 2 or 3 axes and at most {MOST_PIXELS:,} pixels"
             )
         mask: NDArray[Any] = file.asarray()
     labels, positions, sizes = Runs.of(mask).measure()

@@ -8,14 +8,18 @@ import numpy as np
 import polars as pl
 
 from kinlink.core.errors import InvalidInput
+from kinlink.core.numbers import is_positive
 from kinlink.core.points import Points
 from kinlink.core.tracks import Tracks
 from kinlink.formats.exchange.plain import (
-    as_recorded,
+    Clock,
+    as_saved,
     plain_points,
-    record_of,
+    plain_record,
     refuse_branches,
     refuse_several_movies,
+    with_clock,
+    with_units,
 )
 from kinlink.formats.exchange.runs import edges_of_runs
 from kinlink.formats.exchange.xml_read import PLACE, Document, Wanted, read_document
@@ -47,11 +51,14 @@ def tracks_in(document: Document, path: Path) -> Tracks:
     if found.is_empty():
         found = pl.DataFrame(schema=dict.fromkeys((PLACE, "t", "y", "x"), pl.Float64))
     axes = "zyx" if "z" in found.columns and (found["z"] != 0).any() else "yx"
-    points = plain_points(found.select(pl.col("t").alias("frame"), *axes), unit=root.get("spaceUnits"))
+    points = plain_points(found.select(pl.col("t").alias("frame"), *axes))
+    if is_positive(interval := float(root.get("frameInterval", 0))):
+        points = with_clock(points, Clock(interval, 0))
+    points = with_units(points, root.get("spaceUnits"), root.get("timeUnits"))
     particles = np.searchsorted(tables["particle"][PLACE].to_numpy(), found[PLACE].to_numpy())
     record = json.loads(contest.get("kinlink", "{}"))
     edges = edges_of_runs(particles, points.frames)
-    return Tracks(as_recorded(points, record), edges, settings=dict(record.get("settings", {})))
+    return Tracks(as_saved(points, record), edges, settings=dict(record.get("settings", {})))
 
 
 def save(tracks: Tracks, path: Path) -> None:
@@ -60,8 +67,10 @@ def save(tracks: Tracks, path: Path) -> None:
     refuse_several_movies("ISBI 2012 XML", points := tracks.points)
     order = np.lexsort((points.frames, tracks.track_ids))
     axes = dict(zip("xyz", points.positions[order].T[::-1], strict=False))
-    rows = pl.DataFrame({"t": points.frames[order]} | axes | {"z": axes.get("z", np.zeros(len(order)))})
-    header = {"SNR": "NA", "density": "NA", "scenario": "NA", "kinlink": json.dumps(record_of(tracks))}
+    rows = pl.DataFrame(
+        {"t": points.image_indices()[order]} | axes | {"z": axes.get("z", np.zeros(len(order)))}
+    )
+    header = {"SNR": "NA", "density": "NA", "scenario": "NA", "kinlink": json.dumps(plain_record(tracks))}
     with xml_file(path) as file:
         file.write(f"<root>\n  <TrackContestISBI2012{attributes(header)}>\n".encode())
         write_tags(file, "detection", rows, ("particle", pl.DataFrame({"_": tracks.track_ids[order]})))

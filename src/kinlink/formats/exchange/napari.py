@@ -29,8 +29,8 @@ class NapariTracks(NamedTuple):
 def to_napari(tracks: Tracks) -> NapariTracks:
     """Return the tracks as napari takes them. Ids count from 0, since its memory grows with the largest.
 
-    Positions are the input's, so that they lie on the image; the layer's ``scale`` takes the spacing. napari
-    has no negative times, so a movie that starts before frame 0 is moved to start there.
+    Positions are the input's and times count its images from 0, so that the tracks lie on the movie. The
+    layer's ``scale`` takes the spacing. A movie that starts before frame 0 is moved to start there.
 
     >>> from kinlink import Points
     >>> points = Points.from_frames([[[0, 0]], [[0, -1], [0, 1]]])
@@ -39,7 +39,8 @@ def to_napari(tracks: Tracks) -> NapariTracks:
     """
     points, ids = tracks.points, tracks.track_ids
     order = np.lexsort((points.frames, ids))
-    data = np.column_stack((ids, points.frames - points.frames.min(initial=0), points.positions))[order]
+    images = points.image_indices()
+    data = np.column_stack((ids, images - images.min(initial=0), points.positions))[order]
     graph: dict[int, list[int]] = {}
     for parent, child in links_between_runs(ids, tracks.edges).tolist():
         graph.setdefault(child, []).append(parent)

@@ -9,10 +9,10 @@ from kinlink.core.errors import MissingColumn
 from kinlink.core.extras import needs_extra
 from kinlink.core.tracks import Tracks
 from kinlink.formats.exchange.plain import (
-    as_recorded,
+    as_saved,
     forward_tracks,
     plain_points,
-    record_of,
+    plain_record,
     series_of,
     with_derived,
     without_derived,
@@ -28,7 +28,7 @@ def to_networkx(tracks: Tracks) -> "networkx.DiGraph[int]":
         import networkx
 
     table = with_derived(tracks)
-    graph: networkx.DiGraph[int] = networkx.DiGraph(kinlink=record_of(tracks, table))
+    graph: networkx.DiGraph[int] = networkx.DiGraph(kinlink=plain_record(tracks, table))
     graph.add_nodes_from(enumerate(table.iter_rows(named=True)))
     links = tracks.edges.T.tolist()
     if tracks.confidence is None:
@@ -60,7 +60,7 @@ def from_networkx(graph: "networkx.Graph[Any]") -> Tracks:
     edges = np.array([(rows[source], rows[target]) for source, target, _ in links], np.int64).reshape(-1, 2)
     confidence = np.array([value for _, _, value in links], np.float64)
     return forward_tracks(
-        as_recorded(points, record),
+        as_saved(points, record),
         edges,
         None if np.isnan(confidence).all() else confidence,
         record.get("settings"),

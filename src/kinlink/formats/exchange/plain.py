@@ -1,41 +1,47 @@
 """What the formats of other tools share: plain column names, links by id, and a record of the method."""
 
-import json
-import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from kinlink import __version__
 from kinlink.core.arrays import Bools, Floats, Ints, as_floats, as_ints
 from kinlink.core.errors import InvalidInput, OutputRefused
 from kinlink.core.points import Points
 from kinlink.core.tables import read_numbers, with_columns, wrap
 from kinlink.core.times import number_frames
 from kinlink.core.tracks import Tracks
+from kinlink.formats.record import Record, as_recorded, record_of, strict
+from kinlink.formats.tables.column_names import TIME_UNITS, unit_named
 from kinlink.formats.tables.groups import rows_of_groups
 
 DERIVED = ("track_id", "lineage_id")
 
-_LONGEST_SETTING = 64  # values of an array; a longer one is data, and only its shape is recorded
+_DIGITS_OF_A_CLOCK = 12
+
+
+class Clock(NamedTuple):
+    """The time of image ``i`` is about ``start + i * interval``."""
+
+    interval: float
+    start: float
 
 
 def plain_table(points: Points) -> pl.DataFrame:
     """Return ``frame``, (``z``,) ``y``, ``x`` and the other columns, as numbers, truth values or text.
 
-    The input's time column stays as well if it says more than ``frame``.
+    ``frame`` is the index of the image. The input's time column stays as well if it says more.
     """
-    own = {"frame": points.frames} | dict(zip(points.axes, points.positions.T, strict=True))
+    own = {"frame": points.image_indices()} | dict(zip(points.axes, points.positions.T, strict=True))
     columns = [pl.Series(name, values) for name, values in own.items()]
     table = wrap(points.table)
     taken = {"frame", "z", "y", "x"}
     for name in (name for name in table.columns if name not in points.position_columns):
         column = _plain_column(table.get_column(name))
-        if name != points.time_column or not same_numbers(column, columns[0]):
+        if name != points.time_column or not same_numbers(column, pl.Series(points.frames)):
             columns.append(column.alias(free_name(str(name), taken)))
     return pl.DataFrame(columns)
 
@@ -82,15 +88,18 @@ def free_name(name: str, taken: set[str]) -> str:
     return name
 
 
-def plain_points(table: pl.DataFrame, **known: Any) -> Points:
-    """Return the points of a table of ``frame``, (``z``,) ``y`` and ``x``. Whole frames stay as they are."""
+def plain_points(table: pl.DataFrame, *, counted: bool = True, **known: Any) -> Points:
+    """Return the points of a table of ``frame``, (``z``,) ``y`` and ``x``.
+
+    Whole frames stay as they are, unless they are known not to be ``counted`` but read from a clock.
+    """
     axes = ("z", "y", "x") if "z" in table.columns else ("y", "x")
     times = read_numbers(table, "frame")
     if not np.isfinite(times).all():
         raise InvalidInput(f"Point {np.argmin(np.isfinite(times))} has no frame. Give it one or remove it.")
-    frames, step = number_frames(times, 1 if (times == np.rint(times)).all() else None)
+    frames, step = number_frames(times, 1 if counted and (times == np.rint(times)).all() else None)
     positions = as_floats(np.column_stack([read_numbers(table, axis) for axis in axes]))
-    known = known if step == 1 else {"times": times} | known
+    known = known if step == 1 and counted else {"times": times} | known
     return Points(positions, frames, table.with_columns(frame=frames), axes, **known)
 
 
@@ -143,36 +152,68 @@ def forward_tracks(points: Points, edges: Ints, confidence: Floats | None, setti
     return Tracks(points, edges, confidence, dict(settings or {}))
 
 
-def record_of(tracks: Tracks, table: pl.DataFrame | None = None) -> dict[str, Any]:
-    """Return the version, the method with its settings, and the units, in the types that strict JSON has.
+def with_units(points: Points, length: str | None, time: str | None) -> Points:
+    """Return the points with the units that another tool states, in our spelling where there is one."""
+    time = unit_named(time or "") if points.times is not None else None
+    unit = unit_named(length or "") or length or None
+    return replace(points, unit=unit, time_unit=time if time in TIME_UNITS else None)
 
-    ``clock`` is the column of the saved ``table`` that holds the times.
-    """
+
+def with_clock(points: Points, clock: Clock) -> Points:
+    """Return the points with the times that a file states for all frames at once, also as ``time``."""
+    times = clock.start + clock.interval * (points.frames if points.times is None else points.times)
+    return replace(points, times=times, source_table=with_columns(points.table, {"time": times}))
+
+
+def clock_of(points: Points) -> Clock | None:
+    """Return the pace of the movie, or of the first of several, if the input has more than frame numbers."""
+    if points.times is None or len(points) == 0:
+        return None
+    rows = rows_of_groups(points.table, points.group_by)[0] if points.group_by else slice(None)
+    images, times = points.image_indices()[rows], points.times[rows]
+    first, last = images.argmin(), images.argmax()
+    if not times[last] > times[first]:
+        return None
+    interval = (times[last] - times[first]) / (images[last] - images[first])
+    interval = float(f"{interval:.{_DIGITS_OF_A_CLOCK}g}")
+    start = round(float(times[first] / interval - images[first]), _DIGITS_OF_A_CLOCK // 2) * interval
+    return Clock(interval, start) if points.time_unit or interval != 1 else None
+
+
+def plain_record(tracks: Tracks, table: pl.DataFrame | None = None) -> dict[str, Any]:
+    """Return the record of a result, with what its saved ``table`` does not show, as strict JSON has it."""
     points = tracks.points
-    known = {"settings": tracks.settings, "spacing": points.spacing, "unit": points.unit}
+    record = record_of(points, tracks.settings) | {"spacing": points.spacing}
     if table is not None and points.times is not None:
         times = pl.Series(points.times)
-        known["clock"] = next((each.name for each in table.iter_columns() if same_numbers(each, times)), None)
-    return {"version": __version__} | {name: _plain_value(value) for name, value in known.items()}
+        record["clock"] = next(
+            (each.name for each in table.iter_columns() if same_numbers(each, times)), None
+        )
+    if points.frame_step != 1 and str(points.time_column).lower() == "frame":
+        own = "frame_input" if points.time_column == "frame" else points.time_column
+        record["own_frames"] = {"column": own, "step": points.frame_step}
+    if not record.get("clock") and (clock := clock_of(points)):
+        record["pace"] = clock
+    return dict(strict(record))
 
 
-def as_recorded(points: Points, record: Mapping[str, Any]) -> Points:
-    """Give back to the points of a file of our own what :func:`record_of` noted."""
-    if (clock := record.get("clock", "")) in points.table.columns:
-        points = replace(points, times=points.column(clock))
-    return replace(points, unit=record.get("unit", points.unit)).with_spacing(record.get("spacing"))
-
-
-def _plain_value(value: Any) -> Any:
-    if isinstance(value, np.ndarray | np.generic):
-        return _plain_value(value.tolist()) if value.size <= _LONGEST_SETTING else f"array {value.shape}"
-    if isinstance(value, Mapping):
-        return {str(name): _plain_value(each) for name, each in value.items()}
-    if isinstance(value, list | tuple):
-        return list(map(_plain_value, value))
-    if isinstance(value, float) and not math.isfinite(value):
-        return json.dumps(value)
-    return value if value is None or isinstance(value, str | int | float) else str(value)
+def as_saved(points: Points, record: Record) -> Points:
+    """Give back to the points of a file of our own what :func:`plain_record` noted."""
+    if not record:
+        return points
+    table, images = points.table, points.frames
+    points = as_recorded(points.with_spacing(record.get("spacing")), record)
+    if record.get("clock") in table.columns:
+        points = replace(points, times=points.column(record["clock"]))
+    elif pace := record.get("pace"):
+        points = replace(points, times=Clock(*pace).start + Clock(*pace).interval * images)
+    frames, recorded = points.frames_of_images(images), points.recorded_frames
+    table = table.with_columns(frame=frames)
+    if (own := record.get("own_frames")) and own["column"] in table.columns:
+        table = table.with_columns(frame=table[own["column"]]).drop(own["column"])
+        points = replace(points, frame_step=own["step"])
+    recorded = None if recorded is None else points.frames_of_images(recorded)
+    return replace(points, frames=frames, source_table=table, recorded_frames=recorded)
 
 
 def refuse_branches(kind: str, lost: Iterable[tuple[str, Ints]]) -> None:

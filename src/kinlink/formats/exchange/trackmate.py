@@ -12,10 +12,10 @@ import polars as pl
 
 from kinlink.core.arrays import Bools, Ints, as_floats
 from kinlink.core.errors import InvalidInput
-from kinlink.core.points import Points
+from kinlink.core.points import Origin, Points
 from kinlink.core.tracks import Tracks
 from kinlink.formats.exchange import isbi
-from kinlink.formats.exchange.plain import forward_tracks, plain_points, rows_with_ids
+from kinlink.formats.exchange.plain import as_saved, forward_tracks, plain_points, rows_with_ids, with_units
 from kinlink.formats.exchange.trackmate_save import save as save
 from kinlink.formats.exchange.trackmate_settings import lap_options
 from kinlink.formats.exchange.xml_read import PLACE, Document, Wanted, read_document
@@ -125,15 +125,28 @@ def _spots(document: Document) -> tuple[Points, Ints, Bools]:
         visible = spots["VISIBILITY"].fill_null(1).to_numpy() > 0
         spots = spots if visible.all() else spots.filter(visible)
     points = plain_points(
-        _as_saved(spots, tables["Row"], record) if record else _as_features(spots, root),
+        _saved_table(spots, tables["Row"], record) if record else _as_features(spots, root),
         times=spots["POSITION_T"].to_numpy() if _has_clock(spots) else None,
-        unit=None if record and not record["unit"] else model.get("spatialunits"),
         recorded_frames=np.unique(recorded),
         notes=()
         if visible.all()
         else (f"left out {(~visible).sum():,} spots that TrackMate's filters hide",),
     )
-    return points.with_spacing(record.get("spacing")), ids, visible
+    if record:
+        return as_saved(points, record), ids, visible
+    points = with_units(points, model.get("spatialunits"), model.get("timeunits"))
+    return replace(points, origin=_image(root, points.axes)), ids, visible
+
+
+def _image(root: Element, axes: tuple[str, ...]) -> Origin | None:
+    """Return the image that Fiji tracked, so that a result made from these spots names it too."""
+    if (image := root.find("Settings/ImageData")) is None or not image.get("filename"):
+        return None
+    counts = ("nframes", *("nslices", "height", "width")[-len(axes) :])
+    sizes = [float(image.get(key, 1)) for key in ("voxeldepth", "pixelheight", "pixelwidth")[-len(axes) :]]
+    path = "/".join(filter(None, (image.get("folder", "").rstrip("/\\"), image.get("filename"))))
+    shape = [int(image.get(key, 1)) for key in counts]
+    return Origin([path], shape, voxel=sizes if set(sizes) != {1} else ())
 
 
 def _has_clock(spots: pl.DataFrame) -> bool:
@@ -155,7 +168,7 @@ def _as_features(spots: pl.DataFrame, root: Element) -> pl.DataFrame:
     return pl.DataFrame(own).hstack(spots)
 
 
-def _as_saved(spots: pl.DataFrame, rows: pl.DataFrame, record: dict[str, Any]) -> pl.DataFrame:
+def _saved_table(spots: pl.DataFrame, rows: pl.DataFrame, record: dict[str, Any]) -> pl.DataFrame:
     """Return the table that kinlink saved, with its own names and types."""
     if len(rows):
         spots = spots.hstack(

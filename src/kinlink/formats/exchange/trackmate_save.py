@@ -5,6 +5,7 @@ Fiji takes nothing but numbers on a spot, so other columns go in a ``Kinlink`` e
 
 import json
 import re
+import warnings
 from pathlib import Path
 from typing import IO, Any
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
@@ -13,10 +14,11 @@ import numpy as np
 import polars as pl
 
 from kinlink import __version__
-from kinlink.core.errors import OutputRefused
+from kinlink.core.errors import KinlinkWarning, OutputRefused
 from kinlink.core.points import Points
 from kinlink.core.tracks import Tracks
-from kinlink.formats.exchange.plain import free_name, record_of, results_table, same_numbers
+from kinlink.formats.exchange.plain import clock_of, free_name, plain_record, results_table, same_numbers
+from kinlink.formats.exchange.trackmate_image import image_element, length_name, outlines, radii
 from kinlink.formats.exchange.trackmate_settings import tracker_element
 from kinlink.formats.exchange.xml_write import attributes, refuse_control_characters, write_tags, xml_file
 
@@ -25,25 +27,27 @@ _LARGEST_INT = 2**31 - 1
 _DIMENSIONS = {"QUALITY": "QUALITY", "RADIUS": "LENGTH", "POSITION_T": "TIME", "LINK_COST": "COST"} | {
     f"POSITION_{axis}": "POSITION" for axis in "XYZ"
 }
+_TIME_NAMES = {"s": "sec", "us": "µs"}
 _OUTRANKED_BY_COLUMNS = ("QUALITY", "RADIUS")
 
 
 def save(tracks: Tracks, path: Path) -> None:
     """Write physical positions, as TrackMate does. A spot's ``ID`` is its row."""
     points = tracks.points
-    if np.abs(points.frames).max(initial=0) >= _LARGEST_INT:
+    if np.abs(points.image_indices()).max(initial=0) >= _LARGEST_INT:
         raise OutputRefused(f"TrackMate's frames end at {_LARGEST_INT:,}. Count the frames from 0.")
+    if path.suffix.lower() == ".gz":
+        message = f"Fiji opens only plain XML. Unpack {path.name} first, or save as .xml."
+        warnings.warn(message, KinlinkWarning, stacklevel=2)
     table = results_table(tracks)
     refuse_control_characters(table)
     spots, others, columns = _sort_columns(table, points)
     links, lineages = _links(tracks)
-    record: dict[str, Any] = record_of(tracks) | {"columns": columns}
+    record: dict[str, Any] = plain_record(tracks, table) | {"columns": columns}
     features = {name: key for name, key, _ in columns if key in spots.columns}
     features |= dict(zip(points.position_columns, (features[axis] for axis in points.axes), strict=True))
-    units = {
-        "spatialunits": points.unit or "pixel",
-        "timeunits": "frame" if _counts_frames(spots) else "time",
-    }
+    time_unit = _TIME_NAMES.get(points.time_unit or "", points.time_unit) or "time"
+    units = {"spatialunits": length_name(points), "timeunits": time_unit if clock_of(points) else "frame"}
     with xml_file(path) as file:
         file.write(f'<TrackMate version="{_LAYOUT_VERSION}">\n'.encode())
         file.write(f"  <Log>Written by kinlink {__version__}.</Log>\n  <Model{attributes(units)}>\n".encode())
@@ -88,17 +92,17 @@ def _sort_columns(table: pl.DataFrame, points: Points) -> tuple[pl.DataFrame, pl
 
 
 def _required_features(points: Points) -> dict[str, pl.Series]:
-    n, physical = len(points), points.physical
+    n, physical, images = len(points), points.physical, points.image_indices()
     features: dict[str, Any] = {
         "ID": np.arange(n),
-        "FRAME": points.frames,
-        "POSITION_T": points.frames * float(points.frame_step) if points.times is None else points.times,
+        "FRAME": images,
+        "POSITION_T": points.times if clock_of(points) else images.astype(np.float64),
         "POSITION_X": physical[:, -1],
         "POSITION_Y": physical[:, -2],
         "POSITION_Z": physical[:, 0] if physical.shape[1] == 3 else np.zeros(n),
         "VISIBILITY": np.ones(n, np.int64),
         "QUALITY": np.ones(n),
-        "RADIUS": np.full(n, 2.0 * (points.spacing or (1,))[-1]),
+        "RADIUS": radii(points),
     }
     return {key: pl.Series(values) for key, values in features.items()}
 
@@ -116,10 +120,6 @@ def _kind(dtype: pl.DataType) -> str:
     return "float" if dtype.is_float() else "truth" if dtype == pl.Boolean else "text"
 
 
-def _counts_frames(spots: pl.DataFrame) -> bool:
-    return same_numbers(spots["POSITION_T"], spots["FRAME"])
-
-
 def _links(tracks: Tracks) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Return the attributes of each link and of its track, which in TrackMate is a whole lineage."""
     lineages = tracks.lineage_ids[tracks.edges[:, 0]]
@@ -133,12 +133,17 @@ def _links(tracks: Tracks) -> tuple[pl.DataFrame, pl.DataFrame]:
 
 def _write_spots(file: IO[bytes], spots: pl.DataFrame, points: Points) -> None:
     file.write(f'    <AllSpots nspots="{len(spots)}">\n'.encode())
-    spots = spots.sort("FRAME", maintain_order=True)
-    write_tags(file, "Spot", spots, ("SpotsInFrame", spots.select(frame="FRAME")), 3)
+    order, text = np.argsort(points.frames, kind="stable"), None
+    if (corners := outlines(points)) is not None:
+        spots = spots.with_columns(ROI_N_POINTS=corners.list.len() // 2)
+        text = corners.cast(pl.List(pl.String)).list.join(" ").gather(order)
+    spots = spots[order]
+    write_tags(file, "Spot", spots, ("SpotsInFrame", spots.select(frame="FRAME")), 3, text)
     # TrackMate steps over absent frames, so one empty frame marks each break in the movie.
-    filled = spots["FRAME"].unique().sort().to_numpy()
+    filled = np.unique(points.frames)
     recorded = filled[:-1] + 1 if points.recorded_frames is None else points.recorded_frames
-    write_tags(file, "SpotsInFrame", pl.DataFrame({"frame": np.setdiff1d(recorded, filled)}), depth=3)
+    empty = points.image_indices(np.setdiff1d(recorded, filled))
+    write_tags(file, "SpotsInFrame", pl.DataFrame({"frame": empty}), depth=3)
     file.write(b"    </AllSpots>\n")
 
 
@@ -154,20 +159,10 @@ def _declarations(**tables: pl.DataFrame) -> Element:
 
 
 def _settings(points: Points, path: Path, tracker: Element) -> Element:
-    """Name an image beside the file. Where Fiji finds none, it shows the spots on a blank one."""
-    depth, height, width = [1, *np.ceil(points.positions.max(axis=0, initial=0) + 1).clip(max=2**15)][-3:]
-    z_size, y_size, x_size = [1.0, *(points.spacing or (1.0, 1.0))][-3:]
-    counts = {"width": width, "height": height, "nslices": depth, "nframes": points.frames.max(initial=0) + 1}
-    sizes = {
-        "pixelwidth": x_size,
-        "pixelheight": y_size,
-        "voxeldepth": z_size,
-        "timeinterval": points.frame_step,
-    }
-    image = {key: str(int(n)) for key, n in counts.items()} | {key: str(float(n)) for key, n in sizes.items()}
     settings = Element("Settings")
-    SubElement(settings, "ImageData", image, filename=path.name.split(".")[0] + ".tif", folder="")
-    SubElement(settings, "DetectorSettings", DETECTOR_NAME="MANUAL_DETECTOR", RADIUS=str(2.0 * x_size))
+    settings.append(image_element(points, path))
+    radius = np.median(radii(points)) if len(points) else 1.0
+    SubElement(settings, "DetectorSettings", DETECTOR_NAME="MANUAL_DETECTOR", RADIUS=str(radius))
     SubElement(settings, "InitialSpotFilter", feature="QUALITY", value="-Infinity", isabove="true")
     SubElement(settings, "SpotFilterCollection")
     settings.append(tracker)

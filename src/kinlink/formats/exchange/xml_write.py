@@ -50,14 +50,18 @@ def write_tags(
     rows: pl.DataFrame,
     within: tuple[str, pl.DataFrame] | None = None,
     depth: int = 2,
+    text: pl.Series | None = None,
 ) -> None:
     """Write each row as a tag with its columns as attributes. Empty text is left out, and numbers are Java's.
 
     ``within`` names a parent tag, and gives its attributes for each row. A new parent starts wherever their
-    first column changes; a column called ``_`` only serves that end.
+    first column changes; a column called ``_`` only serves that end. ``text`` is what each tag encloses, and
+    is not escaped.
     """
     indent = "  " * depth
     parts = [pl.lit(f"{indent}{'  ' * bool(within)}<{tag}"), *_attributes(rows), pl.lit(" />")]
+    if text is not None:
+        rows, parts[-1] = rows.with_columns(text.alias(">text")), ">" + pl.col(">text") + f"</{tag}>"
     if within:
         parent, values = within[0], within[1].select(pl.all().name.prefix("<"))
         key = values.to_series()

@@ -2,32 +2,39 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
 from kinlink.core.errors import InvalidInput, InvalidOption, MissingColumn
+from kinlink.core.points import PIXELS
 from kinlink.formats.limits import MOST_COLUMNS
 from kinlink.formats.reading import NONE, Reading, spelled
 
 # Patterns are matched against `key_of` a name. Each list is in order of rank.
 _POSITIONS = (
     "{axis}",  # also trackpy, ThunderSTORM and ImageJ
-    "(position|pos){axis}|{axis}(position|pos)",  # TrackMate, Imaris
+    "(spot)?(position|pos){axis}|{axis}(position|pos)",  # TrackMate, Imaris, Mastodon, Elyra
     "(cent(er|re|roid)|coord(inate)?){axis}|{axis}(cent(er|re|roid)|coord(inate)?)",
     ".*locationcenter{axis}",  # CellProfiler
     ".*areashapecenter{axis}",
     "{axis}m",  # ImageJ's centre of mass
 )
-_ARRAY_AXES = ("centroid", "centroidweighted", "weightedcentroid")  # scikit-image, which adds -0, -1, -2
+# Names that end in the number of the axis.
+_IN_ARRAY_ORDER = ("centroid", "centroidweighted", "weightedcentroid")  # scikit-image
+_FROM_X = ("centeroftheobject", "objectcenter", "regioncenter")  # ilastik
+_NAPARI = "axis"  # whose first is time, unless another column is
 _NUMBERED = "(n|no|nr|num|number|id|idx|index)?"
 _FRAMES = (
     "frame",
     f"(metadata)?frames?{_NUMBERED}",
+    "spotframe|firstframe",  # Mastodon, Elyra
     f"(metadata)?(timepoint{_NUMBERED}|t(ime)?(idx|index|step))|metadatat(ime)?",
 )
 _CLOCKS = ("t", "time", "positiont|timestamp|elapsed(time)?|seconds")
 _IMAGES = (f"slice{_NUMBERED}", "imagenumber")  # which count time only if nothing else does
+DEPTHS = f"z?(slice|plane){_NUMBERED}|z(idx|index)"
+"""Names of columns that count the planes of a stack."""
 
 _UNITS = {
     "nm": "nm|nanomet(er|re)s?",
@@ -35,12 +42,16 @@ _UNITS = {
     "mm": "mm|millimet(er|re)s?",
     "cm": "cm",
     "m": "m|met(er|re)s?",
-    "px": "px|pix|pixels?|voxels?",
+    PIXELS: "px|pix|pixels?|voxels?|slices?|planes?",
+    "us": "[uμ]s|microseconds?",
+    "ms": "ms|msec|milliseconds?",
     "s": "s|secs?|seconds?",
-    "ms": "ms|msec",
     "min": "mins?|minutes?",
     "h": "h|hrs?|hours?",
+    "day": "days?",
 }
+TIME_UNITS = ("us", "ms", "s", "min", "h", "day")
+_LONGEST_NAME = 200
 _SUFFIX = re.compile(r"(.+?)(?:\s*[(\[](.*)[)\]]|[\s_/,]+(?:in )?([^\s_/]+))")
 
 
@@ -57,20 +68,28 @@ class Roles:
     """A column of clock readings beside the frame numbers."""
 
 
-def find_columns(names: Sequence[str], reading: Reading) -> Roles:
+def find_columns(
+    names: Sequence[str], reading: Reading, varies: Callable[[str], bool] = lambda _: True
+) -> Roles:
     """Return the roles of the columns. Options come first, then the best rank; a tie is refused.
+
+    A time column that never ``varies`` gives way to one that does.
 
     >>> find_columns(["Time", "XM", "YM", "X", "Y", "Frame"], Reading())
     Roles(positions=('Y', 'X'), time='Frame', counted=True, clock='Time')
     """
-    return _find(tuple(names), reading.z_column, reading.y_column, reading.x_column, reading.time_column)
+    times = matching(names, "|".join((*_FRAMES, *_CLOCKS, "imagenumber")))
+    if len(times) > 1 and not reading.single_frame and (varying := list(filter(varies, times))):
+        names = [name for name in names if name not in times or name in (*varying, reading.time_column)]
+    asked = reading.z_column, reading.y_column, reading.x_column, reading.time_column
+    return _find(tuple(names), *asked, reading.single_frame)
 
 
 def names_positions(names: Sequence[str], reading: Reading) -> bool:
     """Return whether these could be the header of a table of points."""
     if reading.x_column is not None:
         return str(reading.x_column).casefold() in (name.casefold() for name in names)
-    return _position_patterns(names) is not None
+    return _position_patterns(names, timed=False) is not None
 
 
 def column_named(names: Sequence[str], wanted: str, option: str) -> str:
@@ -108,6 +127,12 @@ def unit_named(text: str) -> str | None:
     return next((unit for unit, pattern in _UNITS.items() if re.fullmatch(pattern, word)), None)
 
 
+def in_brackets(name: str) -> str | None:
+    """Return what stands where a name's unit would, whether or not it is one."""
+    parts = _SUFFIX.fullmatch(str(name)[:_LONGEST_NAME].strip())
+    return parts[2] if parts else None
+
+
 def listed(names: Sequence[object], most: int = 12) -> str:
     shown = ", ".join(repr(str(name)[:40]) for name in names[:most])
     return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")
@@ -120,7 +145,7 @@ def _matching(names: tuple[str, ...], pattern: str) -> tuple[str, ...]:
 
 @lru_cache(maxsize=MOST_COLUMNS)
 def _parse(name: str) -> tuple[str, str | None]:
-    text, unit = unicodedata.normalize("NFKD", str(name)[:200]).casefold().strip(), None
+    text, unit = unicodedata.normalize("NFKD", str(name)[:_LONGEST_NAME]).casefold().strip(), None
     if parts := _SUFFIX.fullmatch(text):
         unit = unit_named(parts[2] or parts[3] or "")
         if unit or parts[2]:
@@ -129,11 +154,16 @@ def _parse(name: str) -> tuple[str, str | None]:
 
 
 @lru_cache(maxsize=64)
-def _find(names: tuple[str, ...], z: str | None, y: str | None, x: str | None, time: str | None) -> Roles:
-    positions = _find_positions(names, z, y, x)
+def _find(
+    names: tuple[str, ...], z: str | None, y: str | None, x: str | None, time: str | None, single_frame: bool
+) -> Roles:
+    first_axis = (*matching(names, f"{_NAPARI}0"), None)[0]
+    others_tell = matching(names, "|".join(_FRAMES + _CLOCKS)) if time is None else time != first_axis
+    timed = not (single_frame or others_tell)
+    positions = _find_positions(names, _position_patterns(names, timed) or {}, z, y, x)
     others = [name for name in names if name not in positions]
     if time is None:
-        time = _best(others, (*_FRAMES, *_CLOCKS, *_IMAGES), "time")
+        time = _best(others, (*_FRAMES, *_CLOCKS, *_IMAGES, f"{_NAPARI}0"), "time")
     else:
         time = None if time == NONE else column_named(names, time, "time_column")
     if len({*positions, time}) <= len(positions):
@@ -142,15 +172,15 @@ def _find(names: tuple[str, ...], z: str | None, y: str | None, x: str | None, t
         )
     if time is None:
         return Roles(positions, None, False, None)
-    counted = bool(matching([time], "|".join(_FRAMES + _IMAGES)))
+    counted = time == first_axis or bool(matching([time], "|".join(_FRAMES + _IMAGES)))
     clocks = [name for pattern in _CLOCKS for name in matching(others, pattern) if name != time]
     clocks.sort(key=lambda name: key_of(name) == "t" and not unit_in(name))  # a bare t is often a count
     return Roles(positions, time, counted, clocks[0] if clocks and (counted or key_of(time) == "t") else None)
 
 
-def _find_positions(names: Sequence[str], z: str | None, y: str | None, x: str | None) -> tuple[str, ...]:
-    family = _position_patterns(names) or {}
-
+def _find_positions(
+    names: Sequence[str], family: dict[str, str], z: str | None, y: str | None, x: str | None
+) -> tuple[str, ...]:
     def choose(axis: str, wanted: str | None) -> str | None:
         if wanted is not None:
             return column_named(names, wanted, f"{axis}_column")
@@ -172,14 +202,16 @@ def _find_positions(names: Sequence[str], z: str | None, y: str | None, x: str |
     return (y, x) if z is None else (z, y, x)
 
 
-def _position_patterns(names: Sequence[str]) -> dict[str, str] | None:
+def _position_patterns(names: Sequence[str], timed: bool) -> dict[str, str] | None:
     """Return the pattern of each axis in the best family of names that has both x and y."""
     families = [{axis: pattern.format(axis=axis) for axis in "zyx"} for pattern in _POSITIONS]
+    orders = [(stem, axes) for stem in _IN_ARRAY_ORDER for axes in ("zyx", "yx")]
+    orders += [(stem, "xyz") for stem in _FROM_X]
+    orders += [(_NAPARI, axes) for axes in ("tzyx", "tyx" if timed else "zyx", "yx")]
     families[-1:-1] = [
         {axis: f"{stem}{number}" for number, axis in enumerate(axes)}
-        for stem in _ARRAY_AXES
-        if matching(names, f"{stem}0")
-        for axes in ("zyx", "yx")
+        for stem, axes in orders
+        if matching(names, f"{stem}0") and not matching(names, f"{stem}{len(axes)}")
     ]
     return next(
         (each for each in families if matching(names, each["x"]) and matching(names, each["y"])), None

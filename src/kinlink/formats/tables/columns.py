@@ -1,35 +1,37 @@
 """Turns a table into points: takes the columns that its header names, and judges their cells."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import narwhals as nw
 import numpy as np
 
-from kinlink.core.arrays import Floats, Ints
-from kinlink.core.errors import InvalidInput, MissingColumn
+from kinlink.core.arrays import Floats
+from kinlink.core.errors import InvalidInput
 from kinlink.core.parallel import COPIES_A_TASK, parallel_map, slices
-from kinlink.core.points import Points
-from kinlink.core.tables import Table, read_numbers, read_times, with_named_index, wrap
-from kinlink.core.times import number_frames
-from kinlink.formats.reading import NONE, Reading, Sheet, as_names, spelled
+from kinlink.core.points import PIXELS, Origin, Points
+from kinlink.core.tables import Table, as_polars, read_numbers, with_named_index, wrap
+from kinlink.formats.reading import Reading, Sheet, as_names, spelled
 from kinlink.formats.tables.column_names import (
+    DEPTHS,
     Roles,
     find_columns,
-    key_of,
+    in_brackets,
     listed,
     matching,
     unit_in,
     unit_named,
 )
 from kinlink.formats.tables.groups import find_movies, group_columns, rows_of_groups
+from kinlink.formats.tables.own_columns import LENGTH_UNIT, stated_spacing, stated_unit
+from kinlink.formats.tables.stray_rows import SUMMARY, count_summary_rows
+from kinlink.formats.tables.time_columns import number_images, number_movies, read_clock, read_time
 
 _Frame = nw.DataFrame[Any]
-_TIME_IN_LABEL = re.compile(
-    r".+:(?:[^:]*_)?(\d+(?:\.\d+)?)(?: [a-z]+)?"
-)  # name:slice:49, name:a_001, name:1.4 s
+_ROWS_IN_CACHE = 1 << 13
 
 
 def points_from_table(table: Table | Sheet, **options: Any) -> Points:
@@ -37,32 +39,37 @@ def points_from_table(table: Table | Sheet, **options: Any) -> Points:
     reading = Reading.of(options)
     sheet = table if isinstance(table, Sheet) else Sheet(table)
     frame, notes = with_named_index(wrap(sheet.table)), list(sheet.notes)
-    roles = find_columns(frame.columns, reading)
-    axes = _read_axes(frame, roles, reading, notes)
-    times = _read_time(frame, roles, reading, notes)
+    roles = find_columns(frame.columns, reading, partial(_varies, frame))
+    _refuse_summary_rows(frame)
+    axes = {name: read_numbers(frame, name) for name in roles.positions}
+    times = read_time(frame, roles, reading, notes)
+    axes = _with_depth_settled(frame, axes, times, roles, reading, notes)
+    positions = _side_by_side(list(axes.values()))
     groups = group_columns(frame.columns, reading)
     if groups is None and not reading.single_frame:
-        found, sure = find_movies(frame, times, roles.time)
-        groups = found if found and sure else None
+        found = find_movies(frame, times, roles.time, positions)
+        groups = None if found.doubt else found.columns
     movies = rows_of_groups(frame, groups) if groups and len(times) else []
     if groups and len(movies) > 1:
         notes.append(f"{len(movies):,} movies, told apart by {', '.join(map(str, groups))}")
-    frames, step = _number_frames(times, movies, roles, reading)
+    frames, step = number_movies(times, movies, roles, reading)
+    clock, time_unit = read_clock(frame, sheet, roles, times, notes)
     points = Points(
-        _side_by_side(list(axes.values())),
+        positions,
         frames,
         sheet.table,
         position_columns=tuple(axes),
         time_column=roles.time,
         frame_step=step,
-        times=_read_clock(frame, roles, times, notes),
-        unit=_find_unit(frame, tuple(axes), sheet.units, reading),
+        times=clock,
         group_by=groups,
         notes=tuple(notes),
+        time_unit=time_unit,
+        numbering=number_images(sheet, frame.columns, roles, reading, times, frames),
     )
-    return points.with_spacing(
-        stated_spacing(frame, points.axes) if reading.spacing is None else reading.spacing
-    )
+    if origin := sheet.record.get("origin"):
+        points = replace(points, origin=Origin(**origin), numbering=sheet.record["numbering"])
+    return _with_scale(points, frame, sheet.units, reading)
 
 
 def named(sheet: Sheet, reading: Reading) -> Sheet:
@@ -78,28 +85,34 @@ def named(sheet: Sheet, reading: Reading) -> Sheet:
     return replace(sheet, table=frame.rename(dict(zip(frame.columns, names, strict=True))).to_native())
 
 
-def stated_spacing(table: Table, axes: Sequence[str]) -> list[float] | None:
-    """Return the spacing in the columns that kinlink writes for it, if the table has them."""
-    frame, names = wrap(table), [f"spacing_{axis}" for axis in axes]
-    if len(frame) == 0 or not set(names) <= set(frame.columns):
-        return None
-    sizes = [read_numbers(frame, name) for name in names]
-    if any((each != each[0]).any() for each in sizes):
-        raise InvalidInput(f"The columns {listed(names)} differ between rows. Give one result at a time.")
-    return [float(each[0]) for each in sizes]
+def _refuse_summary_rows(frame: _Frame) -> None:
+    """A file's are left out, but a data frame's rows must all come back."""
+    texts = [name for name, kind in frame.schema.items() if kind in (nw.String, nw.Object)]
+    last = [str(cell) for cell in frame[-1:, texts].row(0)] if texts and len(frame) else []
+    if (word := next((cell for cell in last if re.match(SUMMARY, cell)), None)) and count_summary_rows(
+        as_polars(frame[:, texts])
+    ):
+        raise InvalidInput(f"The last row is marked {word!r}, so it is no point. Remove it.")
 
 
-def _read_axes(frame: _Frame, roles: Roles, reading: Reading, notes: list[str]) -> dict[str, Floats]:
-    axes = {name: read_numbers(frame, name) for name in roles.positions}
+def _varies(frame: _Frame, name: str) -> bool:
+    cells = frame.get_column(name)
+    return len(cells) > 1 and bool(cells[[0, len(cells) - 1]].n_unique() > 1 or cells.n_unique() > 1)
+
+
+def _with_depth_settled(
+    frame: _Frame, axes: dict[str, Floats], times: Floats, roles: Roles, reading: Reading, notes: list[str]
+) -> dict[str, Floats]:
+    """Leave out a z that only fills its column, and ask about a column of planes that may be z."""
     first = roles.positions[0]
     if reading.z_column is not None:
         return axes
-    if len(axes) == 3 and _is_flat(first, axes[first], reading):
-        del axes[first]
+    if len(axes) == 3 and _is_flat(frame, first, axes[first], times, reading):
         notes.append(f"{first} does not vary, so the points are 2D")
-    elif len(axes) == 2 and reading.time_column is None and roles.time is not None:
-        for name in matching(frame.columns, "slice"):
-            if key_of(roles.time) == "frame" and frame.get_column(name).n_unique() > 1:
+        return {name: axes[name] for name in roles.positions[1:]}
+    if len(axes) == 2 and reading.time_column is None and roles.time is not None:
+        for name in matching(frame.columns, DEPTHS):
+            if name != roles.time and _varies(frame, name) and not _only_follows(frame, name, roles.time):
                 raise InvalidInput(
                     f"The table has both {roles.time} and {name}, which may be depth or time. Give {name} as "
                     f"{spelled('z_column')} with a spacing, or as {spelled('time_column')}. "
@@ -108,88 +121,63 @@ def _read_axes(frame: _Frame, roles: Roles, reading: Reading, notes: list[str]) 
     return axes
 
 
+def _only_follows(frame: _Frame, name: str, time: str) -> bool:
+    """Whether a column is just another count of the times, in a table with several points at each."""
+    n_pairs = len(frame.select(name, time).unique())
+    return n_pairs < len(frame) and n_pairs == frame[name].n_unique() == frame[time].n_unique()
+
+
 def _side_by_side(columns: list[Floats]) -> Floats:
     """Stack columns in blocks that stay in the processor's cache, which takes half the time."""
     stacked = np.empty((len(columns[0]), len(columns)))
-    blocks = slices(len(stacked), 1 << 13)
+    blocks = slices(len(stacked), _ROWS_IN_CACHE)
 
     def fill(run: slice) -> None:
         for block in blocks[run]:
             for axis, column in enumerate(columns):
                 stacked[block, axis] = column[block]
 
-    parallel_map(fill, slices(len(blocks), COPIES_A_TASK >> 13))
+    parallel_map(fill, slices(len(blocks), COPIES_A_TASK // _ROWS_IN_CACHE))
     return stacked
 
 
-def _is_flat(name: str, depths: Floats, reading: Reading) -> bool:
-    """Tools fill in a z for 2D images. A plain z is the user's own, unless the spacing says otherwise."""
-    n_sizes = 1 if reading.spacing is None else np.size(np.asarray(reading.spacing, object))
+def _is_flat(frame: _Frame, name: str, depths: Floats, times: Floats, reading: Reading) -> bool:
+    """Tools fill in a z for 2D images. One frame is too little to tell that of a z that a user named."""
     if len(depths) and np.isnan(depths[0]):
         return bool(np.isnan(depths).all())
-    is_filler = n_sizes == 2 or (n_sizes == 1 and str(name).strip().lower() != "z")
-    return is_filler and bool((depths == depths[:1]).all())
+    spacing = stated_spacing(frame, "zyx") if reading.spacing is None else reading.spacing
+    n_sizes = np.size(np.asarray(spacing, object))
+    if n_sizes == 3 or (depths[-1:] != depths[:1]).any() or (depths != depths[:1]).any():
+        return False
+    return n_sizes == 2 or str(name).strip().lower() != "z" or bool((times != times[:1]).any())
 
 
-def _read_time(frame: _Frame, roles: Roles, reading: Reading, notes: list[str]) -> Floats:
-    if roles.time is not None:
-        times = read_times(frame, roles.time)
-        if not np.isfinite(times).all():
-            row = np.argmin(np.isfinite(times))
-            raise InvalidInput(
-                f"Row {row} (counting from 0) has {times[row]} for {roles.time}. Give it a time or remove it."
-            )
-        return times
-    if reading.single_frame or reading.time_column == NONE:
-        return np.zeros(len(frame))
-    for name in matching(frame.columns, "label"):
-        found = [_TIME_IN_LABEL.fullmatch(str(label)[-200:]) for label in frame.get_column(name).to_list()]
-        if found and all(found):
-            notes.append(f"time is the number at the end of {name}")
-            return np.array([float(each[1]) for each in found if each])
-    raise MissingColumn(
-        f"The table has no frame or time column among {listed(frame.columns)}. Name it with "
-        f"{spelled('time_column')}. If each file is one frame, give their folder."
-    )
-
-
-def _number_frames(times: Floats, movies: list[Ints], roles: Roles, reading: Reading) -> tuple[Ints, float]:
-    """Number each movie by itself, since a microscope visits its positions at different times."""
-    if not movies or (roles.counted and key_of(roles.time or "") != "imagenumber"):
-        return number_frames(times, reading.frame_step, counted=roles.counted)
-    frames, steps = np.empty(len(times), np.int64), []
-    for rows in movies:
-        frames[rows], step = number_frames(times[rows], reading.frame_step, counted=roles.counted)
-        steps.append(step)
-    return frames, float(np.median(steps))
-
-
-def _read_clock(frame: _Frame, roles: Roles, times: Floats, notes: list[str]) -> Floats:
-    if roles.clock is None:
-        return times
-    try:
-        if np.isfinite(clock := read_times(frame, roles.clock)).all():
-            return clock
-    except InvalidInput:
-        pass
-    notes.append(f"{roles.clock} has cells that are not times, so only {roles.time} is used")
-    return times
-
-
-def _find_unit(
-    frame: _Frame, axes: tuple[str, ...], stated: Mapping[str, str], reading: Reading
-) -> str | None:
-    """Return the unit of the positions. A spacing turns them into one that only the user knows."""
-    if reading.spacing is not None:
-        return None
+def _with_scale(points: Points, frame: _Frame, stated: Mapping[str, str], reading: Reading) -> Points:
+    """Return the points with the unit of their columns, and with the spacing that is given or saved."""
+    axes = points.position_columns
     units = {name: unit for name in axes if (unit := stated.get(name) or unit_in(name))}
-    if len(set(units.values())) > 1:
+    if units:  # beside a unit, whatever stands in its place is another one
+        units = {name: unit for name in axes if (unit := units.get(name) or in_brackets(name))}
+    spacing = stated_spacing(frame, points.axes) if reading.spacing is None else reading.spacing
+    if len(set(units.values())) > 1 and spacing is None:
         each = ", ".join(f"{name} is in {unit}" for name, unit in units.items())
         raise InvalidInput(
             f"The axes have different units: {each}. "
             f"Give {spelled('spacing')}, the size of each one's unit in a common one, in that order."
         )
-    for name in matching(frame.columns, "units?"):  # Imaris
+    physical = next((unit for unit in units.values() if unit != PIXELS), PIXELS if units else None)
+    points = replace(points, unit=_unit_in_cells(frame) or physical)
+    if reading.spacing is not None:
+        saved_in_pixels = stated_spacing(frame, points.axes) is not None
+        unit = points.unit if saved_in_pixels else points.unit or stated_unit(frame, LENGTH_UNIT)
+        return replace(points, unit=unit).with_spacing(spacing)
+    points = points.with_spacing(spacing)
+    return replace(points, unit=stated_unit(frame, LENGTH_UNIT) or points.unit)
+
+
+def _unit_in_cells(frame: _Frame) -> str | None:
+    """Imaris has a column for it."""
+    for name in matching(frame.columns, "units?"):
         found = {unit_named(str(cell)) for cell in frame.get_column(name).unique().to_list()} - {None}
         if len(found) > 1:
             raise InvalidInput(
@@ -197,4 +185,4 @@ def _find_unit(
             )
         if found:
             return found.pop()
-    return next(iter(units.values()), None)
+    return None

@@ -13,11 +13,13 @@ from kinlink.core.errors import InvalidInput
 from kinlink.core.points import Points
 from kinlink.formats.limits import check_size, opening
 from kinlink.formats.reading import Reading, Sheet, spelled
-from kinlink.formats.tables.cells import has_decimal_commas, with_numbers
+from kinlink.formats.tables import text
 from kinlink.formats.tables.column_names import listed
 from kinlink.formats.tables.columns import points_from_table
 from kinlink.formats.tables.header import FIRST_ROWS, Rows, find_header, row_of_positions
 
+_SIGNATURES = (b"\xd0\xcf\x11\xe0", b"PK\x03\x04")
+_FREE_BYTES, _MOST_EXPANSION = 1 << 30, 20  # of memory for a sheet, against the size of its XML
 _IMARIS_SHEET = "Position"
 _BYTES_A_CELL = 32
 _FAR_COLUMN = re.compile(rb' r="([A-Z]{2,3})\d')
@@ -30,6 +32,8 @@ def read_points(path: Path, **reading: Any) -> Points:
 
 def read_sheet(path: Path, reading: Reading) -> Sheet:
     with opening(path, "an Excel workbook"):
+        if path.suffix.lower() == ".xls" and _is_text(path):
+            return text.read_sheet(path, reading)
         _check_archive(path)
         book = fastexcel.read_excel(path)
         name, rows = _choose_sheet(book, reading)
@@ -38,11 +42,16 @@ def read_sheet(path: Path, reading: Reading) -> Sheet:
             return header.over(header.no_rows(), reading)
         body = _load(book, name, skip_rows=header.body, schema_sample_rows=None)
         body.columns = header.names
-        body = with_numbers(body, has_decimal_commas(body)).with_columns(
-            column.cast(pl.Int64) for column in body if _is_whole(column)
-        )
         sheet = header.over(body, reading)
+        whole = [column.cast(pl.Int64) for column in sheet.table if _is_whole(column)]
+        sheet = replace(sheet, table=sheet.table.with_columns(whole))
     return replace(sheet, notes=(f"sheet {name}", *sheet.notes)) if len(book.sheet_names) > 1 else sheet
+
+
+def _is_text(path: Path) -> bool:
+    """ImageJ and MTrackJ give their text tables the ending of a workbook."""
+    with path.open("rb") as stream:
+        return not stream.read(4).startswith(_SIGNATURES)
 
 
 def _load(book: fastexcel.ExcelReader, name: str, **options: Any) -> pl.DataFrame:
@@ -85,7 +94,9 @@ def _check_archive(path: Path) -> None:
             letters = max(set(_FAR_COLUMN.findall(xml)), key=lambda each: (len(each), each), default=b"Z")
             width = sum((letter - ord("@")) * 26**place for place, letter in enumerate(letters[::-1]))
             last_row = _ROW.search(xml, max(xml.rfind(b"row "), 0))
-            if last_row and _BYTES_A_CELL * width * int(last_row[1]) > (1 << 30) + 20 * len(xml):
+            if last_row and _BYTES_A_CELL * width * int(last_row[1]) > _FREE_BYTES + _MOST_EXPANSION * len(
+                xml
+            ):
                 raise InvalidInput(
                     f"A sheet of {path} reaches to column {letters.decode()} and row {last_row[1].decode()}, "
                     "but is nearly empty. Delete the stray cells, or save the table as CSV."

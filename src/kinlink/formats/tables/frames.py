@@ -3,47 +3,51 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
 import narwhals as nw
 import numpy as np
+from numpy.typing import NDArray
 
-from kinlink.core.errors import InvalidInput, KinlinkError
+from kinlink.core.errors import InvalidInput
 from kinlink.core.parallel import report
 from kinlink.core.points import Points
-from kinlink.core.tables import Table, with_columns, wrap
-from kinlink.core.times import number_frames
+from kinlink.core.tables import Table, read_times, with_columns, wrap
+from kinlink.core.times import WELL_FILLED, number_frames
+from kinlink.formats.file_series import frames_in_names
 from kinlink.formats.files import FORMATS, handler
 from kinlink.formats.reading import NONE, Reading, Sheet
 from kinlink.formats.tables.column_names import find_columns, listed
 from kinlink.formats.tables.columns import points_from_table
 
-_TABLE_FORMATS = ("csv", "excel", "numpy", "matlab", "parquet")
-_NUMBER = re.compile(r"\d+(?:\.\d+)?")
+_TABLE_FORMATS = ("csv", "excel", "numpy", "matlab", "parquet", "picasso")
+_LARGEST_COUNTER = 1_000_000  # a longer number is a date or a clock's reading
+_DIGITS = re.compile(r"[0-9]+")
 
 
-def points_from_tables(sheets: Sequence[Sheet], times: Sequence[float], options: Mapping[str, Any]) -> Points:
-    """Join one table a frame. The result has a new ``frame`` column, made of ``times``."""
+def points_from_tables(
+    sheets: Sequence[Sheet], timing: Mapping[str, Any], options: Mapping[str, Any]
+) -> Points:
+    """Join one table a frame. ``timing`` has the new columns: each one's ``frame`` and maybe ``time``."""
     reading = Reading.of(options)
     frames = [wrap(sheet.table) for sheet in sheets]
     filled = [frame for frame in frames if len(frame)] or frames[:1]
-    for frame in filled:
-        time = find_columns(frame.columns, reading).time
-        if time is not None and frame.get_column(time).n_unique() > 1 and (reading.time_column is None):
-            raise InvalidInput(
-                f"Each table should be one frame, but {time} varies within one. If they are movies, track "
-                "each by itself; otherwise give time_column none."
-            )
     counts = [len(frame) for frame in frames]
-    table = with_columns(_stacked(filled), {"frame": np.repeat(np.asarray(times), counts)})
-    time = reading.time_column if reading.time_column not in (None, NONE) else "frame"
-    # Frames that are there but empty count towards the step.
-    step = reading.frame_step or (number_frames(np.asarray(times, float))[1] if time == "frame" else None)
-    first = sheets[int(np.argmax(counts))]
-    return points_from_table(
-        replace(first, table=table), **{**options, "time_column": time, "frame_step": step}
-    )
+    fullest = sheets[int(np.argmax(counts))]
+    if reading.time_column is None and _are_stretches(filled, reading):
+        return points_from_table(replace(fullest, table=_stacked(filled)), **options)
+    columns = {name: np.repeat(np.asarray(values), counts) for name, values in timing.items()}
+    sheet = replace(fullest, table=with_columns(_stacked(filled), columns), record={})
+    if reading.time_column not in (None, NONE):
+        return points_from_table(sheet, **options)
+    # Frames that are there but empty count towards the step, and may be the first.
+    numbers = np.asarray(timing["frame"], float)
+    step = reading.frame_step or number_frames(numbers, counted=True, counts=WELL_FILLED)[1]
+    units = {**sheet.units, "time": "s"} if "time" in timing else sheet.units
+    sheet = replace(sheet, units=units, first_frame=int(numbers.min() == 1))
+    return points_from_table(sheet, **{**options, "time_column": "frame", "frame_step": step})
 
 
 def points_from_folder(folder: Path, options: Mapping[str, Any]) -> Points:
@@ -51,43 +55,77 @@ def points_from_folder(folder: Path, options: Mapping[str, Any]) -> Points:
     endings = tuple(ending for name in _TABLE_FORMATS for ending in FORMATS[name].endings)
     visible = (path for path in sorted(folder.iterdir()) if not path.name.startswith((".", "~$")))
     tables = [path for path in visible if path.name.lower().endswith(endings)]
-    numbered = [path for path in tables if _NUMBER.search(path.name)]
+    numbered = [path for path in tables if _DIGITS.search(path.name.removesuffix(path.suffix))]
     if not numbered:
         raise InvalidInput(
             f"{folder} holds no numbered tables. Give one file a frame, such as t0.csv, t1.csv."
         )
-    times, paths = zip(*sorted(zip(_times_in_names(numbered), numbered, strict=True)), strict=True)
+    points = points_from_files(numbered, options)
+    others = [path.name for path in sorted(set(tables) - set(numbered))]
+    notes = [f"left out, since their names have no number: {listed(others)}"] if others else []
+    return replace(points, sources=(folder.resolve(), *points.sources), notes=(*points.notes, *notes))
+
+
+def points_from_files(
+    paths: Sequence[Path], options: Mapping[str, Any], *, in_given_order: bool = False
+) -> Points:
+    """Read tables as the frames of one movie, in the order of the numbers or times in their names.
+
+    Names that hold neither are refused, unless the files may be taken ``in_given_order``.
+    """
+    if (timing := _timing_of(paths)) is None:
+        if not in_given_order:
+            raise InvalidInput(
+                f"The files {listed([path.name for path in paths], 4)} are not one numbered series. Give "
+                "one movie's frames, with names that differ only in the frame number."
+            )
+        timing = {"frame": np.arange(len(paths))}
+    order = np.argsort(timing["frame"])
+    paths, timing = [paths[place] for place in order], {name: each[order] for name, each in timing.items()}
     reading, sheets = Reading.of({**options, "single_frame": True}), []
     for path in paths:
         try:
             sheets.append(handler(path, "read_sheet")(path, reading))
-        except KinlinkError as error:
+        except InvalidInput as error:
             raise InvalidInput(f"In {path.name}: {error}") from error
         report("Reading", len(sheets), len(paths))
-    points = points_from_tables(sheets, times, options)
-    notes = [f"one frame a file, from {paths[0].name} to {paths[-1].name}"]
-    if len(tables) > len(numbered):
-        notes.append(
-            f"left out, for want of a number: {listed([p.name for p in tables if p not in numbered])}"
+    points = points_from_tables(sheets, timing, options)
+    note = f"one movie in {len(paths):,} files, from {paths[0].name} to {paths[-1].name}"
+    return replace(points, sources=tuple(path.resolve() for path in paths), notes=(note, *points.notes))
+
+
+def _timing_of(paths: Sequence[Path]) -> dict[str, NDArray[Any]] | None:
+    """Return each file's frame, which is the number in its name if that counts frames, and its time."""
+    if (timing := frames_in_names(paths)) is None:
+        return None
+    if timing.interval is not None:
+        return {"frame": timing.frames, "time": timing.frames * timing.interval}
+    places = zip(*(map(float, _DIGITS.findall(str(path))) for path in paths), strict=True)
+    for numbers in reversed(np.array(list(places))):
+        steps = np.unique(np.diff(np.sort(numbers)) / np.diff(np.sort(timing.frames)))
+        if (
+            len(steps) <= 1
+            and (steps > 0).all()
+            and numbers.max() < _LARGEST_COUNTER
+            and numbers.argmin() == timing.frames.argmin()
+        ):
+            return {"frame": numbers.astype(np.int64)}
+    return {"frame": timing.frames}
+
+
+def _are_stretches(frames: Sequence[nw.DataFrame[Any]], reading: Reading) -> bool:
+    """Return whether the tables hold several frames each, and follow one another in their own time."""
+    names = [find_columns(frame.columns, replace(reading, single_frame=True)).time for frame in frames]
+    timed = [(frame, name) for frame, name in zip(frames, names, strict=True) if name is not None]
+    if (varying := next((name for frame, name in timed if frame[name].n_unique() > 1), None)) is None:
+        return False
+    spans = np.array(sorted((times.min(), times.max()) for times in starmap(read_times, timed)))
+    if len(timed) < len(frames) or (spans[1:, 0] <= spans[:-1, 1]).any():
+        raise InvalidInput(
+            f"Each table should be one frame, but {varying} varies within one. If they are movies, track "
+            "each by itself; otherwise give time_column none."
         )
-    sources = tuple(path.resolve() for path in (folder, *paths))
-    return replace(points, sources=sources, notes=(*notes, *points.notes))
-
-
-def _times_in_names(paths: Sequence[Path]) -> list[float]:
-    """Return the first number that differs between the names, which must be alike otherwise."""
-    shapes = {_NUMBER.sub("0", path.name.lower()): path.name for path in paths}
-    if len(shapes) == 1:
-        numbers = [[float(n) if "." in n else int(n) for n in _NUMBER.findall(path.name)] for path in paths]
-        places = list(zip(*numbers, strict=True))
-        times = next((place for place in places if len(set(place)) > 1), places[-1])
-        if len(set(times)) == len(paths):
-            return list(times)
-    examples = list(shapes.values()) if len(shapes) > 1 else [path.name for path in paths]
-    raise InvalidInput(
-        f"The files {listed(examples, 4)} are not one numbered series. Keep each movie's frames in a "
-        "folder of their own, with names that differ only in the frame number."
-    )
+    return True
 
 
 def _stacked(frames: Sequence[nw.DataFrame[Any]]) -> Table:

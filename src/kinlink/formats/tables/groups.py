@@ -1,24 +1,33 @@
 """Tables that hold several movies, such as the wells of a plate."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
+import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from kinlink.core.arrays import Ints, sort_into_runs
+from kinlink.core.arrays import Floats, Ints, sort_into_runs
 from kinlink.core.errors import InvalidInput, InvalidOption
 from kinlink.core.tables import Table, with_named_index, wrap
 from kinlink.formats.reading import NONE, Reading, as_names, spelled
-from kinlink.formats.tables.column_names import column_named, key_of, matching
+from kinlink.formats.tables.column_names import column_named, key_of, listed, matching
+from kinlink.formats.tables.movie_evidence import Verdict
+from kinlink.formats.tables.movie_search import MOVIE_NAME, candidate_columns, judge_column, rows_to_judge
+from kinlink.formats.tables.partitions import ranks_of, refined, timing_of
 
-_NAME = "(metadata)?({})(id|idx|index|name|no|nr|num|number)?"
 _SURE = "well|plate|movie|video|site|fov|fieldofview|(stage|xy)pos(ition)?"
 _UNSURE = (
     "pos(ition)?|field|series|scene|embryo|experiment|dataset|file|sample|condition|treatment|replicate|dish"
 )
-_SURELY_MOVIES = _NAME.format(_SURE)
-_MAYBE_MOVIES = _NAME.format(f"{_SURE}|{_UNSURE}")
+_SURELY_MOVIES = MOVIE_NAME.format(_SURE)
+_MAYBE_MOVIES = MOVIE_NAME.format(f"{_SURE}|{_UNSURE}")
+
+
+class Movies(NamedTuple):
+    columns: tuple[str, ...] = ()
+    doubt: str | None = None
+    """What to ask the user, if the table does not settle it."""
 
 
 def group_columns(names: Sequence[str], reading: Reading) -> tuple[str, ...] | None:
@@ -36,22 +45,48 @@ def movie_columns(names: Sequence[str]) -> list[str]:
     return matching(names, _MAYBE_MOVIES)
 
 
-def find_movies(table: Table, times: NDArray[Any], time_column: str | None) -> tuple[tuple[str, ...], bool]:
-    """Return the columns that seem to tell movies apart, and whether that is beyond doubt."""
+def find_movies(
+    table: Table, times: NDArray[Any], time_column: str | None, positions: Floats | None = None
+) -> Movies:
+    """Return the columns that seem to tell movies apart. Without ``positions``, only names are judged."""
     frame = with_named_index(wrap(table))
-    names = movie_columns(frame.columns) if len(times) else []
+    if len(times) == 0:
+        return Movies()
+    found, movies = _by_name(frame, times, time_column)
+    if positions is not None and (names := candidate_columns(frame, time_column)):
+        movies = np.zeros(len(times), np.int64) if movies is None else movies
+        rows = rows_to_judge(times, positions)
+        for name in names:
+            verdict = judge_column(frame[name], rows, times, positions, movies)
+            if isinstance(verdict, str):
+                return Movies(tuple(found), verdict)
+            if verdict in (Verdict.MOVIES, Verdict.DOUBTFUL):
+                found[name], movies = verdict is Verdict.MOVIES, refined(movies, ranks_of(frame[name]))
+    doubt = (
+        f"The table seems to hold several movies, told apart by {listed(list(found))}. Track each alone with "
+        f"group_by={list(found)!r} (--group-by {' '.join(map(str, found))}), or give none if it is one movie."
+    )
+    return Movies(tuple(found), None if all(found.values()) else doubt)
+
+
+def _by_name(
+    frame: nw.DataFrame[Any], times: NDArray[Any], time_column: str | None
+) -> tuple[dict[str, bool], Ints | None]:
+    """Return whether each column that is named like a movie surely is one, and each row's movie."""
+    if not (names := movie_columns(frame.columns)):
+        return {}, None
     sure = matching(names, _SURELY_MOVIES)
     # CellProfiler's image numbers run on from one movie to the next.
     runs_on = key_of(time_column or "") == "imagenumber"
     found: dict[str, bool] = {}
-    movies = np.zeros(len(times) if names else 0, np.int64)
+    movies = np.zeros(len(times), np.int64)
     for name in sorted(names, key=lambda name: name not in sure):
-        if (parts := _refined(movies, _ranks(frame, name))).max() == movies.max():
+        if (parts := refined(movies, ranks_of(frame[name]))).max() == movies.max():
             continue
-        lasting, side_by_side = _timing(parts, movies, times)
+        lasting, side_by_side = timing_of(parts, movies, times)
         if name in sure or (lasting and (side_by_side or runs_on)):
             found[name], movies = lasting and name in sure, parts
-    return tuple(found), all(found.values())
+    return found, movies
 
 
 def rows_of_groups(table: Table, columns: Sequence[str]) -> list[Ints]:
@@ -70,31 +105,5 @@ def group_numbers(table: Table, columns: Sequence[str]) -> Ints:
                 f"Row {empty[0]} (counting from 0) has no {name}, so its movie is not known. Fill it in, or "
                 f"set {spelled('group_by')} to none."
             )
-        movies = _refined(movies, _ranks(frame, name))
+        movies = refined(movies, ranks_of(frame.get_column(name)))
     return movies
-
-
-def _timing(parts: Ints, wholes: Ints, times: NDArray[Any]) -> tuple[bool, bool]:
-    """Return whether most parts last for several frames, and whether two of one whole overlap in time."""
-    order, bounds = sort_into_runs(parts)
-    first, last = (each.reduceat(times[order], bounds[:-1]) for each in (np.minimum, np.maximum))
-    whole = wholes[order[bounds[:-1]]]
-    turns = np.lexsort((first, whole))
-    one, following = turns[:-1], turns[1:]
-    overlap = (whole[one] == whole[following]) & (first[following] <= last[one])
-    return bool(np.mean(last > first) >= 0.5), bool(overlap.any())
-
-
-def _refined(groups: Ints, ranks: Ints) -> Ints:
-    return np.unique(groups * len(ranks) + ranks, return_inverse=True)[1] if groups.any() else ranks
-
-
-def _ranks(table: Table, name: str) -> Ints:
-    """Number the distinct values from 0. Rows of one movie are mostly together, so few are sorted."""
-    cells = wrap(table).get_column(name)
-    if cells.dtype.is_nested() or len(cells) == 0:
-        return np.zeros(len(cells), np.int64)
-    changed = (cells != cells.shift(1)).fill_null(True).to_numpy()
-    starts = np.concatenate(([0], np.flatnonzero(changed[1:]) + 1))
-    ranks = np.unique(cells[starts].to_numpy().astype(str), return_inverse=True)[1]
-    return np.repeat(ranks, np.diff(starts, append=len(cells)))

@@ -7,19 +7,22 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from kinlink.core.errors import InvalidInput
+from kinlink.core.errors import InvalidInput, KinlinkError
 from kinlink.formats.limits import check_width
-from kinlink.formats.reading import Reading, Sheet
-from kinlink.formats.tables.column_names import names_positions, unit_named
+from kinlink.formats.reading import Reading, Sheet, as_names
+from kinlink.formats.tables.cells import has_decimal_commas, with_numbers
+from kinlink.formats.tables.column_names import find_columns, names_positions, unit_named
 from kinlink.formats.tables.columns import named
+from kinlink.formats.tables.own_columns import record_taken_out
+from kinlink.formats.tables.stray_rows import COMMENT_MARKS, NUMBER, without_stray_rows
 
 Rows = Sequence[Sequence[str]]
 
 FIRST_ROWS = 200
 """How many rows are searched."""
 _MOST_SUBHEADINGS = 3  # TrackMate's names, short names and units
-_SUMMARY = ["Mean", "SD", "Min", "Max"]
-_NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
+_NUMBER = re.compile(NUMBER)
+_REPEAT = re.compile(r"(.*) \(\d+\)")
 
 
 @dataclass(frozen=True)
@@ -32,19 +35,35 @@ class Header:
     body: int
     """The first row of data."""
     notes: tuple[str, ...]
+    headings: Rows
+    """The rows above the body, which some tools write again further down."""
 
     def no_rows(self) -> pl.DataFrame:
         return pl.DataFrame(schema=dict.fromkeys(self.names, pl.Float64))
 
-    def over(self, body: pl.DataFrame, reading: Reading) -> Sheet:
-        """Return the body as a sheet, without empty rows, or columns that have neither name nor cells."""
-        body = body.drop(name for name in self.unnamed if body[name].null_count() == len(body))
+    def over(self, body: pl.DataFrame, reading: Reading, commas_are_usual: bool = False) -> Sheet:
+        """Return the body as a sheet of typed columns, without the rows and columns that hold no points."""
         if all(body.null_count().row(0) if body.width else ()):
             body = body.filter(pl.any_horizontal(pl.all().is_not_null()))
-        notes = self.notes
-        if "Label" in body.columns and body["Label"].tail(len(_SUMMARY)).to_list() == _SUMMARY:
-            body, notes = body.head(-len(_SUMMARY)), (*notes, "left out ImageJ's summary rows")
-        return named(Sheet(body, self.units, notes), reading)
+        body, notes = without_stray_rows(body, self.headings, *self._needed(reading))
+        body = with_numbers(body, has_decimal_commas(body, commas_are_usual))
+        empty = [name for name in self.unnamed if body[name].null_count() == len(body)]
+        repeats = (_REPEAT.fullmatch(name) for name in self.names)
+        copies = [
+            each[0] for each in repeats if each and each[1] in body and body[each[1]].equals(body[each[0]])
+        ]
+        sheet = Sheet(body.drop(*empty, *copies), self.units, (*self.notes, *notes))
+        return named(record_taken_out(sheet), reading)
+
+    def _needed(self, reading: Reading) -> tuple[list[str], str | None]:
+        """Return the columns of y, x and time, and that of time. If they are not clear, none."""
+        firsts = [name for name in self.names if not _REPEAT.fullmatch(name)]
+        own = dict(zip(as_names(reading.column_names or firsts), firsts, strict=False))
+        try:
+            roles = find_columns(list(own), reading)
+        except KinlinkError:
+            return [], None
+        return [own[name] for name in (*roles.positions[-2:], roles.time) if name], own.get(roles.time or "")
 
 
 def count_numbers(row: Sequence[str]) -> int:
@@ -52,9 +71,18 @@ def count_numbers(row: Sequence[str]) -> int:
 
 
 def row_of_positions(rows: Rows, reading: Reading) -> int | None:
-    """Return the first row that names position columns."""
-    wordy = (number for number, row in enumerate(rows) if len(row) - count_numbers(row) > 1)
-    return next((number for number in wordy if names_positions(rows[number], reading)), None)
+    """Return the first row that names position columns. A comment or title that mentions them comes last."""
+    first = next((number for number, row in enumerate(rows) if count_numbers(row) > 1), len(rows))
+    width = len(rows[first]) if first < len(rows) else 0
+    fallback = None
+    for number, row in enumerate(rows):
+        if number > first and fallback is not None:
+            break
+        if len(row) - count_numbers(row) > 1 and names_positions(row, reading):
+            if len(row) >= width - 1 and not row[0].startswith(COMMENT_MARKS):
+                return number
+            fallback = number
+    return fallback
 
 
 def find_header(rows: Rows, reading: Reading) -> Header:
@@ -73,6 +101,7 @@ def find_header(rows: Rows, reading: Reading) -> Header:
         body = next((n for n in below[: _MOST_SUBHEADINGS + 1] if count_numbers(rows[n])), None)
         body = len(rows) if body is None and len(below) <= _MOST_SUBHEADINGS else body or top + 1
         titles, between = [cell.strip().strip('"') for cell in rows[top]], list(rows[top + 1 : body])
+        titles = _joined(rows[top - 1] if top else (), titles)
     if body == len(rows) >= FIRST_ROWS:
         raise InvalidInput(
             f"The first {FIRST_ROWS} rows hold no points. Remove the rows above the first one."
@@ -90,7 +119,24 @@ def find_header(rows: Rows, reading: Reading) -> Header:
     }
     skipped = sum(1 for row in rows[:body] if _filled(row)) - (top is not None)
     notes = (f"left out {skipped} row{'s' * (skipped > 1)} of titles or units",) if skipped else ()
-    return Header(names, [n for n, title in zip(names, titles, strict=True) if not title], units, body, notes)
+    return Header(
+        names,
+        [n for n, title in zip(names, titles, strict=True) if not title],
+        units,
+        body,
+        notes,
+        rows[:body],
+    )
+
+
+def _joined(above: Sequence[str], titles: list[str]) -> list[str]:
+    """Mastodon names every column in one row, and the parts of some, such as X, Y and Z, in the next."""
+    if len(above) != len(titles) or _filled(above) < len(above) or len(titles) - _filled(titles) < 2:
+        return titles
+    return [
+        " ".join(dict.fromkeys(filter(None, (one.strip(), other))))
+        for one, other in zip(above, titles, strict=True)
+    ]
 
 
 def _row_of_words(rows: Rows) -> int | None:

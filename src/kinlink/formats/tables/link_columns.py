@@ -21,7 +21,10 @@ from kinlink.formats.tables.groups import rows_of_groups
 from kinlink.formats.tables.track_table import edges_from_columns, tracks_from_table
 
 _OWN_LINKS = {"spot_id", "parent_spot", "merged_spot"}
-_TRACK_IDS = "particle|trackid|trackn|track"  # trackpy; TrackMate and Imaris; Manual Tracking
+_TRACK_IDS = (
+    "particle|trackid|trackn|track"  # trackpy; TrackMate, Imaris, ilastik; Manual Tracking; Icy
+    "|track(no|nr|num|number|idx|index)|traj(ectory)?(id|no|nr|number|idx|index)?|tid"  # Mosaic; MTrackJ
+)
 
 
 def read_tracks(
@@ -37,8 +40,8 @@ def read_tracks(
 
     ``parent_column`` holds the ``id_column`` of each row's predecessor. ``track_column`` holds track ids;
     with both, the parents are tracks. Unless they are named, the links are those of a kinlink result, or else
-    ``id`` and ``parent_id`` (if ``find_parents``), or else ``particle`` or ``track_id``. ``reading`` is for
-    :func:`read_points`.
+    ``id`` and ``parent_id`` (if ``find_parents``), or else track ids such as ``particle``, ``track_id`` or
+    ``Trajectory``. ``reading`` is for :func:`read_points`.
 
     >>> import polars as pl
     >>> read_tracks(pl.DataFrame({"frame": [0, 2], "y": 0, "x": 0, "particle": 7})).edges.tolist()
@@ -82,14 +85,19 @@ def _as_saved(source: Tracks | Source, reading: dict[str, Any]) -> Tracks | None
     sheet = handler(path, "read_sheet")(path, Reading.of(reading))
     if not _OWN_LINKS.issubset(wrap(sheet.table).columns):
         return None
-    tracks = load(path) if format == "parquet" else tracks_from_table(sheet)
+    tracks = tracks_from_table(sheet)
     return replace(tracks, points=replace(tracks.points, sources=(path.resolve(),)))
 
 
 def _find_links(names: list[str], find_parents: bool) -> tuple[str | None, str | None]:
-    parents, tracks = matching(names, "parent(id)?"), matching(names, _TRACK_IDS)
-    if find_parents and len(parents) == 1 and (matching(names, "id") or not tracks):
+    """Return the column of parents and that of tracks. With both, the parents are tracks."""
+    parents, tracks, ids = (matching(names, each) for each in ("parent(id)?", _TRACK_IDS, "id"))
+    if len(parents) == len(ids) == 1 and not tracks and matching(names, "root"):  # btrack's ID is a track's
+        return parents[0], ids[0]
+    if find_parents and len(parents) == 1 and (ids or not tracks):
         return parents[0], None
+    if len(mothers := matching(names, "parenttrack(id)?")) == len(tracks) == 1:  # ilastik
+        return mothers[0], tracks[0]
     # Beside track ids, a column of parents holds divisions, which must not be lost in silence.
     if len(tracks) == 1 and (matching(tracks, "particle") or not matching(names, ".*parent.*")):
         return None, tracks[0]

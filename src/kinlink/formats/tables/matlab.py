@@ -33,7 +33,7 @@ def read_points(path: Path, **options: Any) -> Points:
         return points_from_table(_as_sheet(array, reading), **options)
     one_frame = replace(reading, single_frame=True)
     sheets = [_as_sheet(np.asarray(cell), one_frame) for cell in array.ravel(order="F")]
-    return points_from_tables(sheets, range(len(sheets)), options)
+    return points_from_tables(sheets, {"frame": range(len(sheets))}, options)
 
 
 def read_sheet(path: Path, reading: Reading) -> Sheet:

@@ -1,15 +1,15 @@
 """Delimited text: CSV, TSV and columns set apart by spaces, plain or gzipped."""
 
-import csv
 import io
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from mmap import ACCESS_READ, mmap
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -21,30 +21,19 @@ from kinlink.core.points import Points
 from kinlink.core.tables import Table, as_polars, interrupted_once
 from kinlink.core.tracks import Tracks
 from kinlink.formats.limits import opening, read_blocks
-from kinlink.formats.reading import Reading, Sheet
+from kinlink.formats.reading import Reading, Sheet, spelled
 from kinlink.formats.tables.cells import guard_formulas, has_decimal_commas, unguard_formulas, with_numbers
 from kinlink.formats.tables.columns import points_from_table
-from kinlink.formats.tables.header import FIRST_ROWS, Header, count_numbers, find_header, row_of_positions
+from kinlink.formats.tables.header import Header, count_numbers, find_header
+from kinlink.formats.tables.own_columns import with_record
+from kinlink.formats.tables.text_lines import HEAD_BYTES, Start, Text, table_lines
 from kinlink.formats.tables.track_table import RESULT_COLUMNS, table_from_tracks, tracks_from_table
 
-_SEPARATORS = ("\t", ";", ",", "|", " ")  # the first wins a tie, as in 1,5;2,5
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_HEAD_BYTES = 1 << 20
 _SAMPLE_ROWS = 100
+_BYTES_CHECKED = 4096
 _QUOTED = re.compile(rb'"[^"]*"')
 _CONTROL = re.compile(rb"[\x00-\x08]")
-
-_Text = bytes | mmap
-"""UTF-8. A file that needs no change stays mapped, and polars reads it in place."""
-
-
-class _Start(NamedTuple):
-    """The first rows of a file, split at one separator."""
-
-    separator: str
-    rows: list[list[str]]
-    lines_before: list[int]
-    """For each row, and for the end. A quoted cell may hold line breaks."""
 
 
 def read_points(path: Path, **reading: Any) -> Points:
@@ -61,15 +50,18 @@ def load(path: Path) -> Tracks:
 
 
 def save(tracks: Tracks, path: Path) -> None:
-    write_table(table_from_tracks(tracks)[0], path)
+    table, record = table_from_tracks(tracks)
+    write_table(table, path, record)
 
 
 @interrupted_once()
 def write_table(
     table: Table, path: Path, metadata: Mapping[str, Any] | None = None, *, header: bool = True
 ) -> None:
-    """Write UTF-8 with commas, or with tabs for .tsv and .txt. Text has no room for ``metadata``."""
-    cells = as_polars(table)
+    """Write UTF-8 with commas, or with tabs for .tsv and .txt. Only a result's ``metadata`` is kept."""
+    cells = with_record(
+        as_polars(table), metadata if metadata and "layout" in metadata else {}, filled=header
+    )
     for name, kind in cells.schema.items():
         if kind.is_nested() or kind in (pl.Binary, pl.Object):
             raise OutputRefused(
@@ -90,79 +82,52 @@ def write_table(
 
 def read_sheet(path: Path, reading: Reading) -> Sheet:
     with opening(path, "a text table"):
-        data = _read_utf8(path)
-        start = _find_separator(data, reading)
-        if start.separator == " ":
-            lines = data[:].removeprefix(b"#").split(b"\n")  # NumPy's savetxt marks its header so
-            data = b"\n".join(b"\t".join(line.split()) for line in lines)
-            start = _split(data, "\t")
+        data, start, notes = table_lines(_read_utf8(path, reading.encoding), reading)
+        if _CONTROL.search(data, 0, _BYTES_CHECKED):
+            raise InvalidInput(
+                f"{path} holds bytes that are not text. Check its ending, or name its {spelled('encoding')}."
+            )
         header = find_header(start.rows, reading)
         last = data[data.rfind(b"\n") + 1 :]
         n_cells = last.count(start.separator.encode()) + 1
         if last.strip() and b'"' not in last and n_cells < _width(start, header):
             raise InvalidInput(f"{path} ends in the middle of a row, so it was cut short. Export it again.")
         body = _read_body(path, data, start, header)
-        return header.over(unguard_formulas(body) if _is_result(header) else body, reading)
+        body = unguard_formulas(body) if _is_result(header) else body
+        sheet = header.over(body, reading, commas_are_usual=start.separator == ";")
+        return replace(sheet, notes=(*notes, *sheet.notes))
 
 
 def _is_result(header: Header) -> bool:
     return {"spot_id", "parent_spot", "merged_spot"} <= set(header.names)
 
 
-def _width(start: _Start, header: Header) -> int:
+def _width(start: Start, header: Header) -> int:
     """Return how many cells a whole row has. Some writers leave out empty cells at the end."""
-    return min((len(row) for row in start.rows[header.body : -1] if row), default=0)
+    return min((len(row) for row in start.rows[header.body : -1] if count_numbers(row) > 1), default=0)
 
 
-def _read_utf8(path: Path) -> _Text:
+def _read_utf8(path: Path, encoding: str | None) -> Text:
     with path.open("rb") as stream:
         data = (
             b"".join(read_blocks(path))
             if path.suffix.lower() == ".gz"
             else mmap(stream.fileno(), 0, access=ACCESS_READ)
         )
-    if np.frombuffer(data, np.uint8).max(initial=0) > 127:
+    if encoding is not None:
+        data = data[:].decode(encoding).removeprefix("\ufeff").encode()
+    elif np.frombuffer(data, np.uint8).max(initial=0) > 127:
         from charset_normalizer import from_bytes
 
         # With next to nothing to sample, the first encoding that fits is taken, and not the prettiest.
         fits = from_bytes(data[:], steps=1, chunk_size=1, cp_isolation=_ENCODINGS, preemptive_behaviour=False)
         data = str(fits.best() or "\0").encode()
-    if _CONTROL.search(data, 0, 4096):
-        raise InvalidInput(f"{path} holds bytes that are not text. Check its ending, or export it as CSV.")
     return data if data.find(b"\n") >= 0 else data[:].replace(b"\r", b"\n")
 
 
-def _find_separator(data: _Text, reading: Reading) -> _Start:
-    """Prefer the separator under which a row names positions, then the one that sets most numbers apart."""
-    starts = [_split(data, each) for each in _SEPARATORS if data.find(each.encode(), 0, _HEAD_BYTES) >= 0]
-    if len(starts) <= 1:
-        return starts[0] if starts else _split(data, ",")
-
-    def merit(start: _Start) -> tuple[bool, bool, int]:
-        top = row_of_positions(start.rows, reading)
-        numbers = sum(map(count_numbers, start.rows[-20:]))
-        return numbers > 1, top is not None, numbers
-
-    return max(starts, key=merit)
-
-
-def _split(data: _Text, separator: str) -> _Start:
-    lines = [line.decode(errors="replace") for line in islice(io.BytesIO(data[:_HEAD_BYTES]), FIRST_ROWS)]
-    if separator == " ":
-        return _Start(separator, [line.split() for line in lines], [])
-    reader = csv.reader((line.replace("\r", "") for line in lines), delimiter=separator)
-    rows, lines_before = [], [0]
-    for row in reader:
-        if len(row) == 1 and f'"{separator}"' in row[0]:  # a header within a further pair of quotes
-            row = row[0].split(separator)
-        rows.append(row)
-        lines_before.append(reader.line_num)
-    return _Start(separator, rows, lines_before)
-
-
-def _read_body(path: Path, data: _Text, start: _Start, header: Header) -> pl.DataFrame:
+def _read_body(path: Path, data: Text, start: Start, header: Header) -> pl.DataFrame:
     """Let polars parse the columns that begin as plain numbers, and judge the others whole."""
-    if header.body == len(start.rows) and len(data) <= _HEAD_BYTES:
+    if header.body == len(start.rows) and len(data) <= HEAD_BYTES:
         return header.no_rows()
     read = partial(
         pl.read_csv,
@@ -183,16 +148,16 @@ def _read_body(path: Path, data: _Text, start: _Start, header: Header) -> pl.Dat
             numeric = {name: kind for name, kind in zip(header.names, kinds, strict=False) if kind in safe}
             if _is_result(header):  # whose parents begin with a frame of empty cells
                 numeric |= {name: pl.Int64() for name in RESULT_COLUMNS if name in as_text}
-            return with_numbers(read(schema=as_text | numeric, decimal_comma=commas), commas)
+            body = read(schema=as_text | numeric, decimal_comma=commas)
+            return with_numbers(body, commas) if commas else body
     try:
-        body = read(schema=as_text)
+        return read(schema=as_text)
     except pl.exceptions.PolarsError:
         _refuse_uneven_line(path, data, start, header)
         raise
-    return with_numbers(body, has_decimal_commas(body, commas_are_usual))
 
 
-def _refuse_uneven_line(path: Path, data: _Text, start: _Start, header: Header) -> None:
+def _refuse_uneven_line(path: Path, data: Text, start: Start, header: Header) -> None:
     """Find the line that stopped polars, which does not say."""
     lines = enumerate(io.BytesIO(data), 1)
     for number, line in islice(lines, start.lines_before[header.body], None):
@@ -205,9 +170,9 @@ def _refuse_uneven_line(path: Path, data: _Text, start: _Start, header: Header) 
             )
 
 
-def _has_codes(data: _Text, separator: str) -> bool:
+def _has_codes(data: Text, separator: str) -> bool:
     """Return whether a cell begins like 007, which as a number would lose its zeros."""
-    if len(data) <= _HEAD_BYTES:  # not worth loading a kernel
+    if len(data) <= HEAD_BYTES:  # not worth loading a kernel
         return re.search(f'0(?<=[{separator}\n"]0)[0-9]'.encode(), data) is not None
     return _scan_for_codes(np.frombuffer(data, np.uint8), ord(separator))
 

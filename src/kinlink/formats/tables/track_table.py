@@ -9,15 +9,17 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from kinlink import __version__
 from kinlink.core.arrays import Floats, Ints, as_floats
 from kinlink.core.errors import InvalidInput, KinlinkError, MissingColumn
 from kinlink.core.points import Points
 from kinlink.core.tables import Table, as_polars, displaced_names, read_numbers, with_columns, wrap
+from kinlink.core.times import numbering_of
 from kinlink.core.tracks import Tracks, with_spots_renumbered
 from kinlink.formats.reading import NONE, Sheet
-from kinlink.formats.tables.columns import points_from_table, stated_spacing
+from kinlink.formats.record import as_recorded, record_of, with_rows_renumbered
+from kinlink.formats.tables.columns import points_from_table
 from kinlink.formats.tables.groups import find_movies, group_numbers
+from kinlink.formats.tables.own_columns import AUTO, LENGTH_UNIT, TIME_UNIT, record_taken_out, scale_columns
 
 LAYOUT = 1
 RESULT_COLUMNS = ("spot_id", "parent_spot", "merged_spot", "track_id", "lineage_id")
@@ -26,6 +28,10 @@ _OPTIONAL_COLUMNS = (
     "confidence",
     "merged_confidence",
     "spot_frame",
+    "spot_time",
+    "spot_image",
+    LENGTH_UNIT,
+    TIME_UNIT,
     *(f"{kind}_{axis}" for kind in ("spot", "spacing") for axis in "zyx"),
 )
 
@@ -39,27 +45,28 @@ def table_from_tracks(tracks: Tracks) -> tuple[pl.DataFrame, dict[str, Any]]:
     return laid_out(points, added | _unstated_columns(points), tracks.settings)
 
 
+def table_from_points(points: Points) -> tuple[pl.DataFrame, dict[str, Any]]:
+    """Return detections as a table to save, with their spacing and units, and its record."""
+    return laid_out(replace(points, source_table=as_polars(points.table)), {}, {})
+
+
 def laid_out(
     points: Points, results: Mapping[str, Any], settings: Mapping[str, Any]
 ) -> tuple[pl.DataFrame, dict[str, Any]]:
-    """Return the points' polars table with the results and the spacing, and its record."""
+    """Return the points' polars table with the results, the spacing and the units, and its record."""
     own, added = points.table, dict(results)
-    for axis, size in zip(points.axes, points.spacing or (), strict=False):
-        added[f"spacing_{axis}"] = np.full(len(points), size)
-    record = {
-        "layout": LAYOUT,
-        "version": __version__,
-        "settings": settings,
-        "unit": points.unit,
-        "recorded_frames": points.recorded_frames,
-        "renamed": displaced_names(own.columns, added),
-    }
+    for name, column in scale_columns(points).items():
+        if name not in own.columns or own[name].head(1).to_list() != column.head(1).to_list():
+            added[name] = column
+    record = {"layout": LAYOUT} | record_of(points, settings)
+    record |= {"recorded_frames": points.recorded_frames, "renamed": displaced_names(own.columns, added)}
     return with_columns(own, added), record
 
 
-def tracks_from_table(sheet: Sheet, record: Mapping[str, Any] | None = None) -> Tracks:
+def tracks_from_table(sheet: Sheet) -> Tracks:
     """Return the tracks in a saved table, whose rows may since have been sorted or filtered."""
-    table, record = as_polars(sheet.table), record or {}
+    sheet = record_taken_out(replace(sheet, table=as_polars(sheet.table)))
+    table, record = sheet.table, sheet.record
     if record.get("layout", LAYOUT) != LAYOUT:
         raise InvalidInput(
             f"The table has layout {record['layout']}, from a later kinlink. Upgrade to read it."
@@ -73,21 +80,19 @@ def tracks_from_table(sheet: Sheet, record: Mapping[str, Any] | None = None) -> 
     ours = [n for n in table.columns if n in RESULT_COLUMNS or (n in _OPTIONAL_COLUMNS and n in later)]
     renamed = record.get("renamed", _guess_renamed(table.columns, ours))
     own = table.drop(ours).rename({new: old for old, new in renamed.items() if old in ours}, strict=False)
-    if not np.array_equal(spot_ids := _read_ids(table, "spot_id"), np.arange(len(table))):
+    spot_ids = _read_ids(table, "spot_id")
+    settings = with_rows_renumbered(record.get("settings", AUTO if "end_reason" in later else {}), spot_ids)
+    if not np.array_equal(spot_ids, np.arange(len(table))):
         own = with_spots_renumbered(own, spot_ids)
     points = _saved_points(replace(sheet, table=own), table.select(ours))
     recorded = record.get("recorded_frames")
     points = replace(
-        points,
-        unit=record.get("unit", points.unit),
+        as_recorded(points, record),
         recorded_frames=None if recorded is None else np.array(recorded, np.int64),
     )
     main, second = _links(table, "spot_id", ("parent_spot", "merged_spot"))
     confidence = _saved_confidence(table.select(ours), main, second)
-    edges, settings = (
-        np.concatenate((main, second)) if len(second) else main,
-        dict(record.get("settings", {})),
-    )
+    edges = np.concatenate((main, second)) if len(second) else main
     points = replace(points, group_by=_saved_groups(points, edges, settings.get("group_by")))
     return Tracks(points, edges, confidence, settings)
 
@@ -97,13 +102,6 @@ def edges_from_columns(points: Points, id_column: str, parent_columns: Sequence[
     return np.concatenate(_links(points.table, id_column, parent_columns))
 
 
-def plain(value: object) -> object:
-    """Return a setting in a form that JSON holds."""
-    if isinstance(value, np.ndarray | np.generic):
-        return value.tolist()
-    return dict(value) if isinstance(value, Mapping) else repr(value)
-
-
 def stated_columns(points: Points) -> dict[str, NDArray[Any]]:
     """Return the frames and positions, as columns that need no option to be read."""
     places = {f"spot_{axis}": each for axis, each in zip(points.axes, points.positions.T, strict=True)}
@@ -111,37 +109,44 @@ def stated_columns(points: Points) -> dict[str, NDArray[Any]]:
 
 
 def _unstated_columns(points: Points) -> dict[str, NDArray[Any]]:
-    """Return the frames and positions, unless reading the table without options would find the same."""
+    """Return the positions, frames, times and images, if reading without options would find others."""
     try:
-        found = points_from_table(points.table, spacing=1, group_by=NONE)
+        found = points_from_table(points.table.with_columns(**scale_columns(points)), group_by=NONE)
     except KinlinkError:
         found = None
+    stated = {}
     if found is None or not np.array_equal(found.positions, points.positions):
-        return stated_columns(points)
-    return {} if np.array_equal(found.frames, points.frames) else {"spot_frame": points.frames}
+        stated = stated_columns(points)
+    elif not np.array_equal(found.frames, points.frames):
+        stated = {"spot_frame": points.frames}
+    times, images = (points.frames,) * 2 if stated or found is None else (found.times, found.image_indices())
+    if points.times is not None and not np.array_equal(np.asarray(times), points.times):
+        stated["spot_time"] = points.times
+    if not np.array_equal(images, points.image_indices()):
+        stated["spot_image"] = points.image_indices()
+    return stated
 
 
 def _saved_points(sheet: Sheet, ours: pl.DataFrame) -> Points:
-    scaled = "spacing_x" in ours.columns
-    stated = ours.select(name for name in ours.columns if name.startswith("spot_") and name != "spot_id")
-    options: dict[str, Any] = {
-        f"{axis}_column": f"spot_{axis}" for axis in "zyx" if f"spot_{axis}" in ours.columns
-    }
+    options: dict[str, Any] = {f"{axis}_column": f"spot_{axis}" for axis in "zyx" if f"spot_{axis}" in ours}
     if options:
         options.setdefault("z_column", NONE)
-    if "spot_frame" in ours.columns:
+    if "spot_frame" in ours:
         options |= {"time_column": "spot_frame", "frame_step": 1}
-    table = sheet.table.with_columns(stated.get_columns())
-    points = points_from_table(
-        replace(sheet, table=table), spacing=1 if scaled else None, group_by=NONE, **options
-    )
-    spacing = stated_spacing(ours, points.axes)
-    return replace(points, source_table=sheet.table, spacing=None, group_by=None).with_spacing(spacing)
+    table = sheet.table.with_columns(ours.drop(RESULT_COLUMNS, strict=False).get_columns())
+    points = points_from_table(replace(sheet, table=table), group_by=NONE, **options)
+    if "spot_time" in ours:
+        points = replace(points, times=as_floats(read_numbers(ours, "spot_time")))
+    if "spot_image" in ours:
+        points = replace(points, numbering=numbering_of(points.frames, _read_ids(ours, "spot_image")))
+    elif "spot_frame" in ours:
+        points = replace(points, numbering=())
+    return replace(points, source_table=sheet.table, group_by=None)
 
 
 def _saved_groups(points: Points, edges: Ints, recorded: Sequence[str] | None) -> tuple[str, ...] | None:
     """Return the columns that tell movies apart. Text does not record them, but no link crosses them."""
-    names = recorded or find_movies(points.table, points.frames, points.time_column)[0]
+    names = recorded or find_movies(points.table, points.frames, points.time_column, points.positions).columns
     if not names or any(name not in points.table or points.table[name].has_nulls() for name in names):
         return None
     ends = group_numbers(points.table, names).take(edges)

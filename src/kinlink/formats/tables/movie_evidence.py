@@ -1,0 +1,120 @@
+"""Whether the values of a column tell movies apart, judged by the points and not by the column's name.
+
+A point is found again close by in the next frame of its own movie, and knows nothing of other movies'
+points. A column of states, cell types or regions within one movie fails that in one of three ways: its
+points change value, keep clear of the points of other values, or lie in places of their own.
+"""
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+import numpy as np
+
+from kinlink.core.arrays import Bools, Floats, Ints
+from kinlink.core.neighbours import nearest_rows
+
+_POINTS_TESTED = 2000
+_FEWEST_TESTED = 20
+_NEIGHBOURS = 8
+_SURE, _SUSPECT = 4.0, 2.5  # standard deviations above chance
+_MUCH_NEARER = 3  # times
+_MANY_CHANGE = 0.1  # of the points
+_SELDOM = 0.3  # of what chance would give
+_FEWEST_CLOSE = 10  # points with a close neighbour that chance must give, before their absence means anything
+_CLOSE = 0.5  # of the median distance between neighbours
+
+
+class Verdict(Enum):
+    MOVIES = auto()
+    ONE_MOVIE = auto()
+    DOUBTFUL = auto()
+    """A few points seem to change value."""
+    UNKNOWN = auto()
+    """The points are too few, or move too far, to tell."""
+
+
+class Sample(NamedTuple):
+    """Some frames of a table."""
+
+    positions: Floats
+    times: Ints
+    """The rank of each point's time."""
+    movies: Ints
+    """The movies that are known so far."""
+    parts: Ints
+    """Those movies, divided by the column in question."""
+
+
+def judge_side_by_side(sample: Sample) -> Verdict:
+    """Judge parts that share their frames."""
+    positions, times, movies, parts = sample
+    span = int(times.max()) + 2
+    own, pooled = parts * span + times, movies * span + times
+    rows = _spread(np.flatnonzero(np.isin(own + 1, own)))
+    if len(rows) < _FEWEST_TESTED:
+        return Verdict.UNKNOWN
+    places = positions[rows]
+    beside = nearest_rows(positions, own, places, own[rows], 2)[1][:, 1]
+    onward = nearest_rows(positions, own, places, own[rows] + 1, 1)[1][:, 0]
+    other_now, other_next = (_nearest_other(sample, pooled, rows, later) for later in (0, 1))
+
+    # By chance, the nearest point is another part's as often as that part has the points.
+    chance = 1 - (_counts(own)[rows] - 1) / np.maximum(_counts(pooled)[rows] - 1, 1)
+    if (other_now < beside).sum() < _SELDOM * chance.sum():
+        return Verdict.ONE_MOVIE
+    # Cells of one movie cannot overlap. The same cells are in every frame, so only one frame's worth counts.
+    n_frames = len(np.unique(times[rows]))
+    close = np.count_nonzero(other_now < _CLOSE * np.median(np.minimum(beside, other_now))) / n_frames
+    expected = chance.sum() * (1 - 0.5 ** (_CLOSE ** positions.shape[1])) / n_frames
+    if expected >= _FEWEST_CLOSE and close < _SELDOM * expected:
+        return Verdict.ONE_MOVIE
+
+    changes, control = (other * _MUCH_NEARER < onward for other in (other_next, other_now))
+    changing = max(_excess(changes, control), _excess(other_next < other_now, other_now < other_next))
+    if changing > _SURE or changes.mean() - control.mean() > _MANY_CHANGE:
+        return Verdict.ONE_MOVIE
+    if _excess(onward < beside, beside < onward) < _SURE:
+        return Verdict.UNKNOWN
+    return Verdict.DOUBTFUL if changing > _SUSPECT else Verdict.MOVIES
+
+
+def judge_in_turn(sample: Sample) -> Verdict:
+    """Judge parts that never share a frame, by whether the scene changes where one follows another."""
+    positions, times, movies, parts = sample
+    span = int(times.max()) + 2
+    frames, firsts, ranks = np.unique(movies * span + times, return_index=True, return_inverse=True)
+    part, movie = parts[firsts], frames // span
+    by_part = np.argsort(part, kind="stable")
+    own_next = np.full(len(frames), -1)
+    own_next[by_part[:-1]] = np.where(np.diff(part[by_part]) == 0, by_part[1:], -1)
+    hands_over = np.append((np.diff(part) != 0) & (np.diff(movie) == 0), False)
+    across, within = (_spread(np.flatnonzero(each[ranks])) for each in (hands_over, own_next >= 0))
+    if min(len(across), len(within)) < _NEIGHBOURS:
+        return Verdict.UNKNOWN
+    jumps = nearest_rows(positions, ranks, positions[across], ranks[across] + 1, 1)[1]
+    steps = nearest_rows(positions, ranks, positions[within], own_next[ranks[within]], 1)[1]
+    return Verdict.MOVIES if np.median(jumps) > _MUCH_NEARER * np.median(steps) else Verdict.ONE_MOVIE
+
+
+def _nearest_other(sample: Sample, pooled: Ints, rows: Ints, later: int) -> Floats:
+    """Return how far the nearest point of another part is, ``later`` frames on; infinity if none is near."""
+    found, distances = nearest_rows(
+        sample.positions, pooled, sample.positions[rows], pooled[rows] + later, _NEIGHBOURS
+    )
+    return np.asarray(
+        np.where(sample.parts[found] != sample.parts[rows, None], distances, np.inf).min(axis=1)
+    )
+
+
+def _excess(seen: Bools, control: Bools) -> float:
+    """Return by how many standard deviations one is true more often than the other (McNemar's test)."""
+    return float((int(seen.sum()) - int(control.sum())) / np.sqrt(max(np.count_nonzero(seen != control), 1)))
+
+
+def _counts(keys: Ints) -> Ints:
+    _, ranks, counts = np.unique(keys, return_inverse=True, return_counts=True)
+    return counts[ranks]
+
+
+def _spread(rows: Ints) -> Ints:
+    return rows[:: len(rows) // _POINTS_TESTED + 1]
