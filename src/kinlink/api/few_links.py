@@ -24,7 +24,9 @@ def has_few_links(tracks: Tracks) -> bool:
     frames = tracks.points.frames
     if len(tracks.edges) >= FEW_LINKS * len(frames):
         return False
-    return len(tracks.edges) <= FEW_LINKS * np.count_nonzero(frames > frames.min())
+    n_later = int(np.count_nonzero(frames > frames.min()))
+    is_one_array = n_later == 0 and tracks.points.source_table is None  # which is no movie, and no misreading
+    return len(tracks.edges) <= FEW_LINKS * n_later and not is_one_array
 
 
 def warn_of_few_links(movies: Sequence[tuple[str, Tracks]]) -> None:
@@ -46,7 +48,7 @@ def warn_of_count(n_links: int, n_points: int, cause: str, where: str = "") -> N
 def cause_in_time(frames: Ints, points: Points) -> str | None:
     """Return why a movie whose points are in these rising ``frames`` has few links, if the frames tell."""
     if len(frames) == 1:
-        if points.origin or points.source_table is None:
+        if points.origin:
             return "All of them are in one frame."
         return (
             f"All of them are in one frame, going by {points.time_column or 'the table'}. "

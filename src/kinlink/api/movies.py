@@ -20,7 +20,8 @@ def track_each_movie(
     link: Callable[[Method, Points], Tracks] = lambda how, what: how.track(what),
 ) -> Tracks:
     """Track the movies of a table, each by itself, into one result."""
-    columns = _settled_groups(points)
+    points = _with_movies_settled(points, method)
+    columns = points.group_by or ()
     if not columns or len(movies := rows_of_groups(points.table, columns)) == 1:
         tracks = link(method, points)
         warn_of_few_links([("", tracks)] if has_few_links(tracks) else [])
@@ -46,13 +47,16 @@ def track_each_movie(
     )
     settings = method.settings() | {"group_by": list(columns)}
     kind = type(parts[0]) if len(set(map(type, parts))) == 1 else Tracks
-    return kind.of_movies(replace(points, group_by=columns), [*zip(movies, parts, strict=True)], settings)
+    return kind.of_movies(points, [*zip(movies, parts, strict=True)], settings)
 
 
-def _settled_groups(points: Points) -> tuple[str, ...]:
-    if points.group_by is not None or points.source_table is None:
-        return points.group_by or ()
-    found = find_movies(points.source_table, points.frames, points.time_column, points.positions)
+def _with_movies_settled(points: Points, method: Method) -> Points:
+    """A column that an option of the method names, as of bead colours, tells no movies apart."""
+    named = [value for name, value in method.settings().items() if name.endswith("_column") and value]
+    if points.source_table is None or (points.group_by is not None and not set(named) & set(points.group_by)):
+        return points
+    table = with_named_index(wrap(points.source_table)).drop(named, strict=False)
+    found = find_movies(table, points.frames, points.time_column, points.positions)
     if found.doubt:
         raise InvalidInput(found.doubt)
-    return found.columns
+    return replace(points, group_by=found.columns) if found.columns or points.group_by else points

@@ -155,8 +155,8 @@ def _as_declared(table: pl.DataFrame, time: Axis, time_column: str, space: list[
     if time.scale or time.offset or points.times is not None:
         points = with_clock(points, Clock(time.scale or 1, time.offset or 0))
     scaled = any(axis.scale for axis in space)
-    units = {axis.scaled_unit or (None if axis.scale else axis.unit) for axis in space} - {None}
-    if len(units := {unit_named(str(unit)) or str(unit) for unit in units}) > 1:
+    stated = {axis.scaled_unit or (None if axis.scale else axis.unit) for axis in space} - {None}
+    if len(units := {unit_named(str(unit)) or str(unit) for unit in stated}) > 1:
         raise InvalidInput(f"The GEFF's axes are in {' and '.join(sorted(units))}. Scale them to one unit.")
     points = points.with_spacing([axis.scale or 1 for axis in space] if scaled else None)
     time_unit = time.scaled_unit or (None if time.scale else time.unit)

@@ -108,7 +108,7 @@ def _nearest_other(sample: Sample, pooled: Ints, rows: Ints, later: int) -> Floa
 
 def _excess(seen: Bools, control: Bools) -> float:
     """Return by how many standard deviations one is true more often than the other (McNemar's test)."""
-    return float((int(seen.sum()) - int(control.sum())) / np.sqrt(max(np.count_nonzero(seen != control), 1)))
+    return float((int(seen.sum()) - int(control.sum())) / np.sqrt(max(int((seen != control).sum()), 1)))
 
 
 def _counts(keys: Ints) -> Ints:

@@ -15,7 +15,8 @@ from kinlink.formats.reading import Sheet
 from kinlink.formats.record import Record, as_json
 from kinlink.formats.tables.column_names import listed
 
-LENGTH_UNIT, TIME_UNIT = "length_unit", "time_unit"
+LENGTH_UNIT = "length_unit"
+TIME_UNIT = "time_unit"
 RECORD = "kinlink"
 """The key of the record in Parquet's metadata, and the column whose first cell holds it in text."""
 

@@ -45,7 +45,7 @@ def without_stray_rows(
         rows = np.flatnonzero(~numbers.all(axis=1))
         texts = body[rows].select(pl.all().cast(pl.String).str.strip_chars().fill_null("")).rows()
         kinds = np.full(len(body), "", object)
-        kinds[rows] = _kinds(rows.tolist(), texts, numbers.any(axis=1), headings)
+        kinds[rows] = _kinds(rows.tolist(), texts, numbers.sum(axis=1) > 0, headings)
         strays = {kind: kinds == kind for kind in dict.fromkeys(kinds[rows]) if kind}
         if "repeated header row" in strays:
             body = _with_blocks(body, kinds, dict(zip(rows.tolist(), texts, strict=True)), time)
@@ -110,7 +110,7 @@ def _with_blocks(
     points = np.flatnonzero(kinds == "")
     blocks = np.cumsum(kinds == "repeated header row")
     _, firsts, blocks[points] = np.unique(blocks[points], return_index=True, return_inverse=True)
-    titles = [" ".join(texts[row]).lower() for row in np.flatnonzero(kinds == "title row")]
+    titles = [" ".join(texts[row]).lower() for row in np.flatnonzero(kinds == "title row").tolist()]
     if titles and all("track" in title for title in titles) and "track" not in body.columns:
         return body.with_columns(track=blocks)
     if (
