@@ -1,47 +1,107 @@
 """The public call that matches two frames."""
 
 import warnings
-from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from os import PathLike
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from kinlink.api.inputs import points_of
+from kinlink.core.dense_field import FrameImage
 from kinlink.core.errors import InvalidInput, InvalidOption, KinlinkWarning
 from kinlink.core.matches import Matches
 from kinlink.core.parallel import Progress, running
 from kinlink.core.points import Points, Spacing
 from kinlink.core.tables import new_table
+from kinlink.formats.images.movie import ImageSource
+from kinlink.formats.images.sources import is_image
 from kinlink.formats.reading import spelled
 from kinlink.formats.sources import Source
+from kinlink.matching.field.method import Field
 from kinlink.matching.frames import Frame, read_channels
 from kinlink.matching.matcher import Matcher
 from kinlink.matching.methods import DEFAULT_MATCHER, matcher_named
+from kinlink.mechanics.cell_mask import CellMask
+
+if TYPE_CHECKING:
+    from kinlink.api.bead_images import BeadImage
 
 _CHANNEL = "channel"
+_SAME_SIZE = 1e-5  # files round their voxel sizes differently
 
 
 def match(
     before: Source,
-    after: Source,
+    after: Source | None = None,
     method: Matcher | None = None,
     *,
     spacing: Spacing | None = None,
+    mask: ImageSource | None = None,
+    mask_spacing: Spacing | None = None,
     workers: int | None = None,
     progress: Progress | None = None,
     **reading: Any,
-) -> Matches:
-    """Pair the beads of two frames, by default with :class:`Field`.
+) -> Matches | Any:
+    """Measure how the beads moved between two frames, by default with :class:`Field`.
 
     Each frame is a path, a data frame, an image or an (n, 2|3) array in (z,) y, x order; or a dict of those,
-    one for each fluorescence channel. The other arguments are those of :func:`track`.
+    one for each fluorescence channel. From images, the displacement is fitted to the pixels. If ``after`` is
+    a movie, the result is a list with the :class:`Matches` of each of its frames. Without ``after``, the first
+    page of ``before`` is the reference for the rest. ``mask`` and ``mask_spacing`` are as for
+    :func:`deformation`, and the other arguments are those of :func:`track`.
 
     >>> import kinlink as kl
     >>> gel = kl.simulation.gels.dipole(1000)
     >>> kl.score_matches(kl.match(gel.before, gel.after, kl.Fvrm()), gel.pairs).recovery > 0.98
     True
     """
+    with running(workers, progress):
+        found = list(
+            match_frames(
+                before, after, method, spacing=spacing, mask=mask, mask_spacing=mask_spacing, **reading
+            )
+        )
+    return found[0] if found[0].frame is None else found
+
+
+def match_frames(
+    before: Source,
+    after: Source | None = None,
+    method: Matcher | None = None,
+    *,
+    spacing: Spacing | None = None,
+    mask: ImageSource | None = None,
+    mask_spacing: Spacing | None = None,
+    **reading: Any,
+) -> Iterator[Matches]:
+    """Yield what :func:`match` returns a frame at a time, so that memory need not hold a whole movie."""
+    method = _checked(method)
+    if after is not None and isinstance(before, Mapping) != isinstance(after, Mapping):
+        raise InvalidInput("Only one frame is a dict of channels. Give both in the same way.")
+    if isinstance(before, Mapping):
+        method = replace(method, channel_column=_CHANNEL)
+    reading = {name: value for name, value in reading.items() if value is not None}
+    sources = [each for frame in (before, after) if frame is not None for each in _named(frame).values()]
+    alike = after is None or _named(before).keys() == _named(after).keys()
+    if sources and alike and all(_is_picture(each, reading) for each in sources):
+        found = _match_images(before, after, method, spacing, (mask, mask_spacing), reading)
+    elif after is None:
+        raise InvalidInput("Only one frame is given. Give two, or one image file that holds both.")
+    else:
+        both = [_read_frame(source, spacing=spacing, **reading) for source in (before, after)]
+        _check_alike(both)
+        found = iter([_match_beads(*both, _masked(method, both[0], mask, mask_spacing))])
+    for matches in found:
+        if matches.doubt:
+            where = "" if matches.frame is None else f"Frame {matches.frame}: "
+            warnings.warn(where + matches.doubt, KinlinkWarning, stacklevel=3)
+        yield matches
+
+
+def _checked(method: Matcher | None) -> Matcher:
     method = matcher_named(DEFAULT_MATCHER)() if method is None else method
     if not isinstance(method, Matcher):
         raise InvalidOption(
@@ -49,19 +109,114 @@ def match(
         )
     if method.reference_frame is not None:
         raise InvalidOption("reference_frame is for a series. Of two frames, give the reference first.")
-    if isinstance(before, Mapping) != isinstance(after, Mapping):
-        raise InvalidInput("Only one frame is a dict of channels. Give both in the same way.")
-    if isinstance(before, Mapping):
-        method = replace(method, channel_column=_CHANNEL)
-    with running(workers, progress):
-        both = [_read_frame(source, spacing=spacing, **reading) for source in (before, after)]
-        _check_alike(both)
-        method.check_hints(both[0].axes, 2)
-        earlier, later = (Frame.of(each, read_channels(each, method.channel_column)) for each in both)
-        matches = method.compare(earlier, later, method.told_drift(len(both[0].axes), 0, 1))
-    if matches.doubt:
-        warnings.warn(matches.doubt, KinlinkWarning, stacklevel=2)
-    return matches
+    return method
+
+
+def _named(frame: Source | None) -> dict[str | None, Any]:
+    return {str(name): each for name, each in frame.items()} if isinstance(frame, Mapping) else {None: frame}
+
+
+def _is_picture(source: Source, reading: Mapping[str, Any]) -> bool:
+    """Small arrays and ``.npy`` files are tables, unless they are given axes."""
+    is_array = isinstance(source, np.ndarray) or str(
+        source if isinstance(source, str | PathLike) else ""
+    ).endswith(".npy")
+    return not reading.get("labels") and (is_image(source) or (is_array and "axes" in reading))
+
+
+def _masked(method: Matcher, beads: Points, mask: ImageSource | None, spacing: Spacing | None) -> Matcher:
+    """The published methods make no use of a mask."""
+    if mask is None or not isinstance(method, Field):
+        return method
+    return replace(method, mask=CellMask.of(mask, beads, spacing))
+
+
+def _match_beads(before: Points, after: Points, method: Matcher) -> Matches:
+    method.check_hints(before.axes, 2)
+    earlier, later = (Frame.of(each, read_channels(each, method.channel_column)) for each in (before, after))
+    return method.compare(earlier, later, method.told_drift(len(before.axes), 0, 1))
+
+
+def _match_images(
+    before: Source,
+    after: Source | None,
+    method: Matcher,
+    spacing: Spacing | None,
+    mask: tuple[ImageSource | None, Spacing | None],
+    options: Mapping[str, Any],
+) -> Iterator[Matches]:
+    from kinlink.api.bead_images import Comparison
+    from kinlink.matching.image_matches import match_images
+
+    channels = {
+        name: Comparison.of(source, None if after is None else _named(after)[name], spacing, options)
+        for name, source in _named(before).items()
+    }
+    first = next(iter(channels.values()))
+    if len({len(each.places) for each in channels.values()}) > 1:
+        raise InvalidInput("The channels differ in their number of frames. Give each the same frames.")
+    reference = _Channels({name: each.reference for name, each in channels.items()})
+    ndim, interval = len(reference.outline.axes), first.movie.pixels.interval
+    method.check_hints(reference.outline.axes, 2)
+    if ndim == 3:  # in a plane, the pixels under the cell are the signal
+        method = _masked(method, reference.outline, *mask)
+    for place, *images in zip(first.places, *channels.values(), strict=True):
+        frame = _Channels(dict(zip(channels, images, strict=True)))
+        _check_alike([each.outline for side in (reference, frame) for each in side.named.values()])
+        if isinstance(method, Field) and method.use_pixels and reference.shares_pixels_with(frame):
+            matches = match_images(reference, frame, method, method.told_drift(ndim, 0, 1))
+        else:
+            matches = _match_beads(_with_beads(reference.beads), _with_beads(frame.beads), method)
+        if len(first.places) > 1:
+            matches.frame = int(first.movie.frames[place])
+            matches.time = interval and matches.frame * interval
+        if first.movie.length("C") > 1 and not first.movie.pixels.is_photo and "channel" not in options:
+            matches.notes += (f"the beads are taken to be in channel {first.movie.channel}, counting from 0",)
+        yield matches
+
+
+@dataclass(frozen=True, eq=False)
+class _Channels:
+    """The images of one frame, under the name ``None`` if there is just one."""
+
+    named: "dict[str | None, BeadImage]"
+
+    @property
+    def images(self) -> list[FrameImage]:
+        return [each.image for each in self.named.values()]
+
+    @property
+    def outline(self) -> Points:
+        outlines = [each.outline for each in self.named.values()]
+        return replace(outlines[0], sources=tuple(path for each in outlines for path in each.sources))
+
+    @cached_property
+    def beads(self) -> Points:
+        return (
+            self.named[None].beads
+            if None in self.named
+            else _join({str(name): each.beads for name, each in self.named.items()})
+        )
+
+    @property
+    def spot_size(self) -> float:
+        return max(each.spot_size for each in self.named.values())
+
+    def shares_pixels_with(self, other: "_Channels") -> bool:
+        """Whether all have one voxel size, and the channels of a frame one shape."""
+        sizes = np.array([each.spacing for each in self.images + other.images])
+        shapes = [{each.pixels.shape for each in side.named.values()} for side in (self, other)]
+        return np.allclose(sizes, sizes[0], _SAME_SIZE, 0) and all(len(each) == 1 for each in shapes)
+
+
+def _with_beads(points: Points) -> Points:
+    if not len(points):
+        raise InvalidInput(f"{_name(points)} has no beads. Check the input.")
+    return points
+
+
+def _name(points: Points) -> str:
+    return str(points.sources[-1]) if points.sources else "A frame"
 
 
 def _read_frame(source: Source, **reading: Any) -> Points:
@@ -70,13 +225,10 @@ def _read_frame(source: Source, **reading: Any) -> Points:
         return _join({str(name): _read_frame(each, **reading) for name, each in source.items()})
     if isinstance(source, np.ndarray) and source.shape[1:] in ((2,), (3,)) and reading.keys() <= {"spacing"}:
         source = [source]  # a list of frames is read without making a table
-    points = points_of(source, **reading | {"single_frame": True})
-    name = str(points.sources[-1]) if points.sources else "A frame"
-    if not len(points):
-        raise InvalidInput(f"{name} has no beads. Check the input.")
+    points = _with_beads(points_of(source, **reading | {"single_frame": True}))
     if np.ptp(points.frames):
         raise InvalidInput(
-            f"{name} holds {len(np.unique(points.frames))} time points. Give one on each side, or follow the "
+            f"{_name(points)} holds {len(np.unique(points.frames))} time points. Give one on each side, or follow the "
             "whole series with kinlink.track(points, kinlink.Field()) or kinlink track --method field."
         )
     return points

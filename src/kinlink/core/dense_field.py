@@ -69,3 +69,21 @@ class DenseField:
         """Return the field and its evidence without ``motion``, which is (d,) or (*shape, d)."""
         pull = np.einsum("...ij,...j->...i", self.information, motion)
         return replace(self, displacements=self.displacements - motion, right_side=self.right_side - pull)
+
+    def mapped(self, displacements: Floats, matrix: Floats) -> Self:
+        """Return the evidence about other ``displacements``, that change by ``matrix`` times the change in these."""
+        inverse, ndim = np.linalg.inv(matrix), len(matrix)
+        pull = self.right_side - np.einsum("...ij,...j->...i", self.information, self.displacements)
+        information = (self.information.reshape(-1, ndim**2) @ np.kron(inverse, inverse)).reshape(
+            self.information.shape
+        )
+        right_side = np.einsum("...ij,...j->...i", information, displacements)
+        right_side += (pull.reshape(-1, ndim) @ inverse).reshape(pull.shape)
+        floor = np.sqrt(matrix**2 @ self.noise_floor**2)
+        return replace(
+            self,
+            displacements=displacements,
+            information=information,
+            right_side=right_side,
+            noise_floor=floor,
+        )

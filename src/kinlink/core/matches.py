@@ -18,6 +18,15 @@ from kinlink.core.tables import Table, new_table
 _USUALLY_CONVINCING = 0.75
 
 
+def best_rotation(starts: Floats, ends: Floats) -> Floats:
+    """Return the matrix of the rotation that best carries ``starts`` to ``ends`` (Kabsch 1976)."""
+    if len(starts) < starts.shape[1]:
+        return np.eye(starts.shape[1])
+    left, _, right = np.linalg.svd(ends.T @ (starts - starts.mean(axis=0)))
+    left[:, -1] *= np.sign(np.linalg.det(left @ right))  # never a mirror image
+    return as_floats(left @ right)
+
+
 class DepthDrift(NamedTuple):
     """A drift that differs from plane to plane of a stack."""
 
@@ -82,12 +91,21 @@ class Matches:
         return f"<Matches: {len(self):,} pairs of {len(self.before):,} and {len(self.after):,} beads>"
 
     @property
+    def _scale(self) -> Points:
+        return self.before
+
+    @property
     def axes(self) -> tuple[str, ...]:
-        return self.before.axes
+        return self._scale.axes
+
+    @property
+    def spacing(self) -> tuple[float, ...] | None:
+        """The physical size of a pixel of the first frame, if it is known."""
+        return self._scale.spacing
 
     @property
     def unit(self) -> str | None:
-        return self.before.unit
+        return self._scale.unit
 
     @property
     def sources(self) -> tuple[Path, ...]:
@@ -137,12 +155,8 @@ class Matches:
 
     @cached_property
     def rotation(self) -> Floats:
-        """The matrix of the rigid rotation that best carries the beads from before to after (Kabsch 1976)."""
-        if len(self) < len(self.axes):
-            return np.eye(len(self.axes))
-        left, _, right = np.linalg.svd(self._ends.T @ (self.positions - self.positions.mean(axis=0)))
-        left[:, -1] *= np.sign(np.linalg.det(left @ right))  # never a mirror image
-        return as_floats(left @ right)
+        """The matrix of the rigid rotation that best carries the beads from before to after."""
+        return best_rotation(self.positions, self._ends)
 
     @property
     def rotation_angle(self) -> float:
@@ -170,24 +184,42 @@ class Matches:
         columns |= dict(zip(self.axes, self.positions.T, strict=True))
         columns |= {f"d{axis}": steps for axis, steps in zip(self.axes, self.displacements.T, strict=True)}
         columns["confidence"] = self.confidence
-        return columns if self.channels is None else columns | {"channel": self.channels}
+        return self.with_frame(columns if self.channels is None else columns | {"channel": self.channels})
+
+    def with_frame(self, columns: dict[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+        """Return ``columns``, led by the frame's number if these are the matches of a movie's frame."""
+        return columns if self.frame is None else {"frame": np.full(len(columns["x"]), self.frame)} | columns
 
     def summary(self) -> list[str]:
         """Return a few lines that tell a person what was found."""
+        lone = (
+            f"{len(beads) - len(self):,} of {len(beads):,} beads {when}"
+            for beads, when in ((self.before, "before"), (self.after, "after"))
+        )
         lines = [
-            f"{len(self):,} pairs of {len(self.before):,} and {len(self.after):,} beads "
-            f"({self.matched_share:.1%} of the smaller frame)",
+            f"{len(self):,} pairs; without a partner: {', '.join(lone)}",
             *self.notes,
             *filter(None, [self.doubt]),
         ]
-        if self.failed or not len(self):
+        steps = self.displacements if self.dense is None else self.dense.displacements[self.dense.supported]
+        if self.failed or not len(steps):
             return lines
         if self.channels is not None:
             counts = zip(*np.unique(self.channels, return_counts=True), strict=True)
             lines.append("pairs by channel: " + ", ".join(f"{name}: {count:,}" for name, count in counts))
-        unit = f" {self.unit}" if self.unit else ""
-        lengths = np.linalg.norm(self.displacements, axis=1)
+        unknown = " pixels" if self.dense and not self.spacing else " (unit unknown)"
+        unit = f" {self.unit}".replace(" um", " µm") if self.unit else unknown
+        lengths = np.linalg.norm(steps, axis=1)
         lines.append(f"displacement: median {np.median(lengths):.3g}, largest {lengths.max():.3g}{unit}")
+        if self.dense is not None:
+            floor = ", ".join(
+                f"{axis} {each:.2g}" for axis, each in zip(self.axes, self.dense.noise_floor, strict=True)
+            )
+            lines.append(f"noise floor: {floor}{unit}")
+            lines.append(
+                f"the aligned images correlate by {self.dense.agreement:.2f}, and support the displacement in "
+                f"{self.dense.supported.mean():.1%} of the first"
+            )
         drift = ", ".join(f"{axis} {shift:.3g}" for axis, shift in zip(self.axes, self.drift, strict=True))
         lines.append("drift: not corrected" if self.at_rest is None else f"drift: {drift}{unit} (removed)")
         if self.depth_drift is not None:

@@ -21,6 +21,7 @@ from kinlink.formats.files import FilePath
 from kinlink.formats.images.movie import ImageSource
 from kinlink.formats.sources import Source, read_points
 from kinlink.formats.tables.match_table import save_measured
+from kinlink.matching.pixels.sampling import sample
 from kinlink.mechanics.cell_mask import CellMask
 from kinlink.mechanics.interpolation import Interpolator
 
@@ -36,7 +37,7 @@ FIT_NEIGHBOURS = Rule(
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Deformation:
-    """How the gel is deformed at some places of the first frame. NaN marks what no beads support.
+    """How the gel is deformed at some places of the first frame. NaN marks what the data do not support.
 
     Lengths are physical, and all axes of vectors and tensors run in (z,) y, x order.
     """
@@ -104,14 +105,17 @@ class Deformation:
             measured[f"strain_{b}{a}"] = self.strain[:, i, j]
         measured["volume_ratio"] = self.volume_ratio
         places = dict(zip(self.axes, self.positions.T, strict=True))
-        return places | {name: np.ma.masked_invalid(values) for name, values in measured.items()}
+        return self.matches.with_frame(
+            places | {name: np.ma.masked_invalid(values) for name, values in measured.items()}
+        )
 
     def summary(self) -> list[str]:
         """Return a few lines that tell a person what was found."""
         grid = (
             f", on a grid of {' x '.join(map(str, self.shape))} with step {self.step:g}" if self.shape else ""
         )
-        lines = [f"{self.supported.sum():,} of {len(self):,} places are supported by beads{grid}"]
+        by = "beads" if self.matches.dense is None else "the images"
+        lines = [f"{self.supported.sum():,} of {len(self):,} places are supported by {by}{grid}"]
         if self.supported.any():
             largest = np.fmax.reduce(np.abs(self.strain[self.supported]), axis=(1, 2))
             lines.append(
@@ -149,10 +153,12 @@ def deformation(
 ) -> Deformation:
     """Measure the deformation at the paired beads, or ``at`` physical places: an array, a table or a path.
 
-    Around each place, a quadratic is fitted to the displacements of ``n_neighbours`` beads (by default 32 in
-    3D and 20 in 2D); more of them give a smoother result. A bead keeps its own, measured displacement.
+    Matches from images give the field that was fitted to their pixels. Otherwise, or given ``n_neighbours``,
+    a quadratic is fitted to the displacements of so many beads around each place (by default 32 in 3D and 20
+    in 2D); more of them give a smoother result. A bead keeps its own, measured displacement.
     ``mask`` is an image of the first frame that is not zero in the cell, with voxels of size ``mask_spacing``
-    (by default those of the beads). No fit reaches across it, and it is blank itself.
+    (by default those of the beads). No fit reaches across it, and it is blank itself, unless it lies on a
+    plane of beads.
 
     >>> import kinlink as kl
     >>> gel = kl.simulation.gels.still(500, ndim=2).moved(stretch=1.01)
@@ -171,8 +177,9 @@ def deformation(
         raise InvalidOption("mask_spacing is given without a mask. Give both, or neither.")
     cell = None if mask is None else CellMask.of(mask, matches.before, mask_spacing)
     sources = matches.sources + (cell.sources if cell else ())
-    places = matches.positions
-    if at is not None:
+    if at is None:
+        places = matches.positions
+    else:
         points = read_points(at, single_frame=True)
         if points.axes != matches.axes:
             raise InvalidInput(
@@ -180,6 +187,12 @@ def deformation(
             )
         places, sources = points.physical, sources + points.sources
     ndim = len(matches.axes)
+    if matches.dense is not None and n_neighbours is None:
+        displacements, slopes = sample(matches.dense, places)
+        if cell is not None and ndim == 3:
+            inside = cell.covers(places)
+            displacements[inside], slopes[inside] = np.nan, np.nan
+        return Deformation(matches, places, displacements, slopes + np.eye(ndim), sources)
     field = Interpolator.of(
         matches.positions, matches.displacements, n_neighbours or _USUAL_NEIGHBOURS[ndim], cell
     )
@@ -191,22 +204,29 @@ def deformation(
 def deformation_grid(matches: Matches, step: float | None = None, **options: Any) -> Deformation:
     """Measure the deformation on a grid over the beads, with the ``options`` of :func:`deformation`.
 
-    ``step`` is physical; the default gives about one node a bead. Nodes lie on its whole multiples, so that
-    the grids of a series coincide. An axis along which the beads span less than a step gets one layer.
+    ``step`` is physical; the default gives about one node a bead, or from images one for every four pixels
+    along x. Nodes lie on its whole multiples, so that the grids of a series coincide. An axis along which
+    the beads span less than a step gets one layer.
     """
     GATE.or_none().check("step", step)
     if not isinstance(matches, Matches) or matches.failed:
         return deformation(matches)  # which says why not
-    beads = matches.before.physical
+    dense = matches.dense
+    beads = (
+        matches.before.physical
+        if dense is None
+        else dense.origin + dense.step * np.outer([0, 1], np.subtract(dense.shape, 1))
+    )
     low, high = beads.min(axis=0), beads.max(axis=0)
-    step = float(step or _usual_step(high - low, len(beads)))
+    usual = _usual_step(high - low, len(beads)) if dense is None else float(dense.step[-1])
+    step = float(step or usual)
     flat = high - low < step
     origin = np.where(flat, np.median(beads, axis=0), np.ceil(low / step) * step)
     counts = np.where(flat, 1, np.floor((high - origin) / step) + 1)
     if (nodes := math.prod(counts.tolist())) > MOST_NODES:
         raise InvalidOption(
             f"A grid step of {step:g} gives {nodes:.3g} nodes, and the limit is {MOST_NODES:,}. A step of "
-            f"{_usual_step(high - low, len(beads)):g} gives about one a bead."
+            f"{usual:g} shows all that was measured."
         )
     shape = tuple(map(int, counts))
     places = origin + step * np.indices(shape).reshape(len(shape), -1).T

@@ -7,7 +7,6 @@ import numpy as np
 
 from kinlink.core.arrays import Floats
 from kinlink.core.errors import InvalidInput, InvalidOption, OutputRefused
-from kinlink.core.extras import needs_extra
 from kinlink.core.matches import Matches
 from kinlink.core.method import POSITIVE
 from kinlink.formats.safe_write import replacing
@@ -41,8 +40,8 @@ def quiver(
     if len(plane) != 2 or len(set(plane) & set(result.axes)) != 2:
         raise InvalidOption(f"plane is {plane!r}. Give two of {', '.join(result.axes)}, such as 'xy'.")
     if ax is None:
-        with needs_extra("plot"):
-            from matplotlib import pyplot
+        from matplotlib import pyplot
+
         ax = pyplot.subplots(layout="constrained")[1]
     lengths = np.linalg.norm(result.displacements, axis=1)
     shown = np.random.default_rng(0).permutation(np.flatnonzero(np.isfinite(lengths)))[:_MOST_ARROWS]
@@ -68,8 +67,6 @@ def check_picture(path: Path) -> None:
     """Refuse a plot that could not be saved. Commands call this before the work."""
     if path.suffix.lower() not in _PICTURES:
         raise OutputRefused(f"A plot cannot be saved as {path.name}. Use one of: {', '.join(_PICTURES)}.")
-    with needs_extra("plot"):
-        import matplotlib  # noqa: F401
 
 
 def save_quiver(matches: Matches, path: Path) -> None:

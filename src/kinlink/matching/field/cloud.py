@@ -7,7 +7,7 @@ from typing import Protocol, Self, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
-from kinlink.core.arrays import Floats, Ints, as_floats, as_ints
+from kinlink.core.arrays import Bools, Floats, Ints, as_floats, as_ints
 from kinlink.core.parallel import parallel_map, slices
 from kinlink.core.search import Forest
 
@@ -20,6 +20,9 @@ _BEADS_A_TASK = 1 << 11
 @runtime_checkable
 class Obstacle(Protocol):
     """Something between the beads, such as a cell."""
+
+    def covers(self, positions: Floats) -> Bools:
+        """Return which physical positions lie in it."""
 
     def in_sight(self, queries: Floats, beads: Floats, neighbours: Ints, most: int) -> Ints:
         """Return the first ``most`` of each query's ``neighbours`` that are not hidden, then -1."""

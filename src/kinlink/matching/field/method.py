@@ -25,6 +25,7 @@ class Field(Matcher):
     finds_drift = True
 
     correct_drift: bool = option(True, SWITCH, "Measure the drift of the far field and take it out.")
+    use_pixels: bool = option(True, SWITCH, "From two images, fit the displacement to their pixels.")
     mask: Obstacle | None = option(
         None, _MASK, "The cell in the first frame. No bead guides another across it."
     )

@@ -1,0 +1,1 @@
+"""The displacement between two images, fitted to their pixels."""
