@@ -10,8 +10,8 @@ import kinlink
 
 ROOT = Path(kinlink.__file__).parent
 LAYERS = [
-    *("core", "formats", "detection", "matching", "tracking", "streaming", "api", "trackpy"),
-    *("analysis", "mechanics", "simulation", "view", "cli", "__main__"),
+    *("core", "formats", "detection", "matching", "mechanics", "tracking", "streaming", "api", "trackpy"),
+    *("analysis", "simulation", "view", "cli", "__main__"),
 ]
 MODULES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path

@@ -17,7 +17,10 @@ from kinlink.formats.images.movie import ImageSource, Movie, open_movie
 from kinlink.formats.images.pixels import UNKNOWN, Image, in_memory
 from kinlink.formats.images.sources import images_of
 from kinlink.formats.reading import spelled
+from kinlink.matching.frames import join_channels
 from kinlink.matching.pixels.fit import fit_pixels
+
+_SAME_SIZE = 1e-5  # files round their voxel sizes differently
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +33,7 @@ class BeadImage:
     asked: Detection
     spacing: Spacing | None
     reference: "BeadImage | None" = None
-    """The image whose spot size this one shares. Otherwise one frame's beads may be split and the other's not."""
+    """The image whose spot size this one shares. Else the beads of only one frame may be split."""
 
     @classmethod
     def of(
@@ -84,6 +87,38 @@ class BeadImage:
         return float(np.multiply(widths, self.image.spacing).max())
 
 
+@dataclass(frozen=True, eq=False)
+class Channels:
+    """The images of one frame, under the name ``None`` if there is just one."""
+
+    named: dict[str | None, BeadImage]
+
+    @property
+    def images(self) -> list[FrameImage]:
+        return [each.image for each in self.named.values()]
+
+    @property
+    def outline(self) -> Points:
+        outlines = [each.outline for each in self.named.values()]
+        return replace(outlines[0], sources=tuple(path for each in outlines for path in each.sources))
+
+    @cached_property
+    def beads(self) -> Points:
+        if None in self.named:
+            return self.named[None].beads
+        return join_channels({str(name): each.beads for name, each in self.named.items()})
+
+    @property
+    def spot_size(self) -> float:
+        return max(each.spot_size for each in self.named.values())
+
+    def shares_pixels_with(self, other: "Channels") -> bool:
+        """Whether all have one voxel size, and the channels of a frame one shape."""
+        sizes = np.array([each.spacing for each in self.images + other.images])
+        shapes = [{each.pixels.shape for each in side.named.values()} for side in (self, other)]
+        return np.allclose(sizes, sizes[0], _SAME_SIZE, 0) and all(len(each) == 1 for each in shapes)
+
+
 @dataclass(frozen=True)
 class Comparison:
     """A reference, and the movie whose frames at ``places`` are compared with it."""
@@ -110,8 +145,8 @@ class Comparison:
             movies = [_planes_as_time(each) if flat else each for each in _channels(after, asked, timed=flat)]
             if len(references[0]) > 1:
                 raise InvalidInput(
-                    f"{references[0].name} holds {len(references[0])} time points. Give the reference first and "
-                    "the movie second, or the movie alone to compare its first frame with the rest."
+                    f"{references[0].name} holds {len(references[0])} time points. Give the reference, "
+                    "then the movie; or the movie alone, to compare its first frame with the rest."
                 )
         if asked.frame_interval is not None:
             movies = [

@@ -2,35 +2,25 @@
 
 import warnings
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from kinlink.api.inputs import points_of
-from kinlink.core.dense_field import FrameImage
 from kinlink.core.errors import InvalidInput, InvalidOption, KinlinkWarning
 from kinlink.core.matches import Matches
 from kinlink.core.parallel import Progress, running
 from kinlink.core.points import Points, Spacing
-from kinlink.core.tables import new_table
 from kinlink.formats.images.movie import ImageSource
 from kinlink.formats.images.sources import is_image
-from kinlink.formats.reading import spelled
 from kinlink.formats.sources import Source
 from kinlink.matching.field.method import Field
-from kinlink.matching.frames import Frame, read_channels
+from kinlink.matching.frames import CHANNEL, Frame, check_alike, join_channels, read_channels
 from kinlink.matching.matcher import Matcher
 from kinlink.matching.methods import DEFAULT_MATCHER, matcher_named
 from kinlink.mechanics.cell_mask import CellMask
-
-if TYPE_CHECKING:
-    from kinlink.api.bead_images import BeadImage
-
-_CHANNEL = "channel"
-_SAME_SIZE = 1e-5  # files round their voxel sizes differently
 
 
 def match(
@@ -49,8 +39,8 @@ def match(
 
     Each frame is a path, a data frame, an image or an (n, 2|3) array in (z,) y, x order; or a dict of those,
     one for each fluorescence channel. From images, the displacement is fitted to the pixels. If ``after`` is
-    a movie, the result is a list with the :class:`Matches` of each of its frames. Without ``after``, the first
-    page of ``before`` is the reference for the rest. ``mask`` and ``mask_spacing`` are as for
+    a movie, the result is a list with the :class:`Matches` of each of its frames. Without ``after``, the
+    first page of ``before`` is the reference for the rest. ``mask`` and ``mask_spacing`` are as for
     :func:`deformation`, and the other arguments are those of :func:`track`.
 
     >>> import kinlink as kl
@@ -82,7 +72,7 @@ def match_frames(
     if after is not None and isinstance(before, Mapping) != isinstance(after, Mapping):
         raise InvalidInput("Only one frame is a dict of channels. Give both in the same way.")
     if isinstance(before, Mapping):
-        method = replace(method, channel_column=_CHANNEL)
+        method = replace(method, channel_column=CHANNEL)
     reading = {name: value for name, value in reading.items() if value is not None}
     sources = [each for frame in (before, after) if frame is not None for each in _named(frame).values()]
     alike = after is None or _named(before).keys() == _named(after).keys()
@@ -92,8 +82,8 @@ def match_frames(
         raise InvalidInput("Only one frame is given. Give two, or one image file that holds both.")
     else:
         both = [_read_frame(source, spacing=spacing, **reading) for source in (before, after)]
-        _check_alike(both)
-        found = iter([_match_beads(*both, _masked(method, both[0], mask, mask_spacing))])
+        check_alike(both)
+        found = iter([_match_beads(both[0], both[1], _masked(method, both[0], mask, mask_spacing))])
     for matches in found:
         if matches.doubt:
             where = "" if matches.frame is None else f"Frame {matches.frame}: "
@@ -145,7 +135,7 @@ def _match_images(
     mask: tuple[ImageSource | None, Spacing | None],
     options: Mapping[str, Any],
 ) -> Iterator[Matches]:
-    from kinlink.api.bead_images import Comparison
+    from kinlink.api.bead_images import Channels, Comparison
     from kinlink.matching.image_matches import match_images
 
     channels = {
@@ -155,14 +145,14 @@ def _match_images(
     first = next(iter(channels.values()))
     if len({len(each.places) for each in channels.values()}) > 1:
         raise InvalidInput("The channels differ in their number of frames. Give each the same frames.")
-    reference = _Channels({name: each.reference for name, each in channels.items()})
+    reference = Channels({name: each.reference for name, each in channels.items()})
     ndim, interval = len(reference.outline.axes), first.movie.pixels.interval
     method.check_hints(reference.outline.axes, 2)
     if ndim == 3:  # in a plane, the pixels under the cell are the signal
         method = _masked(method, reference.outline, *mask)
     for place, *images in zip(first.places, *channels.values(), strict=True):
-        frame = _Channels(dict(zip(channels, images, strict=True)))
-        _check_alike([each.outline for side in (reference, frame) for each in side.named.values()])
+        frame = Channels(dict(zip(channels, images, strict=True)))
+        check_alike([each.outline for side in (reference, frame) for each in side.named.values()])
         if isinstance(method, Field) and method.use_pixels and reference.shares_pixels_with(frame):
             matches = match_images(reference, frame, method, method.told_drift(ndim, 0, 1))
         else:
@@ -173,40 +163,6 @@ def _match_images(
         if first.movie.length("C") > 1 and not first.movie.pixels.is_photo and "channel" not in options:
             matches.notes += (f"the beads are taken to be in channel {first.movie.channel}, counting from 0",)
         yield matches
-
-
-@dataclass(frozen=True, eq=False)
-class _Channels:
-    """The images of one frame, under the name ``None`` if there is just one."""
-
-    named: "dict[str | None, BeadImage]"
-
-    @property
-    def images(self) -> list[FrameImage]:
-        return [each.image for each in self.named.values()]
-
-    @property
-    def outline(self) -> Points:
-        outlines = [each.outline for each in self.named.values()]
-        return replace(outlines[0], sources=tuple(path for each in outlines for path in each.sources))
-
-    @cached_property
-    def beads(self) -> Points:
-        return (
-            self.named[None].beads
-            if None in self.named
-            else _join({str(name): each.beads for name, each in self.named.items()})
-        )
-
-    @property
-    def spot_size(self) -> float:
-        return max(each.spot_size for each in self.named.values())
-
-    def shares_pixels_with(self, other: "_Channels") -> bool:
-        """Whether all have one voxel size, and the channels of a frame one shape."""
-        sizes = np.array([each.spacing for each in self.images + other.images])
-        shapes = [{each.pixels.shape for each in side.named.values()} for side in (self, other)]
-        return np.allclose(sizes, sizes[0], _SAME_SIZE, 0) and all(len(each) == 1 for each in shapes)
 
 
 def _with_beads(points: Points) -> Points:
@@ -222,46 +178,13 @@ def _name(points: Points) -> str:
 def _read_frame(source: Source, **reading: Any) -> Points:
     """Return the beads of one frame. The channels of a dict are joined in turn, and named in a column."""
     if isinstance(source, Mapping) and source:
-        return _join({str(name): _read_frame(each, **reading) for name, each in source.items()})
+        return join_channels({str(name): _read_frame(each, **reading) for name, each in source.items()})
     if isinstance(source, np.ndarray) and source.shape[1:] in ((2,), (3,)) and reading.keys() <= {"spacing"}:
         source = [source]  # a list of frames is read without making a table
     points = _with_beads(points_of(source, **reading | {"single_frame": True}))
     if np.ptp(points.frames):
         raise InvalidInput(
-            f"{_name(points)} holds {len(np.unique(points.frames))} time points. Give one on each side, or follow the "
-            "whole series with kinlink.track(points, kinlink.Field()) or kinlink track --method field."
+            f"{_name(points)} holds {len(np.unique(points.frames))} time points. Give one on each side, or "
+            "follow the series with kinlink.track(points, kinlink.Field()) or kinlink track --method field."
         )
     return points
-
-
-def _join(channels: dict[str, Points]) -> Points:
-    parts = list(channels.values())
-    _check_alike(parts)
-    spacing = parts[0].spacing if len({each.spacing for each in parts}) == 1 else None
-    joined = Points.from_frames(
-        [np.concatenate([each.positions if spacing else each.physical for each in parts])]
-    )
-    columns = dict(zip(joined.axes, joined.positions.T, strict=True))
-    columns[_CHANNEL] = np.repeat(list(channels), [len(each) for each in parts])
-    return replace(
-        joined,
-        source_table=new_table(columns, parts[0].source_table),
-        time_column=None,
-        spacing=spacing,
-        unit=parts[0].unit,
-        sources=tuple(path for each in parts for path in each.sources),
-        notes=tuple(note for each in parts for note in each.notes),
-    )
-
-
-def _check_alike(frames: list[Points]) -> None:
-    if len({each.axes for each in frames}) > 1:
-        raise InvalidInput("One input is 2D and another is 3D. Give all of them the same axes.")
-    scaled = [each.spacing for each in frames if each.spacing]
-    if scaled and any(not each.spacing and not each.unit for each in frames):
-        raise InvalidInput(
-            f"One input has a voxel size of {' x '.join(f'{size:g}' for size in scaled[0])}, and another "
-            f"states none. Give {spelled('spacing')} for all of them."
-        )
-    if len(units := sorted({each.unit for each in frames if each.unit})) > 1:
-        raise InvalidInput(f"The inputs are in {' and in '.join(units)}. Convert them to one unit.")

@@ -71,7 +71,7 @@ class DenseField:
         return replace(self, displacements=self.displacements - motion, right_side=self.right_side - pull)
 
     def mapped(self, displacements: Floats, matrix: Floats) -> Self:
-        """Return the evidence about other ``displacements``, that change by ``matrix`` times the change in these."""
+        """Return the evidence about other ``displacements``, whose changes are ``matrix`` times ours."""
         inverse, ndim = np.linalg.inv(matrix), len(matrix)
         pull = self.right_side - np.einsum("...ij,...j->...i", self.information, self.displacements)
         information = (self.information.reshape(-1, ndim**2) @ np.kron(inverse, inverse)).reshape(

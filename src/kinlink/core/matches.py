@@ -217,8 +217,8 @@ class Matches:
             )
             lines.append(f"noise floor: {floor}{unit}")
             lines.append(
-                f"the aligned images correlate by {self.dense.agreement:.2f}, and support the displacement in "
-                f"{self.dense.supported.mean():.1%} of the first"
+                f"the aligned images correlate by {self.dense.agreement:.2f}, and support "
+                f"{self.dense.supported.mean():.1%} of the field"
             )
         drift = ", ".join(f"{axis} {shift:.3g}" for axis, shift in zip(self.axes, self.drift, strict=True))
         lines.append("drift: not corrected" if self.at_rest is None else f"drift: {drift}{unit} (removed)")

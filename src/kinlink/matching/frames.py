@@ -1,6 +1,6 @@
 """One frame of beads, made ready for matching: split by channel, without duplicates, in a fixed order."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -11,7 +11,10 @@ from kinlink.core.arrays import Floats, Ints
 from kinlink.core.errors import InvalidInput, MissingColumn
 from kinlink.core.points import Points
 from kinlink.core.search import Forest
-from kinlink.core.tables import wrap
+from kinlink.core.tables import new_table, wrap
+from kinlink.formats.reading import spelled
+
+CHANNEL = "channel"
 
 _SAMPLE = 500
 
@@ -83,3 +86,37 @@ def read_channels(points: Points, column: str | None) -> NDArray[Any] | None:
     labels = cells.to_numpy()
     whole = labels.dtype.kind in "iuf" and (labels == np.rint(labels)).all()
     return labels.astype(np.int64 if whole else str)
+
+
+def join_channels(channels: dict[str, Points]) -> Points:
+    """Return the beads of all ``channels`` in turn, with a column that names each one's."""
+    parts = list(channels.values())
+    check_alike(parts)
+    spacing = parts[0].spacing if len({each.spacing for each in parts}) == 1 else None
+    joined = Points.from_frames(
+        [np.concatenate([each.positions if spacing else each.physical for each in parts])]
+    )
+    columns = dict(zip(joined.axes, joined.positions.T, strict=True))
+    columns[CHANNEL] = np.repeat(list(channels), [len(each) for each in parts])
+    return replace(
+        joined,
+        source_table=new_table(columns, parts[0].source_table),
+        time_column=None,
+        spacing=spacing,
+        unit=parts[0].unit,
+        sources=tuple(path for each in parts for path in each.sources),
+        notes=tuple(note for each in parts for note in each.notes),
+    )
+
+
+def check_alike(frames: list[Points]) -> None:
+    if len({each.axes for each in frames}) > 1:
+        raise InvalidInput("One input is 2D and another is 3D. Give all of them the same axes.")
+    scaled = [each.spacing for each in frames if each.spacing]
+    if scaled and any(not each.spacing and not each.unit for each in frames):
+        raise InvalidInput(
+            f"One input has a voxel size of {' x '.join(f'{size:g}' for size in scaled[0])}, and another "
+            f"states none. Give {spelled('spacing')} for all of them."
+        )
+    if len(units := sorted({each.unit for each in frames if each.unit})) > 1:
+        raise InvalidInput(f"The inputs are in {' and in '.join(units)}. Convert them to one unit.")

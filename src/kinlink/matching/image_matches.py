@@ -75,8 +75,10 @@ def _pair(before: Points, after: Points, method: Field, told: Floats | None) -> 
     """An image in which no beads can be told has no pairs, which is no error."""
     try:
         if len(before) and len(after):
-            frames = (Frame.of(each, read_channels(each, method.channel_column)) for each in (before, after))
-            return method.compare(*frames, told)
+            one, other = (
+                Frame.of(each, read_channels(each, method.channel_column)) for each in (before, after)
+            )
+            return method.compare(one, other, told)
     except InvalidInput:
         pass
     return Matches(before, after, np.empty(0, np.int64), np.empty(0), np.zeros(len(before.axes)), failed=True)

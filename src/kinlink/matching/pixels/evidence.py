@@ -136,7 +136,7 @@ class ImagePair:
     def _local_weights(
         self, residual: Singles, slopes: list[Singles], weights: Singles, inside: Singles, noise_slope: float
     ) -> Singles:
-        """Trust a window less if the images disagree in it, and not at all if its slopes are those of noise."""
+        """Trust a window less if the images disagree in it, and not at all if its slopes are noise."""
         steepness = np.square(slopes[0])
         for each in slopes[1:]:
             steepness += np.square(each)

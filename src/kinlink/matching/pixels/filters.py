@@ -55,7 +55,7 @@ class Filter(NamedTuple):
 
 
 def filtered(array: Singles, filters: Sequence[Filter]) -> Singles:
-    """Apply one filter to each of the last axes. The very last is the slowest, so it gets the smaller array."""
+    """Apply one filter to each of the last axes. The very last is slowest, so it gets the smaller array."""
     axes = range(-len(filters), 0)
     for axis in reversed(axes) if len(filters[-1].starts) > array.shape[-1] + 1 else axes:
         array = filters[axis].along(array, axis)

@@ -37,7 +37,7 @@ _TINY = np.float32(1e-9)
 
 
 class MultiscaleField:
-    """Scale 0 has one coefficient for each box of the full image. Those finer than ``level`` are not in use."""
+    """Scale 0 has one coefficient for each box of the full image. Those below ``level`` are not in use."""
 
     def __init__(self, boxes: Sequence[int], factors: Sequence[Sequence[int]], box_size: float) -> None:
         """``factors`` says by how much each axis shrinks from scale to scale, as far as the images do."""
@@ -85,7 +85,7 @@ class MultiscaleField:
         return filtered(self.spline(), self._to_nodes)
 
     def fit(self, evidence: Evidence) -> Singles:
-        """Move towards the most probable field, learn the prior from it, and return the change at the nodes."""
+        """Move towards the most probable field, learn the prior from it, and return the change."""
         diagonal = self._diagonal(evidence.information)
         change = self._solve(evidence, diagonal, self._coefficients)
         self._coefficients += change

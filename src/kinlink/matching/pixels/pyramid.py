@@ -53,7 +53,7 @@ class Pyramid:
     def of(
         cls, channels: Sequence[Sequence[Singles]], spacing: Sequence[float], usable: Singles | None
     ) -> Self:
-        """Each channel is an image before and one after. ``usable`` is 0 at the pixels before to leave out."""
+        """Each channel is an image before and one after. ``usable`` is 0 where the first is left out."""
         aspect = np.divide(spacing, spacing[-1])
         box = tuple(np.rint(BOX / aspect).clip(1, BOX).astype(int).tolist())
         images = [[_standardised(each) for each in channel] for channel in channels]

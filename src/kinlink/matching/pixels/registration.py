@@ -1,11 +1,11 @@
 """Fits the displacement to two images, from their coarsest level to their pixels."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from kinlink.core.arrays import Floats
+from kinlink.core.arrays import Floats, as_floats
 from kinlink.core.parallel import report
 from kinlink.matching.pixels.evidence import Aligned, Evidence
 from kinlink.matching.pixels.filters import as_singles, enlarged, slope
@@ -68,13 +68,15 @@ def _pixel_evidence(
     sizes, ndim = pyramid.aspect * level.shrink, field.ndim
     spline = field.spline() / as_singles(sizes).reshape(-1, *(1,) * ndim)
     steps = enlarged(spline, pyramid.box, level.shape, MARGIN)
-    inner = (..., *(slice(MARGIN, -MARGIN),) * ndim)
+    inner: tuple[Any, ...] = (..., *(slice(MARGIN, -MARGIN),) * ndim)
     gradients = np.stack(
         [slope(spline, axis - ndim)[inner] / side for axis, side in enumerate(pyramid.box)], 1
     )
-    local = np.linalg.solve(level.to_full, affine @ level.to_full)
+    local = as_floats(np.linalg.solve(level.to_full, affine @ level.to_full))
     aligned = [each.align(steps, local) for each in level.channels]
-    found = [pair.evidence(each, gradients) for pair, each in zip(level.channels, aligned, strict=True)]
+    found = [
+        pair.evidence(each, as_singles(gradients)) for pair, each in zip(level.channels, aligned, strict=True)
+    ]
     return Evidence(*(sum(each[1:], each[0]) for each in zip(*found, strict=True))).in_units(sizes), aligned
 
 

@@ -1,13 +1,14 @@
 """Where two aligned images bear a displacement out, and how noisy their evidence really is."""
 
 from collections.abc import Sequence
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
 
 from kinlink.core.arrays import Bools
 from kinlink.matching.pixels.evidence import Aligned
-from kinlink.matching.pixels.filters import Singles, blurred, box_sums, enlarged
+from kinlink.matching.pixels.filters import Singles, as_singles, blurred, box_sums, enlarged
 
 _WINDOWS = (1.0, 1.5, 2.0, 3.0, 4.0, 6.0)  # in pairs of boxes
 _EVEN = 0.15  # the usual relative difference between neighbouring windows, once they hold enough beads
@@ -35,7 +36,7 @@ def find_support(channels: Sequence[Aligned], box: tuple[int, ...]) -> Support:
         )
         for first, second, _ in channels
     )
-    in_view = box_sums(channels[0].inside, box) / np.prod(box)
+    in_view = as_singles(box_sums(channels[0].inside, box) / prod(box))
     ones, twos = (1,) * len(box), (2,) * len(box)
     coarse = box_sums(np.asarray(sums), twos)
     shared, first, second = enlarged(blurred(coarse, _window(coarse[0]), ones), twos, in_view.shape)
@@ -52,7 +53,7 @@ def find_support(channels: Sequence[Aligned], box: tuple[int, ...]) -> Support:
 
 
 def _window(shared: Singles) -> float:
-    """Return the narrowest window in which what the images share no longer comes and goes with single beads."""
+    """Return the narrowest window in which what the images share no longer hangs on single beads."""
     ones = (1,) * shared.ndim
     for width in _WINDOWS:
         near = blurred(shared, width, ones)
