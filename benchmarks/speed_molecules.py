@@ -15,7 +15,8 @@ INTERVAL = 0.01
 def with_saspt(tracks, focal_depth):
     """Return the mean and the weight of saspt's spectrum around each of the true coefficients."""
     matplotlib.cm.get_cmap = matplotlib.colormaps.get_cmap  # saspt imports it, and matplotlib has dropped it
-    from saspt import RBME, StateArray
+    with matplotlib.rc_context():  # it also changes the fonts
+        from saspt import RBME, StateArray
 
     table = tracks.table.select("frame", "y", "x", trajectory="track_id").to_pandas()
     array = StateArray.from_detections(

@@ -18,6 +18,7 @@ from .analysis.scores import score as score
 from .api.match import match as match
 from .api.stream import track_to_file as track_to_file
 from .api.track import track as track
+from .core.errors import ForkedProcess as ForkedProcess
 from .core.errors import InvalidCost as InvalidCost
 from .core.errors import InvalidGate as InvalidGate
 from .core.errors import InvalidInput as InvalidInput

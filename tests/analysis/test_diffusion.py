@@ -205,10 +205,15 @@ def test_a_few_wrong_links_are_no_population():
 
 
 def test_too_few_populations_are_contradicted():
-    with pytest.warns(kl.KinlinkWarning):
-        fit = populations(molecules(1000, **TRUTH), n_populations=1)
-    assert len(fit.coefficients) == 1
-    assert any("misplaces" in doubt for doubt in fit.doubts)
+    with pytest.warns(kl.KinlinkWarning) as caught:
+        assert len(populations(molecules(1000, **TRUTH), n_populations=1).coefficients) == 1
+    assert any("fit no population" in str(warning.message) for warning in caught)
+
+
+def test_steps_of_one_length_are_no_diffusion():
+    angles = np.random.default_rng(0).uniform(0, 2 * np.pi, (200, 10))
+    with pytest.warns(kl.KinlinkWarning, match="misplaces"):
+        populations(walks(np.stack((np.sin(angles), np.cos(angles)), axis=-1)))
 
 
 def test_the_unit_of_length_changes_only_the_scale():

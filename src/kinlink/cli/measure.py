@@ -22,7 +22,6 @@ from kinlink.cli.convert import add_link_flags, link_options
 from kinlink.cli.terminal import describe, say, showing_progress
 from kinlink.core.arrays import Ints
 from kinlink.core.errors import InvalidInput, OutputRefused
-from kinlink.core.extras import needs_extra
 from kinlink.core.tables import Table, as_polars
 from kinlink.core.tracks import Tracks
 from kinlink.formats.files import format_of
@@ -157,8 +156,8 @@ class _Measures:
             )
 
     def save_plot(self, path: Path) -> None:
-        with needs_extra("plot"):
-            from matplotlib.figure import Figure
+        from matplotlib.figure import Figure  # slow to import
+
         figure, given = Figure(layout="constrained", dpi=_DOTS_AN_INCH), self.arguments
         ax = figure.add_subplot()
         if given.table in _OF_POPULATIONS:

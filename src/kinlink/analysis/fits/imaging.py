@@ -1,5 +1,6 @@
 """What imaging does to a track: localisation error, motion blur, and loss from the focal depth."""
 
+from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
@@ -63,13 +64,13 @@ def stay_in_focus(step: Floats, n_steps: int) -> Floats:
     >>> stay_in_focus(np.array([0.0, 0.5]), 1).round(2).tolist()
     [1.0, 0.61]
     """
-    logs = np.interp(step, np.append(0, _STEPS_IN_DEPTHS), np.append(0, np.log(_survival(n_steps))))
-    return as_floats(np.exp(logs))
+    return as_floats(np.exp(_log_survival(n_steps)(np.minimum(step, _STEPS_IN_DEPTHS[-1]))))
 
 
 @lru_cache
-def _survival(n_steps: int) -> Floats:
+def _log_survival(n_steps: int) -> Callable[[Floats], Floats]:
     """Diffuse between the layers of a slab, and drop what is outside it at each frame."""
+    from scipy.interpolate import CubicSpline
     from scipy.special import ndtr
 
     layer = 1 / (_SLAB_LAYERS * _STEPS_IN_DEPTHS[:, None])
@@ -77,4 +78,7 @@ def _survival(n_steps: int) -> Floats:
     twice_integrated = np.exp(-(edges**2) / 2) / np.sqrt(2 * np.pi) - edges * ndtr(-edges)
     layers = np.arange(_SLAB_LAYERS)
     moves = (np.diff(twice_integrated, 2) / layer)[:, abs(layers[:, None] - layers)]
-    return as_floats(np.linalg.matrix_power(moves, n_steps).sum(axis=2).mean(axis=1))
+    staying = np.linalg.matrix_power(moves, n_steps).sum(axis=2).mean(axis=1)
+    # A fit of the depth would stick at the corners of a linear interpolation.
+    spline: Callable[[Floats], Floats] = CubicSpline(_STEPS_IN_DEPTHS, np.log(staying))
+    return spline

@@ -53,10 +53,11 @@ class JumpLengths:
         observed = np.histogram(lengths, edges)[0] / len(lengths)
         return cls(lag, edges * steps.scale, observed, as_floats(predicted), len(lengths) / lag)
 
-    def misfit(self) -> float:
-        """Return the greatest gap between the two cumulative distributions, or 0 if it may be chance."""
+    def misfit(self, strays: float) -> float:
+        """Return the greatest gap between the cumulative shares, or 0 if chance and strays explain it."""
         distance = float(abs(np.cumsum(self.observed - self.predicted.sum(axis=0))).max())
-        return distance if distance > max(_SLIGHT_DISTANCE, _CHANCE_DISTANCE / self.n_independent**0.5) else 0
+        allowed = max(_SLIGHT_DISTANCE, _CHANCE_DISTANCE / self.n_independent**0.5) + self.lag * strays
+        return distance if distance > allowed else 0
 
     def columns(self) -> dict[str, Floats | Ints]:
         width = self.edges[1]
@@ -87,10 +88,13 @@ def find_doubts(mixture: Mixture, steps: Steps, histograms: list[JumpLengths], g
     if cosine := _persistence(steps):
         habit = "keep their direction, as in flow or drift" if cosine > 0 else "turn back, as if confined"
         yield f"The molecules {habit}. The coefficients hold only over a frame or two."
-    worst = max(histograms[:1] if switches else histograms, key=JumpLengths.misfit)
-    if worst.misfit():
+    # A molecule that switches within a longer jump belongs to no one population.
+    misfit, lag = max(
+        (each.misfit(mixture.strays), each.lag) for each in histograms[: 1 if switches else None]
+    )
+    if misfit:
         yield (
-            f"The fit misplaces {worst.misfit():.0%} of the jumps at a lag of {worst.lag}, so these are not "
+            f"The fit misplaces {misfit:.0%} of the jumps at a lag of {lag}, so these are not "
             "freely diffusing populations. Look at the plot of jump lengths."
         )
     if len(mixture) >= MOST_POPULATIONS:

@@ -56,7 +56,7 @@ class Diffusion:
     def summary(self) -> list[str]:
         """Return a few lines that tell a person what was found."""
         lines = [f"diffusion coefficient {estimate(self.coefficient, self.interval, self.unit)}"]
-        if not math.isnan(self.localisation_error):
+        if not (math.isnan(self.localisation_error) or self.is_mixed):
             lines.append(f"localisation error {rounded(self.localisation_error)} {self.units.length}")
         if not math.isnan(self.exponent):
             lines.append(f"anomalous exponent {estimate(self.exponent, self.exponent_interval)}")

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -16,6 +17,7 @@ _STEPS_TO_CHOOSE_BY = 50_000  # more would only find the small ways in which any
 _SMALLEST_SHARE = 0.02  # of the steps
 _LEAST_CONTRAST = 1.5  # between the mean squared steps of two populations
 _NEW_SHARE = 0.1
+_SPLIT = 1.5  # the factor by which the halves of a population move apart
 _N_PLACES = 12  # at which a new population is tried
 _RANGE_OF_PLACES = (0.02, 0.99)  # quantiles of the pieces' mean squared steps
 _FIRST_RATE, _LEAST_RATE = 0.005, 1e-6
@@ -23,7 +25,10 @@ _MOST_SWITCHING, _MOST_STRAYS = 0.5, 0.1
 _FIRST_ERROR = 0.1  # of the median squared step
 _LEAST_ERROR = 1e-4  # keeps the density of a step of exactly 0 finite
 _MOST_ROUNDS, _MOST_HALVINGS = 60, 8
-_SETTLED = 0.02  # in log likelihood, where one standard error is 0.5
+_SETTLED = 0.01  # in log likelihood, where one standard error is 0.5
+_SETTLED_TO_CHOOSE = 0.1
+_REMEMBERED = 5  # rounds
+_LEAST_CURVATURE = 0.01  # of the expected one
 _NUDGE = 1e-6
 _PRIOR_PRECISION = 0.1
 _EXPOSURES = (-0.5, 1.5)
@@ -97,7 +102,7 @@ def best_mixture(steps: Steps, exposed_share: float | None, n_populations: int |
         if not (is_better or n_populations):
             break
         fit = larger
-    return maximise(fit.mixture.slowest_first(), steps, limits)
+    return maximise(fit.mixture.slowest_first(), steps, limits, _SETTLED)
 
 
 def gain_of_rates(fit: Fit, steps: Steps) -> float:
@@ -107,7 +112,7 @@ def gain_of_rates(fit: Fit, steps: Steps) -> float:
     return fit.log_likelihood - float(plain.log_likelihoods(steps).sum())
 
 
-def maximise(start: Mixture, steps: Steps, limits: Limits) -> Fit:
+def maximise(start: Mixture, steps: Steps, limits: Limits, settled: float = _SETTLED_TO_CHOOSE) -> Fit:
     """Climb by Newton steps whose curvature is the scatter of the pieces' gradients (Berndt et al. 1974)."""
     from scipy.optimize import lsq_linear
 
@@ -116,22 +121,33 @@ def maximise(start: Mixture, steps: Steps, limits: Limits) -> Fit:
     prior = np.full(len(values), _PRIOR_PRECISION)
     prior[Shared.EXPOSURE] = _EXPOSURE_PRECISION
     terms = Mixture(values).log_likelihoods(steps)
+    path: list[tuple[Floats, Floats]] = []
     for _ in range(_MOST_ROUNDS):
         gradients = _gradients(values, free, terms, steps)
-        information = gradients @ gradients.T + np.diag(prior[free])
-        root = np.linalg.cholesky(information)
+        gradient, information = gradients.sum(axis=1), gradients @ gradients.T + np.diag(prior[free])
+        path.append((values[free], gradient))
+        root = np.linalg.cholesky(_corrected(information, path[-_REMEMBERED:]))
         reach = np.maximum(lower - values, -1)[free], np.minimum(upper - values, 1)[free]
         move = np.zeros(len(values))
-        move[free] = lsq_linear(root.T, np.linalg.solve(root, gradients.sum(axis=1)), reach, "bvls").x
+        move[free] = lsq_linear(root.T, np.linalg.solve(root, gradient), reach, "bvls").x
         before = terms.sum()
-        values, terms = _line_search(
-            values, move, gradients.sum(axis=1) @ move[free], terms, steps, lower, upper
-        )
-        if terms.sum() - before < _SETTLED:
+        values, terms = _line_search(values, move, gradient @ move[free], terms, steps, lower, upper)
+        if terms.sum() - before < settled:
             break
     covariance = as_floats(np.linalg.inv(information))
     pulls = covariance @ np.add.reduceat(gradients, np.flatnonzero(np.diff(steps.tracks, prepend=-1)), axis=1)
     return Fit(Mixture(values), float(terms.sum()), free, covariance, pulls @ pulls.T)
+
+
+def _corrected(curvature: Floats, path: list[tuple[Floats, Floats]]) -> Floats:
+    """Make the curvature agree with how the gradient changed (BFGS), since the model may be wrong."""
+    for (start, gradient), (end, next_gradient) in pairwise(path):
+        move, change = end - start, gradient - next_gradient
+        expected = curvature @ move
+        if change @ move > _LEAST_CURVATURE * (expected @ move):
+            curvature = curvature + np.outer(change, change) / (change @ move)
+            curvature -= np.outer(expected, expected) / (expected @ move)
+    return curvature
 
 
 def _gradients(values: Floats, free: Bools, terms: Floats, steps: Steps) -> Floats:
@@ -142,7 +158,7 @@ def _gradients(values: Floats, free: Bools, terms: Floats, steps: Steps) -> Floa
 def _line_search(
     values: Floats, move: Floats, slope: float, terms: Floats, steps: Steps, lower: Floats, upper: Floats
 ) -> tuple[Floats, Floats]:
-    """Go to the top of a parabola along ``move``: under a wrong model, the curvature is off by a factor."""
+    """Go to the top of a parabola along ``move``, or nearer until something is gained."""
     best, length = (values, terms), 1.0
     for attempt in range(_MOST_HALVINGS):
         checkpoint()
@@ -158,16 +174,24 @@ def _line_search(
 
 
 def _with_one_more(mixture: Mixture, places: Floats, steps: Steps) -> Mixture:
-    """Add a population where it helps most. The rates that stood in for it start afresh."""
+    """Return the best start for a larger mixture: a newcomer at one of ``places``, or a population split.
+
+    The rates that stood in for the missing population start afresh.
+    """
     shared, weights = mixture.shared.copy(), mixture.own[:, Own.LOG_WEIGHT]
     shared[[Shared.SWITCHING, Shared.STRAYS]] = math.log(_FIRST_RATE)
-    newcomer = mixture.own[weights.argmax()].copy()
-    newcomer[Own.LOG_WEIGHT] = np.logaddexp.reduce(weights) + math.log(_NEW_SHARE)
     options = []
     for place in places:
-        newcomer[Own.VARIANCE] = place
-        options.append(Mixture(np.concatenate((shared, mixture.own.ravel(), newcomer))))
-    return options[np.argmax(parallel_map(lambda option: option.log_likelihoods(steps).sum(), options))]
+        own = np.vstack((mixture.own, mixture.own[weights.argmax()]))
+        own[-1, : Own.LENGTH_TREND] = place, np.logaddexp.reduce(weights) + math.log(_NEW_SHARE)
+        options.append(own)
+    for population, variance in enumerate(mixture.variances):
+        own = np.vstack((mixture.own, mixture.own[population]))
+        own[[population, -1], Own.VARIANCE] = np.log1p(variance * np.array([1 / _SPLIT, _SPLIT]))
+        own[[population, -1], Own.LOG_WEIGHT] -= math.log(2)
+        options.append(own)
+    starts = [Mixture(np.append(shared, own)).slowest_first() for own in options]
+    return starts[np.argmax(parallel_map(lambda start: start.log_likelihoods(steps).sum(), starts))]
 
 
 def _is_distinct(mixture: Mixture, steps: Steps) -> bool:

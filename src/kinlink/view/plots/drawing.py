@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from kinlink.core.arrays import Floats, Ints, as_floats
 from kinlink.core.errors import InvalidOption
-from kinlink.core.extras import needs_extra
 from kinlink.core.tables import read_numbers, wrap
 from kinlink.core.tracks import Tracks
 from kinlink.formats.tables.column_names import listed
@@ -26,8 +25,8 @@ _NO_VALUE = "0.75"  # grey
 def axes_or_new(ax: "Axes | None", projection: str | None = None) -> "Axes":
     if ax is not None:
         return ax
-    with needs_extra("plot"):
-        from matplotlib import pyplot
+    from matplotlib import pyplot  # slow to import, and it picks a window system
+
     return pyplot.figure(layout="constrained").add_subplot(projection=projection)
 
 
