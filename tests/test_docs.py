@@ -14,7 +14,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 # The commands on other pages, and the Python on the rest, name files of the reader's.
 WITH_COMMANDS = ["README.md", "docs/walkthroughs.md"]
-WITH_PYTHON = ["architecture", "beads", "measures", "pictures", "scale"]
+WITH_PYTHON = ["architecture", "beads", "diffusion", "measures", "pictures", "scale"]
 WITH_PYTHON += [f"methods/{name}" for name in ("auto", "field", "flow", "lap")]
 
 

@@ -15,7 +15,11 @@ from .analysis.motion import measure_tracks as measure_tracks
 from .analysis.motion import msd as msd
 from .analysis.scores import Score as Score
 from .analysis.scores import score as score
+from .api.corrections import correct as correct
+from .api.corrections import save_corrections as save_corrections
 from .api.match import match as match
+from .api.saved import SavedTracks as SavedTracks
+from .api.saved import load as load
 from .api.stream import track_to_file as track_to_file
 from .api.track import track as track
 from .core.errors import ForkedProcess as ForkedProcess
@@ -42,7 +46,6 @@ from .formats.exchange.napari import from_napari as from_napari
 from .formats.exchange.napari import to_napari as to_napari
 from .formats.exchange.networkx import from_networkx as from_networkx
 from .formats.exchange.networkx import to_networkx as to_networkx
-from .formats.files import load as load
 from .formats.images.masks import relabel as relabel
 from .formats.sources import read_points as read_points
 from .formats.tables.link_columns import read_tracks as read_tracks

@@ -212,8 +212,9 @@ def test_too_few_populations_are_contradicted():
 
 def test_steps_of_one_length_are_no_diffusion():
     angles = np.random.default_rng(0).uniform(0, 2 * np.pi, (200, 10))
-    with pytest.warns(kl.KinlinkWarning, match="misplaces"):
+    with pytest.warns(kl.KinlinkWarning) as caught:
         populations(walks(np.stack((np.sin(angles), np.cos(angles)), axis=-1)))
+    assert any("misplaces" in str(warning.message) for warning in caught)
 
 
 def test_the_unit_of_length_changes_only_the_scale():

@@ -49,3 +49,11 @@ def test_thinned_frames_keep_their_numbers_and_the_cameras_interval(name):
 def test_a_table_in_place_of_tracks_is_refused(measure):
     with pytest.raises(kl.InvalidInput, match=r"kinlink\.track or kinlink\.load"):
         measure(plate().table)
+
+
+def test_a_dropped_object_is_not_measured_and_a_filter_renumbers_the_other_corrections():
+    points = kl.Points.from_frames([[[0, 0], [0, 9]], [[0, 1]]])
+    tracks = kl.Tracks(points, [[1, 2]], settings={"dropped": [0], "forced": [(1, 2)], "forbidden": [(0, 2)]})
+    for measure in (kl.measure_tracks, kl.measure_cycles, kl.measure_lineages):
+        assert measure(tracks)["lineage_id"].to_list() == [1]
+    assert kl.filter_tracks(tracks, 1).settings == {"dropped": [], "forced": [[0, 1]], "forbidden": []}

@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 
+from kinlink.analysis.movies import is_real
 from kinlink.analysis.paths import check_tracks
 from kinlink.core.arrays import Bools
 from kinlink.core.errors import InvalidOption
@@ -33,7 +34,7 @@ def long_enough(tracks: Tracks, min_points: int, by: str = "lineage") -> Bools:
     if by not in ("lineage", "track"):
         raise InvalidOption(f"by is {by!r}. Give 'lineage' or 'track'.")
     ids = tracks.lineage_ids if by == "lineage" else tracks.track_ids
-    return np.bincount(ids)[ids] >= min_points
+    return (np.bincount(ids)[ids] >= min_points) & is_real(tracks)
 
 
 def _keep_rows(tracks: Tracks, kept: Bools) -> Tracks:
@@ -46,4 +47,9 @@ def _keep_rows(tracks: Tracks, kept: Bools) -> Tracks:
     if remaining.source_table is not None:
         remaining = replace(remaining, source_table=with_spots_renumbered(remaining.table, rows))
     confidence = None if tracks.confidence is None else tracks.confidence[links]
-    return Tracks(remaining, (np.cumsum(kept) - 1)[tracks.edges[links]], confidence, tracks.settings)
+    new_rows, settings = np.cumsum(kept) - 1, dict(tracks.settings)
+    for name in filter(settings.get, ("forced", "forbidden", "dropped")):  # corrections, which name rows
+        settings[name] = [
+            new_rows[np.array(each)].tolist() for each in settings[name] if kept[np.array(each)].all()
+        ]
+    return Tracks(remaining, new_rows[tracks.edges[links]], confidence, settings)

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from kinlink.analysis.movies import Movies
+from kinlink.analysis.movies import Movies, table_of_tracks
 from kinlink.analysis.paths import Paths
 from kinlink.core.arrays import Bools, Floats, Ints, as_floats, sort_into_runs
 from kinlink.core.kernel import kernel
@@ -114,8 +114,8 @@ def measure_cycles(tracks: Tracks, *, frame_interval: float | None = None) -> Ta
     ``lifetime`` is a lower bound of its cycle.
     """
     family = Pedigree.of(tracks, frame_interval)
-    frames, movies = own_frames(tracks.points), Movies.of(tracks)
-    opening, closing = _ends_of_movie(movies, family)
+    frames = own_frames(tracks.points)
+    opening, closing = _ends_of_movie(Movies.of(tracks), family)
     starts = {"division": family.born, "merge": family.parents >= 0, "movie": family.first_frames == opening}
     ends = {
         "division": family.divides,
@@ -136,7 +136,7 @@ def measure_cycles(tracks: Tracks, *, frame_interval: float | None = None) -> Ta
         "censored": ~family.complete,
         "cycle_time": np.ma.masked_array(family.lifetimes, ~family.complete),
     }
-    return movies.table(family.heads, columns)
+    return table_of_tracks(tracks, family.heads, columns)
 
 
 def measure_lineages(tracks: Tracks, *, frame_interval: float | None = None) -> Table:
@@ -159,7 +159,7 @@ def measure_lineages(tracks: Tracks, *, frame_interval: float | None = None) -> 
         "n_censored": n_tracks - n_cycles,
         "mean_cycle_time": np.ma.divide(cycle_times, n_cycles),
     }
-    return Movies.of(tracks).table(founders, columns)
+    return table_of_tracks(tracks, founders, columns)
 
 
 def _ends_of_movie(movies: Movies, family: Pedigree) -> tuple[Ints, Ints]:

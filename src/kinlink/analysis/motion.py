@@ -8,7 +8,7 @@ import numpy as np
 
 from kinlink.analysis.fits.intervals import slope_interval, variance_terms
 from kinlink.analysis.lags import LagSums
-from kinlink.analysis.movies import Movies
+from kinlink.analysis.movies import Movies, table_of_tracks
 from kinlink.analysis.paths import Drift, Paths
 from kinlink.core.arrays import Floats
 from kinlink.core.method import whole_number
@@ -67,7 +67,7 @@ def measure_tracks(
         "diffusion_high": np.ma.masked_invalid(_coefficients(high, paths)),
         "msd_offset": np.ma.masked_invalid(offsets),
     }
-    return Movies.of(tracks).table(paths.heads, columns)
+    return table_of_tracks(tracks, paths.heads, columns)
 
 
 def msd(

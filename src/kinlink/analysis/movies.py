@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from kinlink.core.arrays import Ints
+from kinlink.core.arrays import Bools, Ints
 from kinlink.core.points import Points
 from kinlink.core.tables import (
     Columns,
@@ -55,3 +55,16 @@ class Movies:
         renamed = displaced_names(names, columns)
         leading = {renamed.get(name, name): cells for name, cells in names.items()}
         return new_table({**leading, **columns}, like=self.points.source_table)
+
+
+def is_real(tracks: Tracks) -> Bools:
+    """Return False for each row that a user's correction has dropped as a false object."""
+    real = np.ones(len(tracks.points), bool)
+    real[np.asarray(tracks.settings.get("dropped", ()), np.int64)] = False
+    return real
+
+
+def table_of_tracks(tracks: Tracks, heads: Ints, columns: Columns) -> Table:
+    """Return a table of tracks or lineages that start at the rows ``heads``, without the dropped objects."""
+    real = is_real(tracks)[heads]
+    return Movies.of(tracks).table(heads[real], {name: cells[real] for name, cells in columns.items()})

@@ -12,7 +12,7 @@ from kinlink.analysis.fits.mixture import LONGEST_PIECE, Mixture, Own, Shared, S
 from kinlink.analysis.fits.search import MOST_POPULATIONS, Fit, best_mixture, gain_of_rates
 from kinlink.analysis.fits.shares import find_shares
 from kinlink.analysis.fits.wording import Units, estimate, rounded, warn
-from kinlink.analysis.movies import Movies
+from kinlink.analysis.movies import table_of_tracks
 from kinlink.analysis.paths import Paths
 from kinlink.core.arrays import Floats, as_floats
 from kinlink.core.errors import InvalidInput
@@ -170,7 +170,7 @@ def fit_populations(
         switching=switching_rate(mixture, steps),
         units=units,
         doubts=tuple(find_doubts(mixture, steps, histograms, gain_of_rates(fit, steps))),
-        track_table=Movies.of(tracks).table(paths.heads, _classify(mixture, steps, paths)),
+        track_table=table_of_tracks(tracks, paths.heads, _classify(mixture, steps, paths)),
         jump_table=new_table(jump_columns, like=tracks.points.source_table),
     )
 

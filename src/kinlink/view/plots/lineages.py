@@ -7,6 +7,7 @@ import numpy as np
 
 from kinlink.analysis.fits.wording import Units
 from kinlink.analysis.lineages import Pedigree
+from kinlink.analysis.movies import is_real
 from kinlink.core.arrays import Floats, Ints, as_floats
 from kinlink.core.errors import InvalidOption
 from kinlink.core.tracks import Tracks
@@ -39,10 +40,8 @@ def plot_lineages(
     """
     family = Pedigree.of(tracks, frame_interval)
     times, time_label = _time_axis(tracks, family.interval, frame_interval, time_unit)
-    if lineages is None:
-        lineages = np.unique(
-            family.lineages[family.divides] if family.divides.any() else family.lineages
-        ).tolist()
+    if lineages is None and family.divides.any():
+        lineages = family.lineages[family.divides].tolist()
     rows = _rows_of(tracks, lineages)
     ids = np.unique(tracks.track_ids[rows])
     family, values = family.subset(ids), values_by_row(tracks, colour, "colour")[rows]
@@ -71,10 +70,9 @@ def plot_lineages(
             rotation=90,
             verticalalignment="center",
         )
-    roots = np.unique(family.lineages, return_index=True)[1][
-        : None if len(lineages) <= _MOST_TREES_NAMED else 0
-    ]
-    ax.set_xticks(places[roots], family.lineages[roots].tolist())
+    names, roots = np.unique(family.lineages, return_index=True)
+    named = slice(None if len(names) <= _MOST_TREES_NAMED else 0)
+    ax.set_xticks(places[roots[named]], names[named].tolist())
     ax.set(xlabel="lineage", ylabel=time_label)
     ax.yaxis.set_inverted(True)
     return ax
@@ -102,7 +100,7 @@ def plot_over_time(
             f"column {column!r} holds text. Give a column of numbers, or give this as colour."
         )
     times, time_label = _time_axis(tracks, interval, frame_interval, time_unit)
-    rows = np.arange(len(values)) if lineages is None else _rows_of(tracks, lineages)
+    rows = _rows_of(tracks, lineages)
     shown = values_by_row(tracks, colour, "colour")[rows]
     links = tracks.edges[np.isin(tracks.edges[:, 1], rows)]
     is_alone = (tracks.n_successors == 0) & (tracks.n_predecessors == 0)
@@ -117,7 +115,9 @@ def plot_over_time(
     return ax
 
 
-def _rows_of(tracks: Tracks, lineages: Sequence[int]) -> Ints:
+def _rows_of(tracks: Tracks, lineages: Sequence[int] | None) -> Ints:
+    if lineages is None:
+        return np.flatnonzero(is_real(tracks))
     if unknown := np.setdiff1d(lineages, tracks.lineage_ids).tolist():
         raise InvalidOption(f"There is no lineage {unknown[0]!r}. Give values of the column lineage_id.")
     return np.flatnonzero(np.isin(tracks.lineage_ids, lineages))

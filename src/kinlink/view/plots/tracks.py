@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kinlink.analysis.movies import is_real
 from kinlink.analysis.paths import check_tracks
 from kinlink.core.errors import InvalidOption
 from kinlink.core.tracks import Tracks
@@ -38,7 +39,10 @@ def plot_tracks(
     values = values_by_row(tracks, colour, "colour")
     ax = axes_or_new(ax, projection="3d" if len(plane) == 3 else None)
     places = points.physical[:, [points.axes.index(axis) for axis in plane]]
-    colouring, ends = Colouring.of(values, colour, ax), np.flatnonzero(tracks.n_successors == 0)
+    colouring, ends = (
+        Colouring.of(values, colour, ax),
+        np.flatnonzero((tracks.n_successors == 0) & is_real(tracks)),
+    )
     colouring.draw(ax, places[tracks.edges], tracks.edges[:, 1], style, 0.8)
     colouring.mark(ax, places[ends], ends, style)
     unit = literal(f" ({points.unit})") if points.unit else ""
