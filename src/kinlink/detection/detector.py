@@ -1,8 +1,7 @@
 """The public call that finds points in images, and the plan by which it does so a frame at a time."""
 
 import math
-import warnings
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,19 +10,20 @@ from typing import Any, Self
 import numpy as np
 
 from kinlink.core.arrays import Ints
-from kinlink.core.errors import InvalidInput, InvalidOption, KinlinkWarning
+from kinlink.core.errors import InvalidOption
 from kinlink.core.parallel import Executor, Progress, lazy_map, parallel_map, report, running
 from kinlink.core.points import Origin, Points, Spacing
 from kinlink.core.tables import new_table
+from kinlink.detection.content import image_finder, label_finder
 from kinlink.detection.intensities import open_channels
-from kinlink.detection.labels import LabelFinder, flatness, is_binary
+from kinlink.detection.labels import LabelFinder
+from kinlink.detection.nuclei.finder import NucleusFinder, SegmentedMovie
 from kinlink.detection.options import Detection
-from kinlink.detection.spots.calibration import calibrate
 from kinlink.detection.spots.finder import Found, SpotFinder
 from kinlink.formats.images.image_points import ImagePoints, PositionPoints
 from kinlink.formats.images.masks import MaskPoints
 from kinlink.formats.images.movie import ImageSource, Movie, describe, open_movies
-from kinlink.formats.images.pixels import Image, Reader
+from kinlink.formats.images.pixels import Reader
 from kinlink.formats.reading import spelled
 from kinlink.formats.tables.column_names import listed
 
@@ -39,14 +39,14 @@ def detect(
     progress: Progress | None = None,
     **options: Any,
 ) -> Points:
-    """Return the spots of an image or movie, or with ``labels=True`` the objects of a segmentation.
+    """Return the spots or nuclei of an image or movie, or with ``labels=True`` the objects of its masks.
 
     ``image`` is a file, a folder, a pattern, a list of paths, an array or a list of arrays. ``axes`` (such as
     ``"ZYX"``), ``channel``, ``spacing`` (in µm) and ``frame_interval`` come from the metadata unless given.
-    Stage positions and wells are told apart in a ``position`` column, unless ``series`` picks one.
-    A spot's ``size`` (its standard deviation in voxels), ``threshold`` and whether it is ``dark`` come
-    from the pixels unless given. Positions are in voxels, with the first one's centre at 0. With an
-    ``executor``, such as a Dask client, its workers each read and search their own frames.
+    Stage positions and wells are told apart in a ``movie`` column, unless ``series`` picks one.
+    Whether it shows ``nuclei``, and a spot's ``size`` (its standard deviation in voxels), ``threshold`` and
+    whether it is ``dark``, come from the pixels unless given. Positions are in voxels, with the first one's
+    centre at 0. With an ``executor``, such as a Dask client, its workers each read and search their frames.
 
     >>> detect(np.array([[0, 4, 4], [9, 0, 0]]), labels=True).positions.tolist()
     [[0.0, 1.5], [1.0, 0.0]]
@@ -99,14 +99,16 @@ class Plan:
         nowhere = Points(np.empty((0, len(movie.shape))), np.empty(0, np.int64), spacing=movie.spacing)
         sizes = nowhere.with_spacing(spacing).spacing
         unit = None if sizes is None else "um"
-        if movie.is_labels:
-            find = replace(_label_finder(movie), spacing=sizes)
-            return cls(movie, find, sizes, unit, open_channels(asked.intensity, movie))
+        find = label_finder(movie) if movie.is_labels else image_finder(movie, asked)
+        if isinstance(find, LabelFinder):
+            return cls(
+                movie, replace(find, spacing=sizes), sizes, unit, open_channels(asked.intensity, movie)
+            )
         if asked.intensity is not None:
             raise InvalidOption(
                 f"{spelled('intensity')} is measured inside masks. Give the masks, with {spelled('labels')}."
             )
-        return cls(movie, _spot_finder(movie, asked), sizes, unit)
+        return cls(movie, find, sizes, unit)
 
     @property
     def files(self) -> tuple[Path, ...]:
@@ -157,6 +159,10 @@ class Plan:
         }
         shape = [int(self.movie.frames[-1]) + 1, *self.movie.shape]
         origin = Origin(self.movie.paths, shape, self.movie.opening)
+        if isinstance(self.find, NucleusFinder):
+            return MaskPoints(
+                **known, origin=origin, masks=SegmentedMovie.of(self.movie, self.find.segmenter)
+            )
         if isinstance(self.find, LabelFinder):
             origin = replace(origin, masks={"binary": self.find.binary})
             return MaskPoints(**known, origin=origin, masks=self.movie, binary=self.find.binary)
@@ -177,19 +183,12 @@ class Plan:
                 "frame interval: " + (f"{pixels.interval:.6g} s" if pixels.interval else "not stated")
             )
             lines += [pixels.interval_note] if pixels.interval_note else []
-        if isinstance(self.find, LabelFinder):
-            return [
-                *lines,
-                "objects: connected pieces of a binary mask" if self.find.binary else "objects: labels",
-                *([f"intensity: measured in {_channels(self.channels)}"] if self.channels else []),
-            ]
-        size = _product(self.find.widths[-len(self.movie.shape) :], 2)
-        kind = "dark" if self.find.dark else "bright"
-        return [*lines, f"spots: {kind}, size {size} voxels, threshold {self.find.threshold:.2g}"]
+        lines.append(_learnt(self.find, len(self.movie.shape)))
+        return lines + ([f"intensity: measured in {_channels(self.channels)}"] if self.channels else [])
 
 
 def run_plans(plans: Sequence[Plan], executor: Executor | None = None) -> Points:
-    """Return the points of one movie, or of several in one table whose ``position`` tells them apart."""
+    """Return the points of one movie, or of several in one table whose ``movie`` tells them apart."""
     if len(plans) == 1:
         return plans[0].run(executor)
     names = [plan.movie.pixels.name for plan in plans]
@@ -206,47 +205,15 @@ def are_alike(plans: Sequence[Plan]) -> bool:
     return len({(plan.movie.space, plan.spacing) for plan in plans}) == 1
 
 
-def _samples(movie: Movie) -> Iterator[Image]:
-    """Yield the middle, first and last frame. Movies often start blank or end bleached."""
-    return map(movie.read, dict.fromkeys((len(movie) // 2, 0, len(movie) - 1)))
-
-
-def _label_finder(movie: Movie) -> LabelFinder:
-    first = movie.read(len(movie) // 2)
-    if (flat := flatness(first)) is not None and flat < 0.4:
-        _doubt(
-            f"{movie.name} looks like a photograph, not labels. To find spots, leave out {spelled('labels')}."
-        )
-    return LabelFinder(is_binary([first]) and is_binary(list(_samples(movie))))
-
-
-def _spot_finder(movie: Movie, asked: Detection) -> SpotFinder:
-    if min(movie.shape[-2:]) < 4:
-        raise InvalidInput(
-            f"{movie.name} has frames of shape {movie.shape}, too small for spots. Check its axes."
-        )
-    widths = None
-    if asked.size is not None:
-        sizes = np.ravel(asked.size)
-        if len(sizes) not in (1, len(movie.shape)) or (sizes > movie.shape).any():
-            raise InvalidOption(
-                f"{spelled('size')} is {asked.size}, and a frame has shape {movie.shape}. Give one size in "
-                "voxels, or one for each axis, that fits in it."
-            )
-        widths = np.zeros(3)
-        widths[-len(movie.shape) :] = sizes
-    return calibrate(_checked(movie), widths, asked.dark, asked.threshold)
-
-
-def _checked(movie: Movie) -> Iterator[Image]:
-    for frame in _samples(movie):
-        if frame.min() == 0 and (flatness(frame) or 0) > 0.9:
-            _doubt(f"{movie.name} looks like a segmentation. If it is one, give {spelled('labels')}.")
-        yield frame
-
-
-def _doubt(message: str) -> None:
-    warnings.warn(message, KinlinkWarning, stacklevel=2)
+def _learnt(find: SpotFinder | LabelFinder, ndim: int) -> str:
+    if isinstance(find, NucleusFinder):
+        radii = _product(find.segmenter.radii[-ndim:], 3)
+        return f"nuclei: radius {radii} voxels (to find spots instead, give {spelled('size')})"
+    if isinstance(find, LabelFinder):
+        return "objects: connected pieces of a binary mask" if find.binary else "objects: labels"
+    finders = [find, find.larger] if find.larger else [find]
+    sizes = " and ".join(_product(each.widths[-ndim:], 2) for each in finders)
+    return f"spots: {'dark' if find.dark else 'bright'}, size {sizes} voxels, threshold {find.threshold:.2g}"
 
 
 def _channels(names: Collection[str]) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
+from itertools import product
 from typing import Any, Self
 
 import numpy as np
@@ -41,7 +42,7 @@ class Detection(Options):
         None, SWITCH.or_none(), "The image is a segmentation, with one number for each object."
     )
     intensity: Any = option(
-        None, _IMAGES.or_none(), "With labels: the images in which to measure each object."
+        None, _IMAGES.or_none(), "With labels or nuclei: the images in which to measure each object."
     )
     axes: str | None = option(None, _AXES.or_none(), "What the image's axes are, such as TYX, ZYX or TZCYX.")
     channel: int | str | None = option(None, _CHOICE.or_none(), "The channel, by number from 0 or by name.")
@@ -49,6 +50,9 @@ class Detection(Options):
         None, _CHOICE.or_none(), "Only this position, scene or well, by number from 0 or by name."
     )
     frame_interval: float | None = option(None, POSITIVE.or_none(), "The seconds from one frame to the next.")
+    nuclei: bool | None = option(
+        None, SWITCH.or_none(), "Whether the image shows fluorescent nuclei, to be segmented, and not spots."
+    )
     size: float | Sequence[float] | None = option(
         None,
         _SIZES.or_none(),
@@ -61,11 +65,16 @@ class Detection(Options):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for name in _FOR_SPOTS:
-            if self.labels and getattr(self, name) is not None:
+        for name, kind in product(_FOR_SPOTS, ("labels", "nuclei")):
+            if getattr(self, kind) and getattr(self, name) is not None:
                 raise InvalidOption(
-                    f"{spelled(name)} is for spots, and not for labels. Leave out one of them."
+                    f"{spelled(name)} is for spots, and not for {kind}. Leave out one of them."
                 )
+        if self.labels and self.nuclei:
+            raise InvalidOption(
+                f"{spelled('nuclei')} is for an image that is not segmented yet. Leave it out, or "
+                f"{spelled('labels')}."
+            )
 
     @classmethod
     def of(cls, keywords: Mapping[str, Any]) -> Self:
@@ -79,4 +88,9 @@ class Detection(Options):
     @property
     def wants_labels(self) -> bool | None:
         """``None`` leaves it to the names of the files, which say so for Cellpose's masks."""
-        return False if any(getattr(self, name) is not None for name in _FOR_SPOTS) else self.labels
+        return self.labels if self.wants_nuclei is None else bool(self.labels)
+
+    @property
+    def wants_nuclei(self) -> bool | None:
+        """``None`` leaves it to the pixels."""
+        return False if any(getattr(self, name) is not None for name in _FOR_SPOTS) else self.nuclei

@@ -1,9 +1,10 @@
-"""Microscope images whose content is known: spots under noise, and label masks."""
+"""Microscope images whose content is known: spots and nuclei under noise, and label masks."""
 
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy import ndimage
 
 from kinlink.core.arrays import Floats
 from kinlink.core.search import Forest
@@ -54,6 +55,53 @@ def spots(
     random = np.random.default_rng(seed)
     counts = random.poisson(image.clip(min=0)) if photon_noise else image
     return np.asarray(counts + random.normal(0, read_noise, shape), np.float32)
+
+
+def emccd(
+    light: ArrayLike, *, gain: float = 100.0, read_noise: float = 15.0, seed: int = 0
+) -> NDArray[np.uint16]:
+    """Return what an EMCCD records of ``light`` photons, at ``gain`` counts each on an offset of 500."""
+    random = np.random.default_rng(seed)
+    counts = random.gamma(random.poisson(np.asarray(light)), gain)
+    return np.asarray(random.normal(500 + counts, read_noise).round().clip(0, 65535), np.uint16)
+
+
+def nuclei(
+    shape: Sequence[int],
+    positions: Floats,
+    *,
+    radius: ArrayLike = 10.0,
+    height: ArrayLike = 200.0,
+    texture: float = 0.2,
+    grain: float = 2.0,
+    blur: float = 1.0,
+    background: ArrayLike = 20.0,
+    seed: int = 0,
+) -> tuple[NDArray[np.float32], NDArray[np.uint32]]:
+    """Return an image of oval fluorescent nuclei under photon noise, and their labels from 1.
+
+    ``radius`` is in voxels, for all axes or for each, and ``height`` in photons, for all nuclei or for each.
+    Their light varies by a share of ``texture`` over ``grain`` voxels. Those that overlap are pressed flat.
+    """
+    random = np.random.default_rng(seed)
+    labels, nearest = np.zeros(shape, np.uint32), np.ones(shape)
+    radii = np.broadcast_to(np.asarray(radius, float), len(shape))
+    for label, position in enumerate(positions, 1):
+        window, _ = _around(shape, position, radii, 1.5)
+        *depth, y, x = (
+            (grid - at) / r for grid, at, r in zip(np.ogrid[window], position, radii, strict=True)
+        )
+        turned = (y + 1j * x) * np.exp(1j * random.uniform(0, np.pi))
+        stretch, size = random.uniform(1, 1.25), random.uniform(0.85, 1.15)
+        squared = (
+            sum(z**2 for z in depth) + (turned.real / stretch) ** 2 + (turned.imag * stretch) ** 2
+        ) / size**2
+        labels[window][squared < nearest[window]] = label
+        nearest[window] = np.minimum(squared, nearest[window])
+    chromatin = ndimage.gaussian_filter(random.normal(size=shape), grain * radii / radii.max())
+    light = np.append(0, np.broadcast_to(height, len(positions)))[labels]
+    light = ndimage.gaussian_filter(light * np.exp(texture * chromatin / chromatin.std()), blur)
+    return spots(shape, positions[:0], background=light + background, seed=seed), labels
 
 
 def masks(shape: Sequence[int], positions: Floats, *, radius: ArrayLike = 4.0) -> NDArray[np.uint32]:

@@ -8,21 +8,25 @@ from kinlink.core.arrays import Floats, Ints
 from kinlink.core.kernel import kernel, lean_kernel
 from kinlink.detection.spots.filters import Volume, in_tiles
 
-# The two Gaussians of the filter, in widths of the spot. Narrower ones would part closer pairs, at the
-# cost of faint spots and of splitting flat-topped ones.
-_NARROW, _WIDE = 0.8, 1.6
+# The two Gaussians of a filter, in widths of the spot.
+SHARP = (0.8, 1.6)
+"""Parts close pairs and ignores clouds. Narrower ones would split flat-topped spots."""
+MATCHED = (1.15, 3.2)
+"""Close to the spot's own shape, which lifts it a fifth further above the noise."""
+
 _AT_ONCE = 4  # taps in one pass over a row
 
 
 class BandPass:
     """A difference of two Gaussians, suited to spots with a standard deviation of ``widths`` voxels."""
 
-    def __init__(self, widths: Floats) -> None:
+    def __init__(self, widths: Floats, scales: tuple[float, float] = SHARP) -> None:
         self.widths = widths
+        self.scales = scales
 
     def apply(self, image: Volume) -> Volume:
         response = np.zeros(image.shape, np.float32)
-        for scale, sign in ((_NARROW, 1), (_WIDE, -1)):
+        for scale, sign in zip(self.scales, (1, -1), strict=True):
             along_z, along_y, along_x = (_taps(scale * width) for width in self.widths.tolist())
             in_tiles(_add_blur, image, response, along_z, along_y, along_x * np.float32(sign))
         return response
@@ -30,17 +34,55 @@ class BandPass:
     @property
     def spot_gain(self) -> float:
         """The response at the centre of a spot of height 1."""
-        ndim = np.count_nonzero(self.widths)
-        return float((1 + _NARROW**2) ** (-ndim / 2) - (1 + _WIDE**2) ** (-ndim / 2))
+        return float(self.spot_response(np.zeros(1))[0])
+
+    def spot_response(self, distances: Floats) -> Floats:
+        """Return the response at ``distances``, in widths, from a spot of height 1."""
+        power = -np.count_nonzero(self.widths) / 2
+        narrow, wide = ((1 + s * s) ** power * np.exp(-0.5 * distances**2 / (1 + s * s)) for s in self.scales)
+        return np.asarray(narrow - wide)
+
+    @property
+    def skew_gain(self) -> float:
+        """The skewness of the response to noise of skewness 1."""
+        return _skew_gain(tuple(self.widths.tolist()), self.scales)
 
     def noise_gain(self, shape: tuple[int, ...], voxels: Ints | None = None) -> Floats:
         """Return the response to noise of spread 1, by default at the centre. Mirrored borders raise it."""
-        voxels = np.array([shape]) // 2 if voxels is None else voxels
+        if voxels is None:
+            return _central_gain(tuple(self.widths.tolist()), self.scales, shape)
         products = np.ones((3, len(voxels)))
         for n, at, width in zip(shape, voxels.T, self.widths.tolist(), strict=True):
-            short = min(n, 2 * len(_taps(_WIDE * width)) - 1)  # all voxels further from a border are alike
-            products *= _overlaps(width, short)[:, np.minimum(np.minimum(at, n - 1 - at), short // 2)]
+            short = min(n, 2 * len(_taps(self.scales[1] * width)) - 1)  # voxels further in are all alike
+            overlaps = _overlaps(width, self.scales, short)
+            products *= overlaps[:, np.minimum(np.minimum(at, n - 1 - at), short // 2)]
         return np.asarray(np.sqrt(np.maximum(products[0] - 2 * products[1] + products[2], 1e-12)))
+
+
+def blurred(image: Volume, widths: Floats) -> Volume:
+    """Return the image under a Gaussian of ``widths`` voxels, with its borders mirrored."""
+    result = np.zeros(image.shape, np.float32)
+    in_tiles(_add_blur, image, result, *map(_taps, widths.tolist()))
+    return result
+
+
+@lru_cache(maxsize=64)
+def _central_gain(widths: tuple[float, ...], scales: tuple[float, float], shape: tuple[int, ...]) -> Floats:
+    return BandPass(np.array(widths), scales).noise_gain(shape, np.array([shape]) // 2)
+
+
+@lru_cache(maxsize=64)
+def _skew_gain(widths: tuple[float, ...], scales: tuple[float, float]) -> float:
+    """Sum the powers of the difference by the binomial theorem, since each Gaussian is a product of axes."""
+    sums = np.ones((4, 4))
+    for width in widths:
+        narrow, wide = (_taps(scale * width).astype(float) for scale in scales)
+        narrow = np.append(narrow, np.zeros(len(wide) - len(narrow)))
+        narrow[0], wide[0] = 2 * narrow[0], 2 * wide[0]
+        terms = (narrow ** np.arange(4)[:, None])[:, None] * wide ** np.arange(4)[:, None]
+        sums *= 2 * terms.sum(axis=2) - terms[..., 0]
+    cubes = sums[3, 0] - 3 * sums[2, 1] + 3 * sums[1, 2] - sums[0, 3]
+    return float(cubes / max(sums[2, 0] - 2 * sums[1, 1] + sums[0, 2], 1e-12) ** 1.5)
 
 
 @lru_cache(maxsize=64)
@@ -54,10 +96,10 @@ def _taps(width: float) -> Volume:
 
 
 @lru_cache(maxsize=64)
-def _overlaps(width: float, n: int) -> Floats:
+def _overlaps(width: float, scales: tuple[float, float], n: int) -> Floats:
     """Return the three dot products of the narrow and the wide blur, at each voxel of a line of ``n``."""
     blurs, rows = [], np.arange(n)[:, None, None]
-    for taps in (_taps(_NARROW * width), _taps(_WIDE * width)):
+    for taps in (_taps(scale * width) for scale in scales):
         wrapped = (rows + np.arange(len(taps)) * np.array([[-1], [1]])) % (2 * n)
         cells = rows * n + np.minimum(wrapped, 2 * n - 1 - wrapped)
         blurs.append(np.bincount(cells.ravel(), np.tile(taps, 2 * n), n * n).reshape(n, n))

@@ -1,135 +1,176 @@
-"""Learns from a sample of a movie what its spots look like: bright or dark, how wide, and how distinct."""
+"""Learns from frames across a movie what its spots look like: bright or dark, how wide, and how distinct."""
 
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from kinlink.core.arrays import Floats, Ints
-from kinlink.detection.spots.band_pass import BandPass
-from kinlink.detection.spots.filters import Volume, noise_at
+from kinlink.core.arrays import Floats
+from kinlink.detection.spots.band_pass import MATCHED, SHARP, BandPass
+from kinlink.detection.spots.false_spots import Level, best_level, strict_significance
 from kinlink.detection.spots.finder import SpotFinder
-from kinlink.detection.spots.fitting import NARROWEST, Model, fit_spots
-from kinlink.detection.spots.peaks import find_peaks, vertices
-from kinlink.detection.spots.scale_estimate import DISTINCT, spread_of, telling_glance, usual_peak
+from kinlink.detection.spots.scale_estimate import (
+    ENOUGH_SPOTS,
+    FINEST,
+    Sample,
+    Survey,
+    profile_widths,
+    survey,
+    usual_peak,
+)
+from kinlink.detection.spots.second_size import second_widths
+from kinlink.detection.spots.study import Study, peaks_and_hollows, stacked_widths, study
+from kinlink.formats.images.pixels import Image
 
-_MOST_SPOTS = 200
-_RAISED = 1.5
-_LEAST_NOISE = 0.008  # of the usual spot's filtered height
+_FEWEST_FRAMES = 3  # so that an odd one is outvoted
+_PLENTY_OF_SPOTS = 60
+_PLENTY_OF_FRAMES, _PLENTY_OF_VOXELS = 9, 1 << 18  # where spots are scarce, both are looked at
+_MOST_VOXELS = 1 << 24
+_ALIKE = 1.5  # the largest ratio of two frames' widths that agree
+_WIDTHS_OFF = 0.2  # the log of a ratio, from which the spots are studied again
+_RAISED = 1.5  # real noise has longer tails, so the threshold rises by up to this where the spots leave room
+_FAINT = 2.2  # times the strict threshold: the usual quality below which many spots would be missed
+_FAINT_WIDTHS = FINEST * np.array([1, 1.7, 2.9])
+_WHITE = 1.5  # the most grain of noise that is independent from pixel to pixel, with faint spots in it
+_WIDTH_ROUNDS = 3
+_FAINT_VOXELS = 1 << 21
 
 
-class _Study(NamedTuple):
-    """What fitting the spots of a sample shows."""
-
-    widths: Floats
-    grain: float
-    usual_peak: float
-    focus: float
-    quality: Floats
+class Calibration(NamedTuple):
+    finder: SpotFinder
+    samples: Sequence[Sample]
+    """As they were read, before any change of sign."""
+    height: float
+    misfit: float
+    """See :class:`Study` for these two."""
 
 
 def calibrate(
-    frames: Iterable[NDArray[Any]], widths: Floats | None, dark: bool | None, threshold: float | None
-) -> SpotFinder:
-    """Return a finder for ``frames``, of which no more is read than needed. What is not ``None`` is kept."""
-    signs = (1, -1) if dark is None else (-1,) if dark else (1,)
-    glance, sample = telling_glance(frames, widths, signs)
-    image, given = sample.image * np.float32(glance.sign), widths is not None
-    widths = glance.widths
-    if len(glance.voxels) == 0:
-        study = _study_noise(image, sample.noise, widths)
-    elif given:
-        study = _study(image, sample.noise, widths)
+    frames: Iterable[Image], widths: Floats | None, dark: bool | None, threshold: float | None, one_size: bool
+) -> Calibration:
+    """Learn from no more of ``frames`` than are needed. What is not ``None`` is kept."""
+    surveys = _surveyed(frames, widths, dark)
+    if any(len(each.best.peaks) for each in surveys):
+        sign, guess, surveys = _consensus(surveys, widths)
     else:
-        widths = _profile_widths(image, glance.voxels[:_MOST_SPOTS], widths)
-        study = _study(image, sample.noise, widths)
-        if np.abs(np.log((study.widths + 0.1) / (widths + 0.1))).max() > 0.2:
-            study = _study(image, sample.noise, study.widths)
-        widths = study.widths
-    threshold = threshold or _threshold(
-        sample.frame_size, widths, study.quality, sample.frame_size / image.size
+        sign, guess = _search_faint([each.sample for each in surveys], widths, _signs(dark))
+    samples = [each.sample.signed(sign) for each in surveys]
+    found = study(samples, BandPass(guess))
+    if widths is None and np.abs(np.log((found.widths + 0.1) / (guess + 0.1))).max() > _WIDTHS_OFF:
+        found = study(samples, BandPass(found.widths))
+    if widths is not None or one_size or (second := second_widths(surveys, sign, found.widths)) is None:
+        finder = _finder(samples, found, sign, threshold, widths)
+    else:
+        small, large = sorted((found.widths, second), key=lambda each: each[1:].prod())
+        finder = _finder(samples, study(samples, BandPass(small)), sign, threshold, small)
+        rest = [
+            one._replace(image=finder.without_small(one.image, one.blocks, tuple(large))) for one in samples
+        ]
+        finder = replace(finder, larger=_finder(rest, study(rest, BandPass(large)), sign, threshold, large))
+    return Calibration(finder, [each.sample for each in surveys], found.height, found.misfit)
+
+
+def _surveyed(frames: Iterable[Image], widths: Floats | None, dark: bool | None) -> list[Survey]:
+    surveys: list[Survey] = []
+    for frame in frames:
+        surveys.append(survey(frame, widths, _signs(dark)))
+        counts = [len(each.best.typical) for each in surveys]
+        voxels = sum(each.sample.image.size for each in surveys)
+        if (
+            (np.count_nonzero(counts) >= _FEWEST_FRAMES and sum(counts) >= _PLENTY_OF_SPOTS)
+            or (len(surveys) >= _PLENTY_OF_FRAMES and voxels >= _PLENTY_OF_VOXELS)
+            or (len(surveys) >= _FEWEST_FRAMES and voxels >= _MOST_VOXELS)
+        ):
+            break
+    return surveys
+
+
+def _signs(dark: bool | None) -> tuple[int, ...]:
+    return (1, -1) if dark is None else (-1,) if dark else (1,)
+
+
+def _consensus(surveys: Sequence[Survey], given: Floats | None) -> tuple[int, Floats, list[Survey]]:
+    """Return the sign and widths on which most frames agree, and the surveys that do not disagree."""
+    telling = [each for each in surveys if len(each.best.peaks)]
+    signs = np.array([each.best.sign for each in telling])
+    votes = np.array([min(len(each.best.typical), ENOUGH_SPOTS) for each in telling])
+    widths = np.array(
+        [
+            profile_widths(sample.image, best.typical, best.sign, best.widths) if given is None else given
+            for sample, best, _ in telling
+        ]
     )
-    rounding = 1e-6 * float(max(image.max(), -image.min(), 1e-30))
-    least_noise = max(_LEAST_NOISE * study.usual_peak, rounding)
+    sizes = np.log(widths[:, 1:]).mean(axis=1)
+    agree = (signs[:, None] == signs) & (abs(sizes[:, None] - sizes) < np.log(_ALIKE))
+    winners = agree[np.lexsort((sizes, -(agree @ votes)))[0]]  # in a tie the finest, since blur only widens
+    kept = [each for each, won in zip(telling, winners, strict=True) if won]
+    kept += [each for each in surveys if len(each.best.peaks) == 0 and np.ptp(each.sample.image) > 0]
+    return int(signs[winners][0]), np.average(widths[winners], axis=0, weights=votes[winners]), kept
+
+
+def _search_faint(
+    samples: Sequence[Sample], given: Floats | None, signs: tuple[int, ...]
+) -> tuple[int, Floats]:
+    """Where no frame shows spots by itself, return the sign and widths that all together show best."""
+    axes = np.array([len(samples[0].image) > 1, 1, 1])
+    choices: list[tuple[int, Floats]] = list(
+        product(signs, [width * axes for width in _FAINT_WIDTHS] if given is None else [given])
+    )
+
+    def gain(choice: tuple[int, Floats]) -> float:
+        signed = [sample.signed(choice[0]) for sample in _few(samples)]
+        return _best_level(signed, study(signed, BandPass(choice[1], MATCHED))).gain
+
+    return max(choices, key=gain)
+
+
+def _few(samples: Sequence[Sample]) -> Sequence[Sample]:
+    return samples[: max(1, _FAINT_VOXELS // samples[0].image.size)]
+
+
+def _best_level(samples: Sequence[Sample], found: Study) -> Level:
+    voxels = sum(sample.image.size for sample in samples)
+    return best_level(found.band, voxels, *peaks_and_hollows(samples, found))
+
+
+def _finder(
+    samples: Sequence[Sample], found: Study, sign: int, threshold: float | None, widths: Floats | None = None
+) -> SpotFinder:
+    """Return the finder for what was ``found``. Its widths are those fitted, unless ``widths`` are given."""
+    frame_size = samples[0].frame_size
+    spots_a_frame = len(found.quality) * frame_size / sum(sample.image.size for sample in samples)
+    significance = strict_significance(found.band, frame_size, spots_a_frame)
+    least, chosen = found.least_quality(significance), found.widths if widths is None else widths
+    if threshold is not None:
+        significance = 0.0
+    elif usual_peak(found.quality) > _FAINT * least:
+        above = found.quality[found.quality > _RAISED * least]
+        threshold = max(least, min(float(above[len(above) * 4 // 5]) / 2, _RAISED * significance))
+    elif found.noise.grain > _WHITE * samples[0].long_tails and len(found.quality):
+        threshold = least  # the noise is not the camera's alone, so its false spots cannot be counted
+    else:
+        found, level = _study_faint(_few(samples), chosen, fit_widths=widths is None)
+        chosen = found.band.widths
+        if level.gain > 0:  # a gap between the noise and the faintest spot is shared
+            significance = min(level.significance, (2 * significance + level.significance) / 3)
+        else:
+            significance = max(significance, level.significance)
+        threshold = found.least_quality(significance)
     return SpotFinder(
-        tuple(widths.tolist()), glance.sign < 0, threshold, study.grain, least_noise, study.focus
+        tuple(chosen.tolist()), sign < 0, threshold, significance, found.noise, found.focus, found.band.scales
     )
 
 
-def _threshold(voxels: int, widths: Floats, quality: Floats, samples_a_frame: float) -> float:
-    """Return the quality that normal noise passes once in ten frames, or once for a thousand spots.
-
-    Real noise has longer tails, so the threshold rises by up to a half where the spots leave room.
-    """
-    chances = voxels / np.maximum(widths, 1).prod()
-    spots = np.count_nonzero(quality > DISTINCT + 1) * samples_a_frame
-    least = np.sqrt(2 * np.log(max(chances / max(0.2, 0.002 * spots), 1e4)))
-    above = quality[quality > _RAISED * least]
-    return float(np.clip(np.quantile(above, 0.2) / 2 if len(above) else 0, least, _RAISED * least))
-
-
-def _profile_widths(image: Volume, voxels: Ints, guess: Floats) -> Floats:
-    """Return the widths at half height of the median profile through ``voxels``, along each axis."""
-    profiles = []
-    for axis, n in enumerate(image.shape):
-        offsets = np.arange(int(8 * guess[axis]) + 6)
-        along = voxels[:, axis, None, None] + offsets * np.array([[-1], [1]])
-        index = [voxels[:, each, None, None] for each in range(3)]
-        index[axis] = along.clip(0, n - 1)
-        drops = image[tuple(voxels.T)][:, None] - image[tuple(index)].mean(axis=1)
-        profiles.append(np.maximum.accumulate(np.median(drops, axis=0)))
-    height = np.mean([profiles[axis][int(4 * guess[axis]) + 1] for axis in (1, 2)])
-    if height <= 0:
-        return guess
-    halves = np.array([np.interp(height / 2, profile, np.arange(len(profile))) for profile in profiles])
-    return np.where(
-        guess > 0, np.clip(halves / np.sqrt(2 * np.log(2)), NARROWEST, np.array(image.shape) / 2), 0
-    )
-
-
-def _study_noise(image: Volume, noise: Floats, widths: Floats) -> _Study:
-    """Where nothing stands out, all that the filter passes is noise."""
-    band = BandPass(widths)
-    white = float(np.median(noise * band.noise_gain(image.shape)))
-    return _Study(
-        widths, max(1.0, spread_of(band.apply(image)) / white) if white else 1.0, 0.0, 1.0, np.empty(0)
-    )
-
-
-def _study(image: Volume, noise: Floats, widths: Floats) -> _Study:
-    """Fit what stands out, and measure the noise in what is left."""
-    band = BandPass(widths)
-    response = band.apply(image)
-    white = noise * band.noise_gain(image.shape)
-    spread = spread_of(response)
-    voxels, peaks = find_peaks(
-        response, np.maximum(4 * white, min(2.5 * spread, 0.3 * response.max())), widths
-    )
-    residual = image.copy()
-    fits = fit_spots(residual, vertices(response, voxels), peaks / band.spot_gain, Model(widths))
-    typical = float(np.median(white))
-    left = spread_of(band.apply(residual)) if spread > 1.1 * typical else 0
-    grain = max(1.0, left / typical) if typical > 0 else 1.0
-    floors = grain * noise_at(noise, voxels, image.shape) * band.noise_gain(image.shape, voxels)
-    distinct = peaks > DISTINCT * floors
-    if not distinct.any():
-        return _Study(widths, grain, 0.0, 1.0, np.empty(0))
-    usual = usual_peak(peaks[distinct])
-    clear = distinct & (peaks >= usual / 2)
-    quality = peaks[distinct] / np.maximum(floors[distinct], _LEAST_NOISE * usual)
-    fitted = np.where(widths > 0, np.median(fits.widths[clear], axis=0), 0)
-    return _Study(fitted, grain, usual, _focus(residual, voxels[clear], widths), quality)
-
-
-def _focus(residual: Volume, voxels: Ints, widths: Floats) -> float:
-    """Return the power of the weights that suits how much noisier the spots' middles are than their rims."""
-
-    def variance(middles: Ints) -> float:
-        line = middles[:, None] + np.array([[0, j, i] for j in (-1, 0, 1) for i in (-1, 0, 1)])
-        values = residual.ravel()[np.ravel_multi_index(tuple(line.T), residual.shape, mode="clip")]
-        return float(np.median(values.var(axis=0, dtype=float)))
-
-    rim = np.rint(2.5 * widths * np.array([[[0, 1, 1]], [[0, -1, -1]]])).astype(np.int64)
-    outer = variance((voxels + rim).reshape(-1, 3))
-    return float(np.clip((outer / max(variance(voxels), 1e-30)) ** 0.25, 0.4, 1))
+def _study_faint(samples: Sequence[Sample], widths: Floats, fit_widths: bool) -> tuple[Study, Level]:
+    """Return the study of the filter that finds the most true spots, and its best threshold."""
+    matched = first = study(samples, BandPass(widths, MATCHED))
+    for _ in range(_WIDTH_ROUNDS if fit_widths else 0):
+        before, widths = widths, stacked_widths(samples, matched)
+        matched = study(samples, BandPass(widths, MATCHED))
+        if np.allclose(before, widths, rtol=0.1):
+            break
+    studies = study(samples, BandPass(widths, SHARP)), matched
+    best = max(((each, _best_level(samples, each)) for each in studies), key=lambda pair: pair[1].gain)
+    return best if best[1].gain > 0 else (first, _best_level(samples, first))  # noise has no widths to learn

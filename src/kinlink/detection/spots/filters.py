@@ -1,4 +1,4 @@
-"""Whole-image passes: hot pixels, and the local noise.
+"""Whole-image passes: tiles for threads, and hot pixels.
 
 Every image here is (z, y, x) in single precision. A plane has one z, and a width of 0 along it.
 """
@@ -10,13 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kinlink.core.arrays import Floats, Ints
-from kinlink.core.kernel import kernel, lean_kernel
+from kinlink.core.arrays import Ints
+from kinlink.core.kernel import lean_kernel
 from kinlink.core.parallel import parallel_map, slices
 
 Volume = NDArray[np.float32]
 
-_NOISE_BLOCK = np.array([8, 32, 32])
 _ROWS_A_TILE = 512
 _VOXELS_A_TILE = 1 << 20
 
@@ -31,6 +30,12 @@ def in_tiles(work: Callable[..., Any], image: Volume, *arguments: Any) -> list[A
     )
 
 
+def values_at(image: NDArray[Any], voxels: Ints) -> NDArray[Any]:
+    """Return the image at ``voxels``, whose last axis is z, y, x. Beyond a border it is as on the border."""
+    places = np.ravel_multi_index(tuple(voxels.T), image.shape, mode="clip")
+    return np.asarray(image.ravel()[places].T)
+
+
 def cleaned(frame: NDArray[Any], width: float = 0.6) -> Volume:
     """Return a 2D or 3D frame without hot or dead pixels, and with its median in place of NaNs.
 
@@ -42,29 +47,6 @@ def cleaned(frame: NDArray[Any], width: float = 0.6) -> Volume:
     result = np.empty_like(image)
     in_tiles(_despeckle, image, result, np.float32(max(3, 2 * np.exp(0.5 / max(width, 0.4) ** 2))))
     return result
-
-
-def least_pixel_noise(frame: NDArray[Any]) -> float:
-    """Return one count for an image of counts, since lone photons would otherwise pass for spots."""
-    return float(frame.dtype.kind in "iu" and frame.max() > 1)
-
-
-def pixel_noise(image: Volume, least: float) -> Floats:
-    """Return the spread of the noise from pixel to pixel, in blocks (Immerkær 1996). See :func:`noise_at`."""
-    sums = np.empty((*image.shape[:2], max(1, image.shape[2] // _NOISE_BLOCK[2])))
-    in_tiles(_roughness, image, sums)
-    for axis in (0, 1):
-        n = image.shape[axis]
-        count = max(1, n // _NOISE_BLOCK[axis])
-        starts = np.arange(count) * n // count
-        lengths = np.diff(starts, append=n).reshape(-1, *(1,) * (2 - axis))
-        sums = np.add.reduceat(sums, starts, axis) / lengths
-    # The stencil's weights have a norm of 6, and a normal deviate's mean size is sqrt(2 / pi).
-    return np.asarray(np.maximum(sums * np.sqrt(np.pi / 2) / 6, least))
-
-
-def noise_at(blocks: Floats, voxels: Ints, shape: tuple[int, ...]) -> Floats:
-    return np.asarray(blocks[tuple((voxels * blocks.shape // shape).T)])
 
 
 @lean_kernel
@@ -93,25 +75,3 @@ def _levelled(
     low, high, value = min(ring), max(ring), row[x]
     margin = most * (high - low)
     return np.float32(high if value > high + margin else low if value < low - margin else value)
-
-
-@kernel
-def _roughness(image: Volume, means: Floats, z0: int, z1: int, y0: int, y1: int) -> None:
-    """Average the size of the second difference along both y and x, over each block of each row."""
-    _, height, width = image.shape
-    blocks, inner = means.shape[2], width - 2
-    bend, sizes = np.empty(width, np.float32), np.empty(inner, np.float32)
-    for z in range(z0, z1):
-        for y in range(y0, y1):
-            middle = min(max(y, 1), height - 2)
-            above, row, below = image[z, middle - 1], image[z, middle], image[z, middle + 1]
-            for x in range(width):
-                bend[x] = (above[x] - row[x]) + (below[x] - row[x])
-            for x in range(inner):
-                sizes[x] = abs((bend[x] - bend[x + 1]) + (bend[x + 2] - bend[x + 1]))
-            for block in range(blocks):
-                part = sizes[block * inner // blocks : (block + 1) * inner // blocks]
-                total = np.float32(0)
-                for x in range(len(part)):
-                    total += part[x]
-                means[z, y, block] = total / len(part)

@@ -1,24 +1,44 @@
 """Finds the spots of one frame, once it is settled what they look like."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kinlink.core.arrays import Bools, Floats, Ints
-from kinlink.core.search import Forest
-from kinlink.detection.spots.band_pass import BandPass
-from kinlink.detection.spots.filters import Volume, cleaned, least_pixel_noise, noise_at, pixel_noise
-from kinlink.detection.spots.fitting import Fits, Model, fit_spots
+from kinlink.detection.blanks import blank_of, filled
+from kinlink.detection.spots.band_pass import SHARP, BandPass
+from kinlink.detection.spots.false_spots import quality_for
+from kinlink.detection.spots.filters import Volume, cleaned, values_at
+from kinlink.detection.spots.fitting import Fits, Model, fit_spots, take_out
+from kinlink.detection.spots.noise import Noise, least_pixel_noise, noise_at, pixel_noise
 from kinlink.detection.spots.pairs import split_pairs
 from kinlink.detection.spots.peaks import find_peaks, vertices
+from kinlink.detection.spots.satellites import on_ring_or_tail, stands_alone
+from kinlink.detection.spots.shapes import on_edge
+from kinlink.detection.spots.uncertainty import centre_variances
 
 Found = dict[str, NDArray[Any]]
 """The points of a frame: (``z``,) ``y``, ``x`` and what was measured, as columns."""
 
-_SAME_SPOT = 1.5  # widths: two fits this close share one spot
-_HALO, _HALO_SHARE = 5.0, 0.15  # within so many widths of a spot, one this much fainter is its ring or tail
+_CLEAR_MISFIT = 1.35  # times the noise: more than the few pixels of a window give by chance
+_EDGE_MISFIT = 0.12  # of the height: less than this is no step's
+_BESIDE_BLANK = 1.5  # widths, within which the mirrored data double the variance of the noise
+
+
+class Spots(NamedTuple):
+    fits: Fits
+    quality: Floats
+    variances: Floats
+    """Of the centre, along z, y and x."""
+
+    def take(self, which: NDArray[Any]) -> "Spots":
+        return Spots(self.fits.take(which), self.quality[which], self.variances[which])
+
+    def join(self, others: "Spots") -> "Spots":
+        rest = (np.concatenate(both) for both in zip(self[1:], others[1:], strict=True))
+        return Spots(self.fits.join(others.fits), *rest)
 
 
 @dataclass(frozen=True)
@@ -30,50 +50,111 @@ class SpotFinder:
     dark: bool
     threshold: float
     """The least quality: the filtered height of a spot over the filtered noise around it."""
-    grain: float = 1.0
-    """How much stronger the noise is at the size of a spot than the noise of single pixels suggests."""
-    least_noise: float = 0.0
-    """A floor under the filtered noise, without which a clean image would show every ripple as a spot."""
+    significance: float = 0.0
+    """The least significance, which asks for more quality where there is little light."""
+    noise: Noise = Noise()  # noqa: RUF009 (a tuple)
     focus: float = 0.55
     """See :class:`Model`."""
+    scales: tuple[float, float] = SHARP
+    """See :class:`BandPass`."""
+    larger: "SpotFinder | None" = None
+    """The finder of a second, larger size."""
 
     def __call__(self, frame: NDArray[Any]) -> Found:
-        image = cleaned(frame, min(self.widths[1:]))
+        blank = blank_of(frame)
+        image = cleaned(filled(frame, blank), min(self.widths[1:]))
         if self.dark:
             np.negative(image, out=image)
-        fits, quality = self._measure(image, pixel_noise(image, least_pixel_noise(frame)) * self.grain)
-        axes = slice(3 - frame.ndim, 3)
-        centres = fits.centres.clip(-0.5, np.array(image.shape) - 0.5)
-        volumes = fits.widths[:, axes].prod(axis=1)
-        found = dict(zip("zyx"[axes], centres.T[axes], strict=True)) | {
-            "brightness": fits.heights * volumes * (2 * np.pi) ** (frame.ndim / 2),
-            "size": volumes ** (1 / frame.ndim),
-            "quality": quality,
-        }
-        order = np.lexsort(centres.T[::-1])
-        return {name: values[order] for name, values in found.items()}
+        blocks = pixel_noise(image, least_pixel_noise(frame))
+        blank = None if blank is None else blank.reshape(image.shape)
+        if self.larger is None:
+            return _columns(self.measure(image, blocks, blank), frame.shape)
+        large = self.larger.measure(self.without_small(image, blocks, self.larger.widths), blocks, blank)
+        large = large.take(~self._are_small(large.fits, self.larger.widths))
+        take_out(image, large.fits, 1.4 * np.array(self.larger.widths))
+        return _columns(self.measure(image, blocks, blank).join(large), frame.shape)
 
-    def _measure(self, image: Volume, blocks: Floats) -> tuple[Fits, Floats]:
-        """Return the bright spots of a cleaned image, whose noise is ``blocks``, and their quality."""
-        band = BandPass(np.array(self.widths))
-        floors = self.threshold * np.maximum(blocks * band.noise_gain(image.shape), self.least_noise)
+    def without_small(self, image: Volume, blocks: Floats, larger: tuple[float, ...]) -> Volume:
+        """Return a copy of the image without the spots that are nearer to this size than to ``larger``."""
+        fits, rest = self.measure(image.copy(), blocks).fits, image.copy()
+        take_out(rest, fits.take(self._are_small(fits, larger)), np.array(self.widths))
+        return rest
+
+    def measure(self, image: Volume, blocks: Floats, blank: Bools | None = None) -> Spots:
+        """Return the bright spots of a cleaned image, whose noise is ``blocks``, and use the image up."""
+        band, noise = BandPass(np.array(self.widths), self.scales), self.noise
+        blocks, central = blocks * noise.grain, band.noise_gain(image.shape)
         response = band.apply(image)
-        voxels, peaks = find_peaks(response, floors, band.widths)
-        starts, heights = vertices(response, voxels), peaks / band.spot_gain
-        model = Model(band.widths, self.focus)
+        voxels, peaks = find_peaks(
+            response, self.threshold * np.maximum(blocks * central, noise.least), band.widths
+        )
+        spreads, gains = noise_at(blocks, voxels, image.shape), band.noise_gain(image.shape, voxels)
+        if blank is not None:
+            gains = gains * _blank_factors(blank, voxels, band.widths)
+        skewness = noise.skew / np.maximum(spreads, 1e-30) * band.skew_gain * np.minimum(gains / central, 2)
+        filtered, starts = np.maximum(spreads * gains, noise.least), vertices(response, voxels)
+        floors = np.maximum(
+            self.threshold * filtered, quality_for(self.significance, skewness) * spreads * gains
+        )
+        kept = (peaks >= floors) & ~on_ring_or_tail(response, band, starts, peaks, floors)
+        voxels, starts, peaks, spreads, gains = (
+            each[kept] for each in (voxels, starts, peaks, spreads, gains)
+        )
+
+        heights, model = peaks / band.spot_gain, Model(band.widths, self.focus)
         fits = fit_spots(image, starts, heights, model)
-        # The misfit stands in for the noise where that is higher than its block's, as on a bright patch.
-        noise = np.maximum(noise_at(blocks, voxels, image.shape), 0.9 * fits.misfits)
-        quality = peaks / np.maximum(noise * band.noise_gain(image.shape, voxels), self.least_noise)
+        # The misfit stands in for the noise where it is clearly the larger, as on a bright patch or an edge.
+        misfits = _without_photon_noise(fits, model, noise.gain)
+        poor = misfits > _CLEAR_MISFIT * spreads / noise.grain
+        misfits = np.where(misfits > _CLEAR_MISFIT * spreads, 0.9 * misfits, spreads)
+        quality = peaks / np.maximum(misfits * gains, noise.least)
+        spreads = np.minimum(misfits, _CLEAR_MISFIT * spreads)  # a misfit of shape alone moves no centre
         kept = (quality >= self.threshold) & _fitted_well(fits, voxels, heights, image.shape)
-        kept[kept] = _stands_alone(fits.centres[kept] / np.maximum(band.widths, 1), peaks[kept])
-        fits, quality = fits.take(kept), quality[kept]
+        if (poor := kept & poor & (fits.misfits > _EDGE_MISFIT * fits.heights)).any():
+            kept[poor] = ~on_edge(image, fits.take(poor), band.widths)
+        kept[kept] = stands_alone(fits.centres[kept] / np.maximum(band.widths, 1), peaks[kept])
+        fits, quality, spreads = fits.take(kept), quality[kept], spreads[kept]
+
         pairs, halves = split_pairs(image, starts[kept], fits, quality, model)
         single = np.delete(np.arange(len(quality)), pairs)
         shared = (quality[pairs] / fits.heights[pairs]).repeat(2) * halves.heights
-        fits = Fits(*map(np.concatenate, zip(fits.take(single), halves, strict=True)))
-        quality = np.concatenate((quality[single], shared))
-        return fits.take(quality >= self.threshold), quality[quality >= self.threshold]
+        fits, quality = fits.take(single).join(halves), np.concatenate((quality[single], shared))
+        spreads = np.concatenate((spreads[single], spreads[pairs].repeat(2)))
+        spots = Spots(fits, quality, centre_variances(fits, model, spreads, noise.gain))
+        return spots.take(quality >= self.threshold)
+
+    def _are_small(self, fits: Fits, larger: tuple[float, ...]) -> Bools:
+        between = np.sqrt(np.prod(self.widths[1:]) * np.prod(larger[1:]))
+        return np.asarray(fits.widths[:, 1:].prod(axis=1) < min(between, 1.6**2 * np.prod(self.widths[1:])))
+
+
+def _columns(spots: Spots, shape: tuple[int, ...]) -> Found:
+    ndim, fits = len(shape), spots.fits
+    centres = fits.centres[:, -ndim:].clip(-0.5, np.array(shape) - 0.5)
+    volumes = fits.widths[:, -ndim:].prod(axis=1)
+    found = dict(zip("zyx"[-ndim:], centres.T, strict=True)) | {
+        "brightness": fits.heights * volumes * (2 * np.pi) ** (ndim / 2),
+        "size": volumes ** (1 / ndim),
+        "quality": spots.quality,
+        "uncertainty": np.sqrt(spots.variances[:, 1:].mean(axis=1)),
+    }
+    if ndim == 3:
+        found["uncertainty_z"] = np.sqrt(spots.variances[:, 0])
+    order = np.lexsort(centres.T[::-1])
+    return {name: values[order] for name, values in found.items()}
+
+
+def _blank_factors(blank: Bools, voxels: Ints, widths: Floats) -> Floats:
+    """Return how much more noise each peak has for lying beside the blank. Inside it, none can count."""
+    steps = np.diag(np.ceil(_BESIDE_BLANK * widths).astype(np.int64))
+    beside = values_at(blank, voxels[:, None] + np.vstack((steps, -steps))).any(axis=1)
+    return np.asarray(np.where(values_at(blank, voxels), 1e30, np.where(beside, np.sqrt(2), 1)))
+
+
+def _without_photon_noise(fits: Fits, model: Model, gain: float) -> Floats:
+    """Return the misfit that the spot's own light does not explain."""
+    mean_light = fits.heights * 0.36 ** np.count_nonzero(model.widths)  # a Gaussian's mean over its window
+    return np.asarray(np.sqrt(np.maximum(fits.misfits**2 - gain * mean_light, 0)))
 
 
 def _fitted_well(fits: Fits, voxels: Ints, heights: Floats, shape: tuple[int, ...]) -> Bools:
@@ -81,14 +162,3 @@ def _fitted_well(fits: Fits, voxels: Ints, heights: Floats, shape: tuple[int, ..
     inside = (fits.centres > -1) & (fits.centres < shape)
     near = abs(fits.centres - voxels) < 2 * fits.widths + 0.5
     return np.asarray((fits.heights > 0.25 * heights) & (inside & near).all(axis=1))
-
-
-def _stands_alone(centres: Floats, peaks: Floats) -> Bools:
-    """Tell which spots are not a part of a higher one. They come highest first, and ``centres`` in widths."""
-    alone = np.ones(len(centres), bool)
-    forest = Forest.of(centres)
-    near = forest.within(centres, _HALO)
-    higher, lower = forest.rows[near.targets], near.sources
-    part = (near.squared < _SAME_SPOT**2) | (peaks[lower] < _HALO_SHARE * peaks[higher])
-    alone[lower[part & (higher < lower)]] = False
-    return alone

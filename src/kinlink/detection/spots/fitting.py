@@ -62,6 +62,9 @@ class Fits(NamedTuple):
     def take(self, which: NDArray[Any]) -> "Fits":
         return Fits(*(values[which] for values in self))
 
+    def join(self, others: "Fits") -> "Fits":
+        return Fits(*map(np.concatenate, zip(self, others, strict=True)))
+
 
 class _Scratch(NamedTuple):
     curves: Floats
@@ -105,8 +108,18 @@ def put_back(residual: Volume, starts: Floats, fits: Fits, widths: Floats) -> No
     _sweep(residual, windows, Model(widths), negated, np.zeros(0), spots, True, scratch)
 
 
+def take_out(image: Volume, fits: Fits, widths: Floats) -> None:
+    """Subtract spots that were fitted in another copy of the image."""
+    put_back(image, fits.centres, fits._replace(heights=-fits.heights), widths)
+
+
+def window_reach(widths: Floats) -> Ints:
+    """Return how many voxels to either side of a spot its fit sees."""
+    return np.asarray(np.ceil(_WINDOW * widths - 0.3), np.int64)
+
+
 def _workspace(image: Volume, centres: Floats, widths: Floats) -> tuple[Ints, _Scratch]:
-    reach = np.ceil(_WINDOW * widths - 0.3).astype(np.int64)
+    reach = window_reach(widths)
     voxels = np.rint(centres).clip(0, np.array(image.shape) - 1)
     windows = np.stack((np.maximum(voxels - reach, 0), np.minimum(voxels + reach + 1, image.shape)), 2)
     curves = np.zeros((3, 5, 2 * reach.max() + 1))

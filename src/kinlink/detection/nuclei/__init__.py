@@ -1,0 +1,1 @@
+"""Tells fluorescent nuclei from spots, and segments them."""

@@ -1,0 +1,140 @@
+"""Learns whether a frame shows nuclei, and their usual size and height."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from kinlink.core.arrays import Floats, Ints
+from kinlink.detection.blanks import blank_of, filled
+from kinlink.detection.nuclei.likeness import Likeness, likeness
+from kinlink.detection.nuclei.morphology import binned, dilated, eroded
+from kinlink.detection.nuclei.scales import SMALLEST_RADIUS, likely_radii
+from kinlink.detection.nuclei.segmenter import LEAST_DATA, MOST_SMOOTHING, Segmentation, Segmenter
+from kinlink.detection.spots.band_pass import BandPass, blurred
+from kinlink.detection.spots.filters import cleaned, values_at
+from kinlink.detection.spots.peaks import find_peaks
+from kinlink.detection.spots.scale_estimate import FINEST, spread_of, usual_peak
+from kinlink.formats.images.pixels import Image
+
+_SAMPLE = {2: np.array([0, 20.0, 20.0]), 3: np.array([7.0, 10.0, 10.0])}  # radii across, at first
+_ENOUGH = 6  # nuclei in a sample
+_ROUNDS = 5
+_SETTLED = 1.25  # the ratio of the radii tried and found
+_ASTRAY = 3.0  # the ratio of the radii found and first guessed
+
+_LEAST_STEEPNESS = 1.0
+_LEAST_OVALNESS = 0.88, 0.94  # of enough objects, and of a few
+_MOST_ELONGATION = 2.8
+_LEAST_CLARITY = 4.0
+
+_FOCI_SAMPLE = np.array([16, 160, 160])  # voxels
+_FOCUS = 4.5  # times the texture around it
+_FAINTEST_FOCUS, _BRIGHT_FOCUS = 0.06, 2.0  # times the height of its nucleus
+_FEWEST_FOCI = 3
+_FEW_NUCLEI = 2
+
+
+class Trial(NamedTuple):
+    """What was made of one size."""
+
+    segmenter: Segmenter
+    likeness: Likeness
+    are_nuclei: bool
+
+
+def try_nuclei(frame: Image) -> Trial | None:
+    """Try each likely size on a frame until one gives nuclei, or else return the likeliest one's trial."""
+    frame, first = filled(frame, blank_of(frame, LEAST_DATA)), None
+    for radius in likely_radii(frame):
+        trial = _settle(frame.reshape(-1, *frame.shape[-2:]), radius)
+        if trial and trial.are_nuclei:
+            return trial
+        first = first or trial
+    return first
+
+
+def agreed(trials: Sequence[Trial]) -> Segmenter:
+    """Return one segmenter for a movie: of the frames' usual size, and for the dimmest of them."""
+    each = [trial.segmenter for trial in trials]
+    radii = np.average(
+        [one.radii for one in each], axis=0, weights=[trial.likeness.n_objects for trial in trials]
+    )
+    return Segmenter(
+        tuple(radii.tolist()), min(one.usual for one in each), max(one.smoothing for one in each)
+    )
+
+
+def _settle(frame: Image, radius: float) -> Trial | None:
+    """Segment with what the last round found, until that stays."""
+    segmenter = Segmenter((min(radius, len(frame) / 2) * (len(frame) > 1), radius, radius))
+    middle, span = _busiest_place(frame, radius), _SAMPLE[2 + (len(frame) > 1)]
+    for rounds_left in reversed(range(_ROUNDS)):
+        tried, factors = segmenter, segmenter.binning(frame.shape)
+        part = _around(frame, middle, span * tried.radii)
+        found = tried.segment(binned(cleaned(part), factors), factors)
+        if not found.labels.any():
+            if tried.smoothing == MOST_SMOOTHING or not rounds_left:
+                return None
+            segmenter = Segmenter(tried.radii, smoothing=MOST_SMOOTHING)
+            continue
+        like = likeness(found)
+        segmenter = tried.refined(like.radii * factors, like.height, found.noise)
+        if not (max(SMALLEST_RADIUS, radius / _ASTRAY) < segmenter.radii[2] < radius * _ASTRAY):
+            return Trial(segmenter, like, False)
+        ratios = [
+            *(np.add(segmenter.radii, 1) / np.add(tried.radii, 1)),
+            segmenter.smoothing / tried.smoothing,
+        ]
+        if like.n_objects < _ENOUGH and part.size < frame.size and like.steepness > _LEAST_STEEPNESS:
+            span = 2 * span
+        elif np.abs(np.log(ratios)).max() < np.log(_SETTLED):
+            break
+    are_nuclei = (
+        like.steepness > _LEAST_STEEPNESS
+        and like.ovalness > _LEAST_OVALNESS[like.n_objects < _ENOUGH]
+        and like.elongation < _MOST_ELONGATION
+        and like.clarity > _LEAST_CLARITY
+        and 2 * segmenter.radii[2] < min(frame.shape[1:])
+    )
+    return Trial(segmenter, like, are_nuclei and not _hold_spots(part, factors, found, like))
+
+
+def _hold_spots(part: Image, factors: Ints, found: Segmentation, like: Likeness) -> bool:
+    """Tell whether the objects are only the ground of spots: bright foci, or molecules in a cell or two."""
+    size = np.minimum(_FOCI_SAMPLE, part.shape)
+    starts = (like.middle * factors - size // 2).astype(np.int64).clip(0, part.shape - size)
+    image = cleaned(part[tuple(map(slice, starts, starts + size))])
+    band = BandPass(FINEST * np.array([len(image) > 1, 1, 1]))
+    response = band.apply(image)
+    interior = (found.labels > 0).astype(np.float32)
+    reach = np.ceil(3 * band.widths / factors) * (0, 1, 1)
+    # An outline makes only low peaks, but it bends around a bright focus.
+    interior = dilated(interior, reach) if like.n_objects > _FEW_NUCLEI else eroded(interior, reach)
+    places = np.ix_(
+        *((start + np.arange(n)) // factor for start, n, factor in zip(starts, size, factors, strict=True))
+    )
+    inside = np.pad(interior, (0, 1))[places] > 0
+    if not inside.any():
+        return False
+    least = max(_FOCUS * spread_of(response[inside]), _FAINTEST_FOCUS * like.height * band.spot_gain)
+    voxels, peaks = find_peaks(response, np.full((1, 1, 1), least), band.widths)
+    peaks = peaks[values_at(inside, voxels)]
+    bright = usual_peak(peaks) > _BRIGHT_FOCUS * like.height * band.spot_gain
+    return len(peaks) >= _FEWEST_FOCI and (bright or like.n_objects <= _FEW_NUCLEI)
+
+
+def _around(frame: Image, middle: Ints, size: Floats) -> Image:
+    lengths = np.minimum(np.ceil(size).clip(1), frame.shape).astype(np.int64)
+    starts = (middle - lengths // 2).clip(0, frame.shape - lengths)
+    return frame[tuple(map(slice, starts, starts + lengths))]
+
+
+def _busiest_place(frame: Image, radius: float) -> Ints:
+    """Return a place with objects around it, which the middle of a sparse frame may lack."""
+    step = max(1, min(int(radius), min(frame.shape[1:]) // 2) // 3)
+    coarse = np.nan_to_num(binned(frame[:: len(frame) // 8 + 1, ::step, ::step], np.array([1, 3, 3])))
+    widths = np.array([0, 1.5, 1.5])
+    excess = np.sqrt(np.maximum(coarse - blurred(coarse, widths), 0))
+    place = np.unravel_index(blurred(excess, 3 * widths).argmax(), coarse.shape)
+    return np.asarray((np.array(place) + 0.5) / coarse.shape * frame.shape, np.int64)

@@ -1,0 +1,131 @@
+"""The camera's noise: its spread in each part of a frame, its skew, and how it grows with the light."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from kinlink.core.arrays import Floats, Ints
+from kinlink.core.kernel import kernel, lean_kernel
+from kinlink.detection.spots.filters import Volume, in_tiles, values_at
+from kinlink.detection.spots.fitting import Fits
+
+_NOISE_BLOCK = np.array([8, 32, 32])
+_BLOCK_CHANCE = 0.1  # a block that differs less than this from its neighbours shares their noise
+_PIXELS_STUDIED = 30_000
+_WILDEST = 30.0  # spreads: a pixel further out is a cosmic ray, and counts as this
+_CAMERA_ALONE = (1.1, 1.25)  # the ratio of two variances, from sure to not at all
+_PATCH = np.array([[[0, j, i] for i in range(-2, 3)] for j in range(-2, 3)])
+
+
+class Noise(NamedTuple):
+    """What is learnt once of a movie's noise. Its spread is measured in each frame."""
+
+    grain: float = 1.0
+    """How much stronger the noise is at the size of a spot than the noise of single pixels suggests."""
+    skew: float = 0.0
+    """The third moment over the variance, in counts. It is 0 for normal noise, the counts that a photon
+    gives for Poisson noise, and three times those for an EMCCD, whatever the level of light."""
+    gain: float = 0.0
+    """The variance that each count of a spot's own light adds."""
+    least: float = 0.0
+    """A floor under the filtered noise, without which a clean image would show every ripple as a spot."""
+
+
+def least_pixel_noise(frame: NDArray[Any]) -> float:
+    """Return one count for an image of counts, since lone photons would otherwise pass for spots."""
+    return float(frame.dtype.kind in "iu" and frame.max() > 1)
+
+
+def pixel_noise(image: Volume, least: float) -> Floats:
+    """Return the spread of the noise from pixel to pixel, in blocks (Immerkær 1996). See :func:`noise_at`."""
+    sums = np.empty((*image.shape[:2], max(1, image.shape[2] // _NOISE_BLOCK[2])))
+    in_tiles(_roughness, image, sums)
+    for axis in (0, 1):
+        n = image.shape[axis]
+        count = max(1, n // _NOISE_BLOCK[axis])
+        starts = np.arange(count) * n // count
+        lengths = np.diff(starts, append=n).reshape(-1, *(1,) * (2 - axis))
+        sums = np.add.reduceat(sums, starts, axis) / lengths
+    # The stencil's weights have a norm of 6, and a normal deviate's mean size is sqrt(2 / pi).
+    own = sums * np.sqrt(np.pi / 2) / 6
+    around = ndimage.uniform_filter(own, 3)
+    return np.asarray(np.maximum(np.where(abs(own - around) < _BLOCK_CHANCE * around, around, own), least))
+
+
+def noise_at(blocks: Floats, voxels: Ints, shape: tuple[int, ...]) -> Floats:
+    return np.asarray(blocks[tuple((voxels * blocks.shape // shape).T)])
+
+
+def noise_shape(image: Volume, blocks: Floats) -> tuple[float, float]:
+    """Return the skew of the noise, and by how much its long tails raise its spread above ``blocks``."""
+    stride = image.size // _PIXELS_STUDIED + 1
+    count, squares, cubes, rough, scaled = _moments(image, blocks, stride)
+    if squares == 0 or rough == 0:
+        return 0.0, 1.0
+    # A pixel less the mean of four neighbours has 5/4 of its variance and 15/16 of its third moment.
+    skew, long_tails = max(0.0, cubes / squares * 4 / 3), max(1.0, float(np.sqrt(scaled / count)))
+    # Both differences give one variance for a camera's noise. A crowd of spots raises the first.
+    trust = float(np.interp(squares * 4 / 5 / rough, _CAMERA_ALONE, (1, 0)))
+    return trust * skew, 1 + trust * (long_tails - 1)
+
+
+def photon_gain(residual: Volume, fits: Fits, spreads: Floats) -> float:
+    """Return the variance for each count of light, from the roughness that is left under fitted spots."""
+    patches = values_at(residual, np.rint(fits.centres).astype(np.int64)[:, None, None] + _PATCH)
+    variances = (np.diff(np.diff(patches.astype(float), 2, axis=1), 2, axis=2) ** 2).mean(axis=(1, 2)) / 36
+    # Those differences weigh the pixels about as a Gaussian of width 1 would.
+    light = fits.heights * (fits.widths[:, 1:] / np.hypot(fits.widths[:, 1:], 1)).prod(axis=1)
+    gains = (variances - spreads**2) / light
+    return max(0.0, float(np.minimum(gains, 10 * np.median(abs(gains))).mean()))
+
+
+@lean_kernel
+def _moments(image: Volume, blocks: Floats, stride: int) -> tuple[float, float, float, float, float]:
+    """Sum powers of the noise over some rows, where the image is flat.
+
+    Flatness is judged from other pixels than those measured, so that it leaves out spots but no noise.
+    """
+    depth, height, width = image.shape
+    count = squares = cubes = rough = scaled = 0.0
+    for line in range(0, depth * (height - 10), stride):
+        z, y = line // (height - 10), line % (height - 10) + 5
+        plane = image[z]
+        spreads = blocks[z * blocks.shape[0] // depth, y * blocks.shape[1] // height]
+        for x in range(5, width - 5):
+            spread = spreads[x * len(spreads) // width]
+            near = plane[y - 2, x] + plane[y + 2, x] + plane[y, x - 2] + plane[y, x + 2]
+            far = plane[y - 5, x] + plane[y + 5, x] + plane[y, x - 5] + plane[y, x + 5]
+            if abs(near - far) < 3 * spread:
+                sides = plane[y - 1, x] + plane[y + 1, x] + plane[y, x - 1] + plane[y, x + 1]
+                corners = (
+                    plane[y - 1, x - 1] + plane[y - 1, x + 1] + plane[y + 1, x - 1] + plane[y + 1, x + 1]
+                )
+                excess = min(max(plane[y, x] - sides / 4, -_WILDEST * spread), _WILDEST * spread)
+                count, squares, cubes = count + 1, squares + excess**2, cubes + excess**3
+                second = min(abs(4 * plane[y, x] - 2 * sides + corners) / 6, _WILDEST * spread)
+                rough, scaled = rough + second**2, scaled + (second / spread) ** 2
+    return count, squares, cubes, rough, scaled
+
+
+@kernel
+def _roughness(image: Volume, means: Floats, z0: int, z1: int, y0: int, y1: int) -> None:
+    """Average the size of the second difference along both y and x, over each block of each row."""
+    _, height, width = image.shape
+    blocks, inner = means.shape[2], width - 2
+    bend, sizes = np.empty(width, np.float32), np.empty(inner, np.float32)
+    for z in range(z0, z1):
+        for y in range(y0, y1):
+            middle = min(max(y, 1), height - 2)
+            above, row, below = image[z, middle - 1], image[z, middle], image[z, middle + 1]
+            for x in range(width):
+                bend[x] = (above[x] - row[x]) + (below[x] - row[x])
+            for x in range(inner):
+                sizes[x] = abs((bend[x] - bend[x + 1]) + (bend[x + 2] - bend[x + 1]))
+            for block in range(blocks):
+                part = sizes[block * inner // blocks : (block + 1) * inner // blocks]
+                total = np.float32(0)
+                for x in range(len(part)):
+                    total += part[x]
+                means[z, y, block] = total / len(part)
