@@ -18,10 +18,12 @@ from .analysis.scores import score as score
 from .api.corrections import correct as correct
 from .api.corrections import save_corrections as save_corrections
 from .api.match import match as match
+from .api.match import match_frames as match_frames
 from .api.saved import SavedTracks as SavedTracks
 from .api.saved import load as load
 from .api.stream import track_to_file as track_to_file
 from .api.track import track as track
+from .core.dense_field import DenseField as DenseField
 from .core.errors import ForkedProcess as ForkedProcess
 from .core.errors import InvalidCost as InvalidCost
 from .core.errors import InvalidGate as InvalidGate

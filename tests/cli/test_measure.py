@@ -101,7 +101,7 @@ def test_populations_are_printed_unasked_where_one_coefficient_does_not_fit(mole
 
 @pytest.mark.parametrize(
     ("table", "label"),
-    [("jumps", "jump length"), ("msd", "lag time"), ("cycles", "lineage"), ("tracks", "x (um)")],
+    [("jumps", "jump length"), ("msd", "lag time"), ("cycles", "lineage"), ("tracks", "x (µm)")],
 )
 def test_the_plot_suits_the_table(molecules, table, label):
     assert main(f"measure molecules.parquet --table {table} --plot a.svg".split()) == 0

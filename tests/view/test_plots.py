@@ -28,7 +28,7 @@ def test_every_link_is_drawn_in_physical_units_on_the_callers_axes(ax, colour):
     assert kl.plot_tracks(tracks, ax, plane="xz", colour=colour, lw=2) is ax
     places = truth.points.positions[:, [2, 0]] * [1, 3]
     assert strokes(ax, 2) == {tuple(link.ravel()) for link in places[truth.edges]}
-    assert (ax.get_xlabel(), ax.get_ylabel(), ax.yaxis_inverted()) == ("x", "z", True)
+    assert (ax.get_xlabel(), ax.get_ylabel(), ax.yaxis_inverted()) == ("x (µm)", "z (µm)", True)
 
 
 def test_3d_axes_get_3d_tracks():

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kinlink.analysis.fits.wording import Units
 from kinlink.analysis.movies import is_real
 from kinlink.analysis.paths import check_tracks
 from kinlink.core.errors import InvalidOption
@@ -45,7 +46,7 @@ def plot_tracks(
     )
     colouring.draw(ax, places[tracks.edges], tracks.edges[:, 1], style, 0.8)
     colouring.mark(ax, places[ends], ends, style)
-    unit = literal(f" ({points.unit})") if points.unit else ""
+    unit = literal(f" ({Units.of(points).length})") if points.unit else ""
     ax.set(aspect="equal", **{f"{side}label": axis + unit for side, axis in zip("xyz", plane, strict=False)})
     ax.yaxis.set_inverted(True)
     return ax
