@@ -244,6 +244,31 @@ def test_the_command_streams_a_large_file_if_it_can(monkeypatch, capsys):
     assert main(["track", "in.parquet", "--stream", "-o", "d.xml"]) == 2
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda table: table.with_columns(Metadata_Frame=0).rename({"frame": "Metadata_Time"}),
+        lambda table: table.with_columns(z=3.5),
+        lambda table: table.with_columns(z=(pl.col("frame") > 30) * 1.0),
+        lambda table: table.with_columns(frame=pl.col("frame") * 10 + 100, time=pl.col("frame") * 0.5),
+        lambda table: pl.concat([each.with_columns(batch=n) for n, each in enumerate((table, crowd(1)))]),
+    ],
+)
+def test_streaming_that_was_not_asked_for_gives_what_memory_gives(monkeypatch, change):
+    monkeypatch.setattr(streams, "MANY_ROWS", 100)
+    change(crowd()).write_parquet("in.parquet")
+    statuses = [
+        main(f"track in.parquet --method flow -o {words}".split()) for words in ("a.csv", "b.csv --no-stream")
+    ]
+    assert statuses[0] == statuses[1]
+    assert statuses[0] or Path("a.csv").read_text() == Path("b.csv").read_text()
+
+
+def test_a_stream_with_next_to_no_links_says_so():
+    with pytest.warns(kl.KinlinkWarning, match="No links were made between 9 points"):
+        kl.track_to_file(iter([[[0, 99 * t]] for t in range(9)]), "out.csv", kl.Assignment(max_distance=1))
+
+
 GROWTH = """
 import resource, numpy as np, kinlink as kl
 start = np.random.default_rng(0).uniform(0, 300, (1000, 2))

@@ -7,6 +7,7 @@ from typing import Any
 
 from narwhals.dependencies import is_into_dataframe
 
+from kinlink.api.few_links import FEW_LINKS, cause_in_time, warn_of_count
 from kinlink.api.inputs import plans_for
 from kinlink.core.errors import NeedsWholeMovie
 from kinlink.core.method import Method
@@ -41,7 +42,20 @@ def track_to_file(
     """
     with running(workers, progress):
         stream = open_stream(source, {"spacing": spacing, **options})
-        return stream_to_file(stream, Path(output).expanduser(), as_tracker(method), executor, block_size)
+        return run_stream(stream, Path(output).expanduser(), as_tracker(method), executor, block_size)
+
+
+def run_stream(
+    stream: Stream, output: Path, method: Method, executor: Executor | None, block_size: int = BLOCK_SIZE
+) -> Streamed:
+    """Write the tracks, and say so if there are next to no links."""
+    result = stream_to_file(stream, output, method, executor, block_size)
+    if result.n_points and result.n_links <= FEW_LINKS * result.counts[1:].sum():
+        cause = cause_in_time(result.frames, stream.layout.like)
+        warn_of_count(
+            result.n_links, result.n_points, cause or "Check the time column, the spacing and max_distance."
+        )
+    return result
 
 
 def open_stream(source: Source, options: Mapping[str, Any]) -> Stream:

@@ -13,6 +13,7 @@ from kinlink.core.points import Points
 from kinlink.detection.detector import Plan
 from kinlink.formats.files import handler
 from kinlink.formats.safe_write import check_destination, replacing
+from kinlink.formats.tables.track_table import table_from_points
 
 _ENDINGS = (".csv", ".parquet")
 
@@ -48,8 +49,6 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _save(points: Points, path: Path) -> None:
-    """The spacing goes in columns, as it does in a table of tracks."""
-    sizes = zip(points.axes, points.spacing or (), strict=False)
-    table = points.table.with_columns(**{f"spacing_{axis}": size for axis, size in sizes})
+    table, record = table_from_points(points)
     with replacing(path, points.sources) as draft:
-        handler(path, "write_table")(table, draft)
+        handler(path, "write_table")(table, draft, record)

@@ -39,8 +39,8 @@ def streamed(
         or not (arguments.stream or _is_large(source, plans, executor))
     ):
         return False
-    from kinlink.api.stream import open_stream
-    from kinlink.streaming.run import check_streamable, stream_to_file
+    from kinlink.api.stream import open_stream, run_stream
+    from kinlink.streaming.run import check_streamable
     from kinlink.streaming.sources import stream_of_images
 
     try:
@@ -56,7 +56,7 @@ def streamed(
     like = stream.layout.like
     say(f"Streaming {name_of(source)}", like.notes if stream.index is None else describe(like, stream.index))
     started = time.perf_counter()
-    result = stream_to_file(stream, output, method, executor)
+    result = run_stream(stream, output, method, executor)
     say(f"Tracked with {method.name} in {time.perf_counter() - started:.2f} s", result.summary())
     say(f"Wrote {output}")
     return True

@@ -13,7 +13,7 @@ import numpy as np
 
 from kinlink.core.arrays import Floats, Ints, as_floats
 from kinlink.core.errors import InvalidInput
-from kinlink.core.times import number_frames
+from kinlink.core.times import WELL_FILLED, number_frames
 
 _DIGITS = re.compile(r"[0-9]+")
 _DECIMAL = re.compile(r"[0-9]+\.[0-9]+")
@@ -93,7 +93,8 @@ def _ranks(times: Floats) -> Ints:
 
 def _on_a_step(times: Floats, *, counted: bool) -> Timing | None:
     with suppress(InvalidInput):
-        frames = number_frames(times - times.min(), counted=counted)[0]
+        # Each time has a file, so none is there by chance as a lone molecule's may be.
+        frames = number_frames(times - times.min(), counted=counted, counts=WELL_FILLED)[0]
         gaps = np.diff(np.sort(frames))
         if len(gaps) == 0 or (gaps.min() > 0 and np.quantile(gaps, 0.25) <= _MOST_FRAMES_APART):
             return Timing(frames - int(frames.min()))

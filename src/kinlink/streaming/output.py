@@ -29,6 +29,6 @@ def write_blocks(blocks: Blocks, path: Path) -> None:
     piece = path.with_name(f"piece-{path.name}")
     with path.open("wb") as whole:
         for table in tables:
-            text.write_table(table, piece, header=table is first)
+            text.write_table(table, piece, record, header=table is first)
             with piece.open("rb") as written:
                 shutil.copyfileobj(written, whole)

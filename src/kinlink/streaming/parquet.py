@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -13,42 +14,58 @@ import pyarrow.parquet as pq
 from kinlink.core.arrays import Floats, as_floats, as_ints
 from kinlink.core.errors import InvalidInput, NeedsWholeMovie
 from kinlink.core.parallel import report
+from kinlink.core.points import Points
+from kinlink.core.tables import read_numbers
 from kinlink.core.times import number_frames
 from kinlink.formats.limits import check_width, parsing
-from kinlink.formats.reading import NONE, Reading
-from kinlink.formats.tables.column_names import find_columns
+from kinlink.formats.reading import NONE, Reading, Sheet, spelled
+from kinlink.formats.tables.column_names import DEPTHS, Roles, find_columns, matching
 from kinlink.formats.tables.columns import points_from_table
+from kinlink.formats.tables.groups import find_movies
 from kinlink.formats.tables.parquet import scan
+from kinlink.formats.tables.time_columns import number_images
 from kinlink.streaming.blocks import INPUT_ROW, Block, Layout
 from kinlink.streaming.sources import Stream, are_plain, refuse_several_movies, runs_of, without_rows
 from kinlink.streaming.work import Work, key_of, key_of_files
 
 _ROWS_A_BATCH = 1 << 20
+_ROWS_JUDGED = 30_000
+_FRAMES_JUDGED = 3
 
 
 def stream_of_parquet(path: Path, options: Mapping[str, Any]) -> Stream:
     reading, path = Reading.of(options), path.resolve()
+
+    @cache
+    def varies(name: str) -> bool:
+        return _other_value(path, name) is not None
+
     with parsing(path, "Parquet"):
         check_width(len(schema := scan(path).collect_schema()))
-        roles = find_columns(schema.names(), reading)
+        roles = find_columns(schema.names(), reading, varies)
         if reading.column_names or roles.time is None or not schema[roles.time].is_numeric():
             raise NeedsWholeMovie(
                 f"Streaming needs a numeric time column under its own name, which {path} lacks."
             )
-        refuse_several_movies(schema.names(), reading, lambda name: _other_value(path, name) is not None)
+        refuse_several_movies(schema.names(), reading, varies)
         clock = roles.clock if roles.clock and schema[roles.clock].is_numeric() else roles.time
         index, is_sorted = _index(path, roles.time, clock)
-        head = scan(path).head(1).collect()
-        # Whether a depth varies decides between 2D and 3D, and the first rows cannot tell.
-        if len(roles.positions) == 3 and (other := _other_value(path, roles.positions[0])) is not None:
-            head = pl.concat((head, scan(path).slice(other, 1).collect().with_columns(head[roles.time])))
-    times, counts = as_floats(index["time"]), as_ints(index["count"])
-    if not np.isfinite(times).all():
-        raise InvalidInput(f"Some rows of {path} have no {roles.time}. Give them a time or remove them.")
-    frames, step = number_frames(times, reading.frame_step, counted=roles.counted)
+        times, counts = as_floats(index["time"]), as_ints(index["count"])
+        if not np.isfinite(times).all():
+            raise InvalidInput(f"Some rows of {path} have no {roles.time}. Give them a time or remove them.")
+        like = without_rows(points_from_table(_telling_rows(path, roles), **{**options, "group_by": NONE}))
+        if like.time_column != roles.time:
+            raise NeedsWholeMovie(
+                f"Several columns of {path} may be time. Name one with {spelled('time_column')}."
+            )
+        if reading.group_by is None and len(times):
+            n_times = max(_FRAMES_JUDGED, int(np.searchsorted(np.cumsum(counts), _ROWS_JUDGED)) + 1)
+            _refuse_mixed_movies(scan(path).filter(pl.col(roles.time) <= times[:n_times][-1]).collect(), like)
+    frames, step = number_frames(times, reading.frame_step, counted=roles.counted, counts=counts)
+    numbering = number_images(Sheet(like.table), schema.names(), roles, reading, times, frames)
+    like = replace(like, frame_step=step, sources=(path,), numbering=numbering)
     firsts = np.flatnonzero(np.diff(frames, prepend=frames[:1] - 1))  # several readings may share a frame
     frames, counts = frames[firsts], np.add.reduceat(counts, firsts) if len(firsts) else counts
-    like = without_rows(points_from_table(head, **{**options, "group_by": NONE}))
     whole = Block(frames, counts, 0, path, 0, key_of(key_of_files([path]), sorted(options.items())))
 
     def cut(work: Work, size: int, fewest: int) -> Iterator[Block]:
@@ -58,12 +75,33 @@ def stream_of_parquet(path: Path, options: Mapping[str, Any]) -> Stream:
         return iter(blocks if is_sorted else _sorted_on_disk(work, path, str(roles.time), bounds, blocks))
 
     return Stream(
-        Layout(replace(like, frame_step=step, sources=(path,)), clock),
+        Layout(like, clock),
         cut,
         (frames, counts),
         float(np.diff(as_floats(index["clock"])[firsts]).min(initial=np.inf)),
         are_plain(options),
     )
+
+
+def _telling_rows(path: Path, roles: Roles) -> pl.DataFrame:
+    """Return the first row, and those that show whether time and depth vary: that settles what they are."""
+    depths = [*roles.positions[:-2], *matching(scan(path).collect_schema().names(), DEPTHS)]
+    others = (_other_value(path, name) for name in dict.fromkeys([str(roles.time), *depths]))
+    rows = sorted({0, *filter(None, others)})
+    return pl.concat(scan(path).slice(row, 1).collect() for row in rows)
+
+
+def _refuse_mixed_movies(first_frames: pl.DataFrame, like: Points) -> None:
+    """Judge from the points, as is done in memory, whether any column tells several movies apart."""
+    positions = np.column_stack([read_numbers(first_frames, name) for name in like.position_columns])
+    if np.isfinite(positions).all():  # if not, the row is named when its block is read
+        times = read_numbers(first_frames, str(like.time_column))
+        found = find_movies(first_frames, times, like.time_column, positions)
+        if found.columns or found.doubt:
+            raise NeedsWholeMovie(
+                "The table seems to hold several movies, and streaming takes one. Give each by itself, or "
+                f"set {spelled('group_by')} to none."
+            )
 
 
 def _batches(path: Path, columns: list[str] | None = None) -> Iterator[tuple[int, pl.DataFrame]]:

@@ -21,6 +21,7 @@ from kinlink.core.times import number_frames
 from kinlink.core.tracks import Tracks
 from kinlink.formats.files import format_of
 from kinlink.formats.safe_write import check_destination, replacing
+from kinlink.formats.tables.own_frames import is_thinned, own_frames
 from kinlink.formats.tables.track_table import laid_out, stated_columns
 from kinlink.streaming.labels import Families, Labeller, Part
 from kinlink.streaming.linking import Linked, link_blocks, links_of, margins_of
@@ -40,14 +41,26 @@ class Streamed:
     n_links: int = 0
     n_tracks: int = 0
     n_lineages: int = 0
+    n_divisions: int = 0
+    n_false: float | None = None
+    """How many links are expected to be false, from methods that tell."""
     n_resumed: int = 0
     """The tasks that an earlier run had finished."""
     oddities: dict[int, str] = field(default_factory=dict)
     """The frames to check, each with the reason, from methods that tell."""
 
+    frames: Ints = field(default_factory=lambda: np.empty(0, np.int64), repr=False, compare=False)
+    counts: Ints = field(default_factory=lambda: np.empty(0, np.int64), repr=False, compare=False)
+    """The frames that have points, and how many each has."""
+
     def summary(self) -> list[str]:
         counts = f"{self.n_links:,} links, {self.n_tracks:,} tracks, {self.n_lineages:,} lineages"
-        lines = [f"{self.n_points:,} points, {counts}"]
+        lines = [
+            f"{self.n_points:,} points, {counts}"
+            + f", {self.n_divisions:,} divisions" * (self.n_divisions > 0)
+        ]
+        if self.n_false is not None:
+            lines.append(f"confidence: about {self.n_false:,.0f} links expected to be false")
         lines += [
             f"check frame {frame}: {what}" for frame, what in islice(self.oddities.items(), _FRAMES_NAMED)
         ]
@@ -120,6 +133,14 @@ def _method_columns(work: Work, key: str) -> pl.DataFrame:
     return work.load(key, "notes") if work.path(key, "notes").exists() else pl.DataFrame()
 
 
+def _stated(points: Points) -> dict[str, NDArray[Any]]:
+    """Return the columns from which the frames, positions, times and images are read back with no option."""
+    times = {} if points.times is None else {"spot_time": points.times}
+    return (
+        stated_columns(points) | times | ({"spot_image": points.image_indices()} if points.numbering else {})
+    )
+
+
 def _tables(stream: Stream, method: Method, work: Work, linked: list[Linked], result: Streamed) -> Blocks:
     """Yield each block's rows with their result columns, and count them in ``result``."""
 
@@ -136,18 +157,28 @@ def _tables(stream: Stream, method: Method, work: Work, linked: list[Linked], re
             pass
         families = Families(trial.merged) if trial.merged else None
     labeller, frames = Labeller(), np.concatenate([block.frames for block, _ in linked])
-    is_plain = stream.is_plain and np.array_equal(number_frames(frames * 1.0, counted=True)[0], frames)
+    counts = np.concatenate([block.counts for block, _ in linked])
+    renumbered = number_frames(frames * 1.0, counted=True, counts=counts)[0]
+    is_plain = stream.is_plain and np.array_equal(renumbered, frames)
     for done, ((part, columns), (_, key)) in enumerate(zip(labeller.label(parts()), linked, strict=True), 1):
         if families:
             columns["lineage_id"] = families.renumbered(columns["lineage_id"])
         notes = _method_columns(work, key)
-        stated = {} if is_plain else stated_columns(part.points)
+        stated = {} if is_plain else _stated(part.points)
         added: dict[str, Any] = {**columns, **{column.name: column for column in notes}, **stated}
         if work.path(key, "oddities").exists():
-            result.oddities |= dict(work.load(key, "oddities").iter_rows())
+            numbers = own_frames(part.points)
+            for frame, what in work.load(key, "oddities").iter_rows():
+                nearest = np.argmin(np.abs(part.points.frames - frame))
+                step = part.points.frame_step if is_thinned(part.points) else 1
+                result.oddities[round(numbers[nearest] + (frame - part.points.frames[nearest]) * step)] = what
         result.n_points += len(part.points)
         result.n_links += len(part.links)
+        result.n_divisions += part.links.filter(pl.col("source").is_duplicated())["source"].n_unique()
+        if "confidence" in part.links:
+            result.n_false = (result.n_false or 0) + float((1 - part.links["confidence"]).sum())
         yield laid_out(part.points, added, method.settings())
         report("Writing", done, len(linked))
+    result.frames, result.counts = frames, counts
     result.n_tracks = labeller.n_tracks
     result.n_lineages = labeller.n_lineages - (len(families.absorbed) if families else 0)

@@ -189,7 +189,7 @@ def test_positions_share_a_table_and_no_link():
     for tracks in (kl.load("plate_tracks.csv"), kl.track("plate_points.csv", NEAREST), in_python):
         wells = tracks.points.table["movie"].to_numpy()[tracks.edges]
         assert len(wells) == 54 and (wells[:, 0] == wells[:, 1]).all()
-        assert tracks.points.spacing == (0.5, 0.5)
+        assert (tracks.points.spacing, tracks.points.unit) == ((0.5, 0.5), "um")
 
 
 @pytest.mark.parametrize(
