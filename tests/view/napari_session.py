@@ -16,6 +16,7 @@ from qtpy.QtWidgets import QApplication
 import kinlink as kl
 from kinlink.formats.exchange.napari import from_napari
 from kinlink.simulation.images import masks
+from kinlink.view.napari.marks import camera_of
 
 
 def placed_links(tracks):
@@ -129,13 +130,14 @@ def canvas_of(viewer):
 def press(viewer, review, key):
     QTest.keyClick(canvas_of(viewer).native, key)
     wait_until(lambda: review.start.enabled)
+    viewer.screenshot(flash=False)  # napari crashes if a Tracks layer changes and goes before it is drawn
 
 
 def click(viewer, frame, y, x):
     viewer.dims.set_point(0, frame)
     viewer.reset_view()
     viewer.screenshot(flash=False)
-    widget, camera = canvas_of(viewer).native, viewer.camera
+    widget, camera = canvas_of(viewer).native, camera_of(viewer)
     down, right = (np.array([y, x]) - camera.center[1:]) * camera.zoom
     QTest.mouseClick(
         widget, Qt.LeftButton, pos=widget.rect().center() + QPoint(round(right), round(down)), delay=500
@@ -170,7 +172,7 @@ def doubtful_links_are_answered_by_key_and_undone(viewer, widget):
     link = first.doubtful_links(1)[0]
     assert viewer.dims.point[0] == first.points.frames[link[1]]
     np.testing.assert_allclose(marks.data[:2, 1:], first.points.positions[link])
-    assert np.linalg.norm(marks.data_to_world(marks.data[1])[1:] - np.array(viewer.camera.center[1:])) < 10
+    assert np.linalg.norm(marks.data_to_world(marks.data[1])[1:] - np.array(camera_of(viewer).center[1:])) < 10
     photograph(viewer, "question")
     press(viewer, review, "t")
     assert viewer.dims.point[0] == first.points.frames[link[0]]
@@ -234,6 +236,7 @@ def a_saved_stack_is_reviewed_in_its_plane_and_in_3d(viewer, widget):
 
 
 if __name__ == "__main__":
+    faulthandler.enable()
     faulthandler.dump_traceback_later(500, exit=True)
     viewer = napari.Viewer()
     viewer.window.resize(1400, 900)

@@ -101,7 +101,7 @@ def test_a_click_on_a_branch_goes_to_that_cell_and_frame(show):
     for _ in range(6):
         page.mouse.wheel(0, -120)  # until the family is out of view
     box, tree = page.locator("#trees").bounding_box(), ink(page, "#trees")
-    trunk = tree["left"] + (tree["right"] - tree["left"]) * 3 / 8  # halfway between its daughters
+    trunk = (tree["left"] + tree["right"]) / 2
     click_at(page, "#trees", trunk, 10 + (box["height"] - 24) * 2 / 9)
     assert text(page, "#frame") == "frame 2"
     assert text(page, "#selection").endswith("track 0 of lineage 0 and its 4 descendants")

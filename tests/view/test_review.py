@@ -73,9 +73,9 @@ def test_a_stack_is_cropped_in_the_planes_of_its_objects(show):
     [
         ("y", {(0, 2), (1, 4)}),
         ("n", {(1, 4)}),
-        ("Shift+Digit1", {(0, 2), (0, 3), (1, 4)}),
+        ("d", {(0, 2), (0, 3), (1, 4)}),
         ("b", {(1, 4)}),
-        ("n n u u Digit1 n", {(0, 3)}),
+        ("n n u u 1 n", {(0, 3)}),
     ],
 )
 def test_keys_answer_and_undo(show, tmp_path, keys, expected):

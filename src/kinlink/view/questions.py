@@ -16,6 +16,8 @@ from kinlink.tracking.auto.explain.result import AutoTracks
 
 N_QUESTIONS = 100
 _MOST_RIVALS = 2  # on each side
+_BOTH_KEYS = "DF"  # one for each rival daughter
+ANSWER_KEYS = f"YNAB1234{_BOTH_KEYS}"
 _LEAST_PROBABILITY = 0.01  # of a rival
 _NEIGHBOURS_OF_MARGIN = 1.2  # how far beyond its objects a close-up reaches, in distances between neighbours
 _REACH = 1.5  # of an object that was no candidate, in lengths of the link or distances between neighbours
@@ -96,7 +98,7 @@ class Question:
                     key, "Instead", f"Link {self.link_name(option)}, and not A → B.", place, (no, link)
                 )
                 if from_a and self.may_divide:
-                    yield Answer(f"Shift+{key}", "Both", f"A divides into B and {key}.", place, (yes, link))
+                    yield Answer(_BOTH_KEYS[place - 1], "Both", f"A divides into B and {key}.", place, (yes, link))
         for row, name in list(self.names.items())[:2]:
             yield Answer(
                 name,

@@ -57,10 +57,10 @@ class Marks:
         ]
         width = np.ptp(places, axis=0).max() + 2 * _MARGINS_SHOWN * question.margin
         viewer.reset_view(margin=0, reset_camera_angle=False)  # after which the zoom tells the canvas's size
-        viewer.camera.zoom *= (
+        camera_of(viewer).zoom *= (
             np.ptp(viewer.layers.extent.world, axis=0)[list(viewer.dims.displayed)].max() / width
         )
-        viewer.camera.center = (places.min(axis=0) + places.max(axis=0)) / 2
+        camera_of(viewer).center = (places.min(axis=0) + places.max(axis=0)) / 2
 
     def object_at(self, position: Floats, view_direction: Floats | None) -> int | None:
         """Return the row of the object whose mask is at a place of the world, or else of the nearest."""
@@ -124,6 +124,11 @@ class Marks:
         above = np.zeros(places.shape[1])
         above[-2] = -_RING * margin
         self.layer.text = {"string": texts, "color": "white", "size": 13, "translation": above}
+
+
+def camera_of(viewer: "napari.Viewer") -> Any:
+    """napari 0.9 moved it into ``scene``."""
+    return getattr(viewer, "scene", viewer).camera
 
 
 def _label_at(layer: Any, world: Floats) -> Any:

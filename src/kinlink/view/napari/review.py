@@ -16,14 +16,13 @@ from kinlink.core.tracks import Tracks
 from kinlink.view.napari.job import Jobs
 from kinlink.view.napari.layers import Shown, shown_by
 from kinlink.view.napari.marks import Marks
-from kinlink.view.questions import Answer, Asker, Question
+from kinlink.view.questions import ANSWER_KEYS, Answer, Asker, Question
 
 if TYPE_CHECKING:
     import napari
 
 _STEPS_KEPT = 50  # for undoing; each holds a whole result
 _PIXELS_OF_A_DRAG = 4
-_ANSWER_KEYS = [*"YNAB1234", "Shift+1", "Shift+2"]
 _FILES = "Corrections (*.csv)"
 
 
@@ -109,7 +108,7 @@ class ReviewWidget(widgets.Container[widgets.Widget]):
         self._tracks_layer, self._shown, self._step = layer, shown, step
         self._marks = Marks(self._viewer, layer, shown.coordinates)
         self._viewer.mouse_drag_callbacks.append(self._on_mouse)
-        keys: dict[str, Callable[[], None]] = {key: partial(self._press, key) for key in _ANSWER_KEYS}
+        keys: dict[str, Callable[[], None]] = {key: partial(self._press, key) for key in ANSWER_KEYS}
         for key, act in (keys | {"T": self._flip, "S": self._skip, "U": self._undo}).items():
             self._marks.layer.bind_key(key, partial(self._unless_busy, act), overwrite=True)
         self._set_busy(False)

@@ -24,7 +24,7 @@ class QuestionPanel {
 
   #ask(item) {
     const { text, options, answers } = item.question;
-    const offer = (answer) => button(() => this.#answer(answer), `${answer.text} `, element("kbd", answer.key.replace("Shift+", "⇧")));
+    const offer = (answer) => button(() => this.#answer(answer), `${answer.text} `, element("kbd", answer.key));
     this.buttons = new Map(answers.map((answer) => [answer, Object.assign(offer(answer), { title: answer.help })]));
     const about = (option) => answers.filter((answer) => answer.option === option).map((answer) => this.buttons.get(answer));
     const rows = options.map(({ name, odds, ends }, n) => {
@@ -53,11 +53,9 @@ class QuestionPanel {
     if (mark && mark.name !== "A") this.#answer(this.#withKey(mark.name === "B" ? "Y" : mark.name));
   }
 
-  /** Digits are known by their place on the keyboard, since Shift changes what they type. */
-  #press({ key, code, shiftKey, altKey, repeat }) {
+  #press({ key, altKey, repeat }) {
     if (altKey || repeat) return false;
     if (key.toUpperCase() === "U") this.answers.undo();
-    const digit = code.match(/^(?:Digit|Numpad)(\d)$/)?.[1];
-    return this.#answer(this.#withKey(digit && !key.startsWith("Arrow") ? `${shiftKey ? "Shift+" : ""}${digit}` : key.toUpperCase()));
+    return this.#answer(this.#withKey(key.toUpperCase()));
   }
 }
