@@ -172,7 +172,9 @@ def doubtful_links_are_answered_by_key_and_undone(viewer, widget):
     link = first.doubtful_links(1)[0]
     assert viewer.dims.point[0] == first.points.frames[link[1]]
     np.testing.assert_allclose(marks.data[:2, 1:], first.points.positions[link])
-    assert np.linalg.norm(marks.data_to_world(marks.data[1])[1:] - np.array(camera_of(viewer).center[1:])) < 10
+    assert (
+        np.linalg.norm(marks.data_to_world(marks.data[1])[1:] - np.array(camera_of(viewer).center[1:])) < 10
+    )
     photograph(viewer, "question")
     press(viewer, review, "t")
     assert viewer.dims.point[0] == first.points.frames[link[0]]

@@ -1,5 +1,6 @@
 """The report's scene, lineages, charts and texts, in a real browser."""
 
+import re
 from dataclasses import replace
 from xml.etree import ElementTree
 
@@ -8,6 +9,7 @@ import polars as pl
 import pytest
 from pages import SETTLE, click_at, click_ink, drag, ink, place, saved_by, text, tiles
 from PIL import Image
+from scipy import ndimage
 from scipy.spatial import KDTree
 
 import kinlink as kl
@@ -314,6 +316,22 @@ def test_a_gel_shows_its_arrows_and_its_strain(show, ndim):
     assert text(page, "#legend").replace("≥ ", "").split()[-3:] == ["(%)", "-2", "2"]
     page.click("#lists button")
     assert text(page, "#selection").startswith("Pair of row 599 → 599")
+
+
+def test_a_gel_from_images_shows_its_field_and_finds_the_largest_move_that_it_quotes(show):
+    texture = ndimage.gaussian_filter(np.random.default_rng(0).random((128, 128)), 1.5)
+    y, x = np.indices(texture.shape)
+    pulled = ndimage.map_coordinates(
+        texture, [y, x - 2 * np.exp(-((y - 40) ** 2 + (x - 80) ** 2) / 300)], mode="nearest"
+    )
+    page = show(kl.match(texture, pulled, axes="YX"))
+    largest = tiles(page)["largest move (pixels)"]
+    assert f"largest {largest} pixels" in text(page, "#summary")
+    assert ink(page)["n"] > 500
+    page.click("#tabs :text('Largest moves')")
+    page.keyboard.press("ArrowDown")
+    found = re.fullmatch(rf"The gel at x (.+), y (.+) moved {largest} pixels.", text(page, "#selection"))
+    np.testing.assert_allclose(np.array(found.groups(), float), [80, 40], atol=6)
 
 
 def test_saved_matches_keep_their_rows_and_claim_no_matched_share(show, tmp_path):

@@ -98,7 +98,9 @@ class Question:
                     key, "Instead", f"Link {self.link_name(option)}, and not A → B.", place, (no, link)
                 )
                 if from_a and self.may_divide:
-                    yield Answer(_BOTH_KEYS[place - 1], "Both", f"A divides into B and {key}.", place, (yes, link))
+                    yield Answer(
+                        _BOTH_KEYS[place - 1], "Both", f"A divides into B and {key}.", place, (yes, link)
+                    )
         for row, name in list(self.names.items())[:2]:
             yield Answer(
                 name,

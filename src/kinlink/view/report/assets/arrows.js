@@ -1,4 +1,4 @@
-// The viewer's layer for a gel: an arrow for each paired bead, and a ring for each that has no partner.
+// The viewer's layer for a gel: an arrow for each paired bead or node of the field, and a ring for the others.
 
 const SLABS = 10;
 const MOST_THICK_ARROWS = 3000;
@@ -15,7 +15,7 @@ class ArrowLayer {
   /** Whether a bead is within the chosen slab of z; slab 0 is all of them. */
   shows(row) {
     const slab = this.slab?.valueAsNumber;
-    if (!slab) return true;
+    if (!slab || !this.viewer.isInMovie(row)) return this.viewer.isInMovie(row);
     const height = this.scene.positions[3 * row + 2] / this.viewer.camera.box.size[2] + 0.5;
     return clamp(Math.ceil(height * SLABS), 1, SLABS) === slab;
   }
@@ -29,14 +29,14 @@ class ArrowLayer {
   }
 
   describe(row) {
-    if (Number.isNaN(this.scene.vectors[3 * row])) return "no partner";
+    if (Number.isNaN(this.scene.vectors[3 * row])) return this.scene.rows[row] < 0 ? "the images show too little here" : "no partner";
     const known = this.scene.colourings.filter(({ values }) => !Number.isNaN(values[row]));
     return known.map(({ name, unit, values }) => `${name} ${rounded(values[row])}${unit === "%" ? unit : ` ${this.scene.unit}`}`).join(" · ");
   }
 
   /** What a picture must say for its marks to be understood. */
   get key() {
-    return `arrows × ${rounded(2 ** this.gain.valueAsNumber, 2)} · grey rings: no partner`;
+    return `arrows × ${rounded(2 ** this.gain.valueAsNumber, 2)} · grey rings: not measured`;
   }
 
   countMarks() {

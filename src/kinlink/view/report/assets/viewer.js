@@ -210,7 +210,8 @@ class Viewer {
       const place = this.place(row).map((at, axis) => `${"xyz"[axis]} ${rounded(at + this.camera.box.centre[axis], 5)}`);
       const where = `${place.slice(0, scene.is3d ? 3 : 2).join(", ")} ${scene.unit}`;
       const mark = focus?.marks.find((each) => each.row === row && each.name);
-      return `${mark ? `${mark.name} is ${mark.text}` : `Row ${scene.rows[row]}`} · ${where} · ${this.layer.describe(row)}`;
+      const name = scene.rows[row] < 0 ? "The field" : `Row ${scene.rows[row]}`;
+      return `${mark ? `${mark.name} is ${mark.text}` : name} · ${where} · ${this.layer.describe(row)}`;
     }
     if (selected) return `Track ${selected.track} is not in this frame. It and its descendants are lit.`;
     if (!focus || this.isAtFocus) return focus?.message ?? "";
