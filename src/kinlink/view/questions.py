@@ -192,7 +192,9 @@ class Asker:
 
     def _nearest(self, rows: Ints, in_frames_of: Ints, k: int) -> tuple[Ints, Floats]:
         moments = self.names.moments
-        return nearest_rows(self._places, moments, self._places[rows], moments[in_frames_of], k)
+        searched = moments.copy()
+        searched[list(self.tracks.settings.get("dropped", ()))] = moments.min(initial=0) - 1  # in no frame
+        return nearest_rows(self._places, searched, self._places[rows], moments[in_frames_of], k)
 
     def _apart(self, rows: Ints) -> Floats:
         """Return the distance to each object's second neighbour: one close neighbour may be its sister."""

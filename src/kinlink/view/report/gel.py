@@ -21,6 +21,10 @@ _LAYERS = 20
 _NEIGHBOURS_AROUND = 4.0  # how far a close-up reaches, in distances between neighbours
 _LONG = 0.98  # the quantile of a long arrow
 _NEIGHBOURS_PASSED = 3.0  # by a long arrow
+_SAMPLE = (
+    "Drawing a sample, {:,} of {:,} beads: a random choice, and those around the listed pairs. "
+    "Strain is shown at these. The figures, lists and other charts use every bead."
+)
 
 
 class _Arrows(NamedTuple):
@@ -58,10 +62,7 @@ def gel_content(matches: Matches) -> Content:
             colouring(change, "signed", dilations, "%"),
             colouring("confidence", "trust", 100 * arrows.confidence, "%"),
         ],
-        "note": f"Drawing a sample, {n_beads:,} of {len(zeros):,} beads: a random choice, and those around the "
-        "listed pairs. Strain is shown at these. The figures, lists and other charts use every bead."
-        if n_beads < len(zeros)
-        else "",
+        "note": _SAMPLE.format(n_beads, len(zeros)) if n_beads < len(zeros) else "",
     }
     # The field, if there is one, is the result that the figures describe.
     moves = np.linalg.norm(
@@ -72,8 +73,9 @@ def gel_content(matches: Matches) -> Content:
         "Largest moves": np.where(kinds == 0, -lengths, np.nan),
     }
     counts = f"{len(matches.before):,} beads before, {len(matches.after):,} after"
+    counts = "A saved table of pairs" if isinstance(matches, SavedMatches) else counts
     return {
-        "subtitle": f"{'A saved table of pairs' if isinstance(matches, SavedMatches) else counts} · lengths: {scene.unit}",
+        "subtitle": f"{counts} · lengths: {scene.unit}",
         "alert": matches.doubt or "",
         "tiles": list(_tiles(matches, moves, scene.unit)),
         "scene": scene.content(np.arange(len(kinds))) | layer,

@@ -37,7 +37,7 @@ def movie_content(tracks: Tracks, pictures: list[Pictures], saved_as: Path | Non
         drawn = sampled.copy()
         drawn[scene.surroundings(review.rows)] = True
         note = sample.note(drawn, chosen)
-    rows = scene.in_frame_order(drawn)
+    rows = scene.in_frame_order(drawn & ~np.isin(np.arange(len(points)), tracks.settings.get("dropped", ())))
     page_rows = np.full(len(points), -1)
     page_rows[rows] = np.arange(len(rows))
     links = page_rows[edges]

@@ -51,6 +51,7 @@ class Review:
         """The reasons, and for each track the place of its own: -1 if it divides, merges or lasts."""
         tails, table = self.family.tails, wrap(self.tracks.points.table)
         early = (self.tracks.n_successors[tails] == 0) & self.scene.has_later[tails]
+        early &= ~np.isin(tails, self.tracks.settings.get("dropped", ()))
         said = self.tracks.method_columns(np.arange(len(table))).get("end_reason")
         if said is None and is_by_auto(self.tracks) and "end_reason" in table.columns:
             said = table["end_reason"].to_numpy()
