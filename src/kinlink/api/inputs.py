@@ -6,12 +6,12 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from kinlink.core.errors import InvalidInput, InvalidOption
+from kinlink.core.errors import InvalidOption
 from kinlink.core.parallel import Executor
 from kinlink.core.points import Points
 from kinlink.detection.options import Detection
-from kinlink.formats.images.movie import one_of_several
-from kinlink.formats.images.sources import is_image, name_of
+from kinlink.formats.images.movie import check_trackable
+from kinlink.formats.images.sources import is_image
 from kinlink.formats.reading import spelled
 from kinlink.formats.sources import Source, read_points
 
@@ -46,15 +46,8 @@ def plans_for(source: Source, options: Mapping[str, Any]) -> "list[Plan]":
 
     timed = not given.pop("single_frame", False)
     plans = Plan.each(source, timed=timed, **given)
-    if not timed and len(plans) > 1:
-        raise one_of_several(source, [plan.movie.pixels for plan in plans])
-    if timed and all(len(plan.movie) == 1 for plan in plans):
-        movie = plans[0].movie
-        what = f"{name_of(source)} holds {len(plans)} positions, each" if plans[1:] else f"{movie.name} is"
-        remedy = (
-            f"If its planes are time, give {spelled('axes')} TYX" if movie.space == "ZYX" else "Give a movie"
-        )
-        raise InvalidInput(f"{what} one frame of shape {movie.shape}, with nothing to track. {remedy}.")
+    if timed:
+        check_trackable(source, [plan.movie for plan in plans])
     return plans
 
 

@@ -19,20 +19,27 @@ from kinlink.formats.sources import read_points
 if TYPE_CHECKING:
     from kinlink.detection.detector import Plan
 
+# The flags that set an option to yes and to no.
+_SWITCHES = {
+    "labels": {
+        "--labels": "The image is a segmentation, with one number for each object.",
+        "--no-labels": "Take the raw images, although masks lie beside them.",
+    },
+    "nuclei": {
+        "--nuclei": "The image shows fluorescent nuclei, to be segmented.",
+        "--spots": "The image shows spots, whatever it looks like.",
+    },
+    "dark": {"--dark": "Spots are darker than the background.", "--bright": "Spots are brighter."},
+}
+
 
 def add_image_flags(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("images (found from the metadata and the pixels unless given)")
     for declared in fields(Detection):
         name, help = flag(declared.name), declared.metadata["help"]
-        if declared.name == "labels":
-            group.add_argument(name, action="store_const", const="yes", help=help)
-        elif declared.name == "dark":
-            group.add_argument(
-                name, action="store_const", const="yes", help="Spots are darker than the background."
-            )
-            group.add_argument(
-                "--bright", action="store_const", const="no", dest="dark", help="Spots are brighter."
-            )
+        if declared.name in _SWITCHES:
+            for word, (typed, meaning) in zip(("yes", "no"), _SWITCHES[declared.name].items(), strict=False):
+                group.add_argument(typed, action="store_const", const=word, dest=declared.name, help=meaning)
         else:
             group.add_argument(
                 name, nargs="+" if declared.metadata["rule"].many else None, metavar="VALUE", help=help

@@ -18,7 +18,7 @@ def add_run_flags(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         type=float,
         metavar="SIZE",
-        help="physical size of a unit on each axis: (Z) Y X",
+        help="the size of a pixel, or of the input's unit, in µm: (Z) Y X",
     )
     parser.add_argument("--workers", type=int, metavar="N", help="number of threads (default: one a core)")
 

@@ -103,7 +103,7 @@ def run(arguments: argparse.Namespace) -> None:
         for job in jobs:
             attempt(name_of(job.source), partial(track_input, job), len(jobs) == 1)
     if failed:
-        raise InvalidInput(f"These failed, as said above: {', '.join(failed)}. The others were written.")
+        raise InvalidInput(f"These were not tracked, as said above: {', '.join(failed)}.")
 
 
 def _share_a_table(job: Job, plans: Sequence["Plan"], arguments: argparse.Namespace) -> bool:

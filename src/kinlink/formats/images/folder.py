@@ -11,9 +11,10 @@ from kinlink.core.errors import InvalidInput
 from kinlink.formats.file_series import frames_in_names
 from kinlink.formats.images.file_names import fields_in_names, in_natural_order
 from kinlink.formats.images.pixels import UNKNOWN, Image, Index, Pixels, on_demand, stacked
-from kinlink.formats.images.readers import CELLPOSE_MASKS, image_format_of, open_file
+from kinlink.formats.images.readers import CELLPOSE_MASKS, IMAGE_FORMATS, image_format_of, open_file
 from kinlink.formats.tables.column_names import listed
 
+_PREVIEWS_AN_IMAGE = 3  # a format that is earlier in the table wins, unless it is so much rarer
 _MASKS = re.compile(r"_masks\.\w+$", re.IGNORECASE)
 _BY_PRODUCTS = re.compile(
     r"_(cp_)?(masks|flows|dp|cellprob|outlines|output)(_\w+)?\.\w+$|_seg\.npy$", re.IGNORECASE
@@ -76,9 +77,11 @@ def _wanted(paths: Sequence[Path], labels: bool | None) -> tuple[list[Path], lis
     is_segmented = bool(pickled) or any(_MASKS.search(path.name) for path in paths)
     others = [path for path in paths if not (is_segmented and _BY_PRODUCTS.search(path.name))]
     chosen = (others or masks if labels is False else masks or others) or paths
-    kind, count = Counter(map(image_format_of, chosen)).most_common(1)[0]
-    if count > 1 or "TIFF" in map(image_format_of, chosen):
-        chosen = [path for path in chosen if image_format_of(path) == (kind if count > 1 else "TIFF")]
+    counts = Counter(map(image_format_of, chosen))
+    kind = next(
+        (each for each in IMAGE_FORMATS if _PREVIEWS_AN_IMAGE * counts[each] >= max(counts.values())), None
+    )
+    chosen = [path for path in chosen if image_format_of(path) == kind]
     left = sorted({path.name for path in paths} - {path.name for path in chosen})
     return chosen, [f"left out: {listed(left, 3)}"] if left else []
 
@@ -188,7 +191,10 @@ def _recorded_interval(path: Path) -> float | None:
 
 
 def _read(path: Path, number: int, shape: tuple[int, ...], index: Index) -> Image:
-    pixels = open_file(path)[number]
+    images = open_file(path)
+    if number >= len(images):
+        raise InvalidInput(f"{path} holds fewer images than the first file. Move it away.")
+    pixels = images[number]
     if pixels.shape != shape:
         raise InvalidInput(f"{path} has shape {pixels.shape}, unlike the first file's {shape}. Move it away.")
     return pixels.part(index)()

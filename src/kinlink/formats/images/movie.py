@@ -111,6 +111,8 @@ def open_movies(
     ):
         stills = [each.name for each in images if not could_be_a_movie(each)]
         images, notes = movies, [f"left out, since they are not movies: {listed(stills)}"]
+    if timed is False and len(images) > 1:
+        raise _one_of_several(source, images)
     opened, paths = [], paths_of(source)
     for pixels in images:
         movie = _settled(f"{name} ({pixels.name})" if several else name, pixels, axes, timed)
@@ -127,7 +129,7 @@ def open_movie(source: ImageSource, **options: Any) -> Movie:
     """Open an image that holds one movie. The options are those of :func:`open_movies`."""
     first, *others = movies = open_movies(source, **options)
     if others:
-        raise one_of_several(source, [each.pixels for each in movies])
+        raise _one_of_several(source, [each.pixels for each in movies])
     return first
 
 
@@ -155,16 +157,25 @@ def _chosen(images: list[Pixels], series: int | str, source: ImageSource) -> Pix
         return named[0]
     if str(series).isdecimal() and int(series) < len(images):
         return images[int(series)]
-    raise one_of_several(source, images)
+    raise _one_of_several(source, images)
 
 
-def one_of_several(source: ImageSource, images: list[Pixels]) -> InvalidOption:
+def _one_of_several(source: ImageSource, images: list[Pixels]) -> InvalidOption:
     """Return the refusal that asks which image is meant."""
     names = listed([each.name for each in images])
     return InvalidOption(
         f"{name_of(source)} holds {len(images)} image{'s' * (len(images) > 1)} ({names}). "
         f"Choose with {spelled('series')}, by name or by number from 0."
     )
+
+
+def check_trackable(source: ImageSource, movies: list[Movie]) -> None:
+    if any(len(each) > 1 for each in movies):
+        return
+    first = movies[0]
+    what = f"{name_of(source)} holds {len(movies)} positions, each" if movies[1:] else f"{first.name} is"
+    remedy = f"If its planes are time, give {spelled('axes')} TYX" if first.space == "ZYX" else "Give a movie"
+    raise InvalidInput(f"{what} one frame of shape {first.shape}, with nothing to track. {remedy}.")
 
 
 def _settled(name: str, pixels: Pixels, axes: str | None, timed: bool | None) -> Movie:
