@@ -41,6 +41,7 @@ from .core.errors import OutputRefused as OutputRefused
 from .core.errors import TooManyCandidates as TooManyCandidates
 from .core.errors import Uncalibrated as Uncalibrated
 from .core.matches import Matches as Matches
+from .core.method import Method as Method
 from .core.points import Points as Points
 from .core.tracks import Tracks as Tracks
 from .detection.detector import detect as detect
@@ -56,14 +57,17 @@ from .matching.field import Field as Field
 from .matching.fvrm import Fvrm as Fvrm
 from .matching.relaxation import Relaxation as Relaxation
 from .matching.series import Series as Series
+from .matching.series import SeriesSet as SeriesSet
 from .mechanics.cell_mask import CellMask as CellMask
 from .mechanics.deformation import Deformation as Deformation
 from .mechanics.deformation import deformation as deformation
 from .mechanics.deformation import deformation_grid as deformation_grid
 from .streaming.run import Streamed as Streamed
 from .tracking.assignment import Assignment as Assignment
+from .tracking.auto.explain.result import AutoTracks as AutoTracks
 from .tracking.auto.method import Auto as Auto
 from .tracking.flow import Flow as Flow
+from .tracking.flow import FlowTracks as FlowTracks
 from .tracking.lap import Lap as Lap
 from .view.plots import plot_displacement as plot_displacement
 from .view.plots import plot_jumps as plot_jumps

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -11,9 +11,9 @@ from kinlink.analysis.pairing import pair_points
 from kinlink.core.arrays import Bools, Ints, group_by
 from kinlink.core.errors import InvalidInput
 from kinlink.core.kernel import kernel
+from kinlink.core.keywords import Input, LinkKeywords
 from kinlink.core.method import GATE, SWITCH
 from kinlink.core.tracks import Tracks
-from kinlink.formats.sources import Source
 from kinlink.formats.tables.link_columns import read_tracks
 
 _SPARSE_BELOW = 0.5  # true points for each tracked one
@@ -81,12 +81,12 @@ class Score:
 
 
 def score(
-    tracks: Tracks | Source,
-    truth: Tracks | Source | None = None,
+    tracks: Tracks | Input,
+    truth: Tracks | Input | None = None,
     *,
     match_distance: float | None = None,
     sparse: bool | None = None,
-    **reading: Any,
+    **reading: Unpack[LinkKeywords],
 ) -> Score:
     """Compare tracks with a truth. Each is a :class:`Tracks`, a path or a data frame.
 
@@ -104,10 +104,8 @@ def score(
     SWITCH.or_none().check("sparse", sparse)
     tracks = read_tracks(tracks, find_parents=False)
     if truth is None:
-        truth, reading = (
-            tracks,
-            {"parent_column": None if reading.get("track_column") else "parent_id"} | reading,
-        )
+        truth = tracks
+        reading.setdefault("parent_column", None if reading.get("track_column") else "parent_id")
     truth = read_tracks(truth, **reading)
     true_rows, distance = pair_points(tracks.points, truth.points, match_distance)
     paired = int(np.count_nonzero(true_rows >= 0))

@@ -4,12 +4,13 @@ import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from os import PathLike
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
 from kinlink.api.inputs import points_of
 from kinlink.core.errors import InvalidInput, InvalidOption, KinlinkWarning
+from kinlink.core.keywords import Input, InputKeywords
 from kinlink.core.matches import Matches
 from kinlink.core.parallel import Progress, running
 from kinlink.core.points import Points, Spacing
@@ -24,8 +25,8 @@ from kinlink.mechanics.cell_mask import CellMask
 
 
 def match(
-    before: Source,
-    after: Source | None = None,
+    before: Input,
+    after: Input | None = None,
     method: Matcher | None = None,
     *,
     spacing: Spacing | None = None,
@@ -33,7 +34,7 @@ def match(
     mask_spacing: Spacing | None = None,
     workers: int | None = None,
     progress: Progress | None = None,
-    **reading: Any,
+    **reading: Unpack[InputKeywords],
 ) -> Matches | Any:
     """Measure how the beads moved between two frames, by default with :class:`Field`.
 
@@ -58,14 +59,14 @@ def match(
 
 
 def match_frames(
-    before: Source,
-    after: Source | None = None,
+    before: Input,
+    after: Input | None = None,
     method: Matcher | None = None,
     *,
     spacing: Spacing | None = None,
     mask: ImageSource | None = None,
     mask_spacing: Spacing | None = None,
-    **reading: Any,
+    **keywords: Unpack[InputKeywords],
 ) -> Iterator[Matches]:
     """Yield what :func:`match` returns a frame at a time, so that memory need not hold a whole movie."""
     method = _checked(method)
@@ -73,7 +74,7 @@ def match_frames(
         raise InvalidInput("Only one frame is a dict of channels. Give both in the same way.")
     if isinstance(before, Mapping):
         method = replace(method, channel_column=CHANNEL)
-    reading = {name: value for name, value in reading.items() if value is not None}
+    reading = {name: value for name, value in keywords.items() if value is not None}
     sources = [each for frame in (before, after) if frame is not None for each in _named(frame).values()]
     alike = after is None or _named(before).keys() == _named(after).keys()
     if sources and alike and all(_is_picture(each, reading) for each in sources):

@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from narwhals.dependencies import is_into_dataframe
 
 from kinlink.api.few_links import FEW_LINKS, cause_in_time, warn_of_count
 from kinlink.api.inputs import plans_for
 from kinlink.core.errors import NeedsWholeMovie
+from kinlink.core.keywords import Input, InputKeywords
 from kinlink.core.method import Method
 from kinlink.core.parallel import Executor, Progress, running
 from kinlink.core.points import Spacing
@@ -23,7 +24,7 @@ from kinlink.tracking.methods import as_tracker
 
 
 def track_to_file(
-    source: Source,
+    source: Input,
     output: str | PathLike[str],
     method: Method | None = None,
     *,
@@ -32,7 +33,7 @@ def track_to_file(
     executor: Executor | None = None,
     progress: Progress | None = None,
     block_size: int = BLOCK_SIZE,
-    **options: Any,
+    **options: Unpack[InputKeywords],
 ) -> Streamed:
     """Track a movie into a Parquet or CSV file, in memory that does not grow with its length.
 

@@ -1,21 +1,44 @@
 """The public call that tracks a movie."""
 
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack, overload
 
 from kinlink.api.inputs import points_of
 from kinlink.api.movies import track_each_movie
+from kinlink.core.keywords import Input, MethodGiving, Result_co, TrackKeywords
 from kinlink.core.method import Method
 from kinlink.core.parallel import Executor, Progress, running
 from kinlink.core.points import Spacing
 from kinlink.core.tracks import Tracks
-from kinlink.formats.sources import Source
 from kinlink.tracking.methods import as_tracker
 
+if TYPE_CHECKING:
+    from kinlink.tracking.auto.explain.result import AutoTracks
 
+
+@overload
 def track(
-    points: Source,
+    points: Input, method: None = None, *, executor: None = None, **keywords: Unpack[TrackKeywords]
+) -> "AutoTracks": ...
+@overload
+def track(
+    points: Input,
+    method: MethodGiving[Result_co],
+    *,
+    executor: None = None,
+    **keywords: Unpack[TrackKeywords],
+) -> Result_co: ...
+@overload
+def track(
+    points: Input,
     method: Method | None = None,
+    *,
+    executor: Executor | None = None,
+    **keywords: Unpack[TrackKeywords],
+) -> Tracks: ...
+def track(
+    points: Input,
+    method: Any = None,
     *,
     spacing: Spacing | None = None,
     workers: int | None = None,

@@ -5,12 +5,13 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 import numpy as np
 
 from kinlink.core.arrays import Ints
 from kinlink.core.errors import InvalidOption
+from kinlink.core.keywords import ImageInput, ImageKeywords
 from kinlink.core.parallel import Executor, Progress, lazy_map, parallel_map, report, running
 from kinlink.core.points import Origin, Points, Spacing
 from kinlink.core.tables import new_table
@@ -31,13 +32,13 @@ _LARGE_FRAME = 1 << 26  # voxels: from here on threads share one frame, so that 
 
 
 def detect(
-    image: ImageSource,
+    image: ImageInput,
     *,
     spacing: Spacing | None = None,
     workers: int | None = None,
     executor: Executor | None = None,
     progress: Progress | None = None,
-    **options: Any,
+    **options: Unpack[ImageKeywords],
 ) -> Points:
     """Return the spots or nuclei of an image or movie, or with ``labels=True`` the objects of its masks.
 

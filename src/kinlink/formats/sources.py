@@ -5,12 +5,13 @@ from copy import copy, deepcopy
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from narwhals.dependencies import is_into_dataframe, is_polars_lazyframe
 
 from kinlink.core.errors import InvalidInput
+from kinlink.core.keywords import Input, ReadKeywords
 from kinlink.core.points import Points
 from kinlink.core.tables import wrap
 from kinlink.formats.file_series import files_of
@@ -25,7 +26,7 @@ Source = Any
 """A path, a pattern or list of paths, a data frame, one array or data frame a frame, or :class:`Points`."""
 
 
-def read_points(source: Source, **options: Any) -> Points:
+def read_points(source: Input, **options: Unpack[ReadKeywords]) -> Points:
     """Return the detections in a file, a folder of frames, a data frame, or a list with one item a frame.
 
     A pattern such as ``"t*.csv"``, or a list of paths, is one movie too. Columns are found by name. Otherwise
@@ -69,14 +70,14 @@ def as_drawn(frames: Iterable[Any]) -> Iterator[Any]:
     return iter(frames) if isinstance(frames, Sequence | np.ndarray) else map(deepcopy, frames)
 
 
-def _read_path(path: Path, reading: Reading, options: dict[str, Any]) -> Points:
+def _read_path(path: Path, reading: Reading, options: Mapping[str, Any]) -> Points:
     if path.is_dir() and format_of(path) is None:
         return points_from_folder(path, options)
     points: Points = handler(path, "read_points")(path, **options)
     return _regrouped(replace(points, sources=(*points.sources, path.resolve())), reading)
 
 
-def _read_items(items: list[Any], reading: Reading, options: dict[str, Any]) -> Points:
+def _read_items(items: list[Any], reading: Reading, options: Mapping[str, Any]) -> Points:
     if items and all(map(is_into_dataframe, items)):
         return points_from_tables(
             [named(Sheet(item), reading) for item in items], {"frame": range(len(items))}, options

@@ -1,14 +1,16 @@
 """Tracks from any table that states its links: by a column of parents, or by one of track ids."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
 from kinlink.core.arrays import Ints
 from kinlink.core.errors import InvalidInput, InvalidOption, MissingColumn
+from kinlink.core.keywords import Input, ReadKeywords
 from kinlink.core.points import Points
 from kinlink.core.tables import MISSING_MARKS, as_polars, wrap
 from kinlink.core.tracks import Tracks
@@ -28,13 +30,13 @@ _TRACK_IDS = (
 
 
 def read_tracks(
-    source: Tracks | Source,
+    source: Tracks | Input,
     *,
     parent_column: str | None = None,
     id_column: str | None = None,
     track_column: str | None = None,
     find_parents: bool = True,
-    **reading: Any,
+    **reading: Unpack[ReadKeywords],
 ) -> Tracks:
     """Return the tracks in whatever :func:`load` reads, or in a table or data frame of another tool.
 
@@ -68,7 +70,7 @@ def read_tracks(
     return Tracks(replace(points, notes=(*points.notes, note)), edges)
 
 
-def _as_saved(source: Tracks | Source, reading: dict[str, Any]) -> Tracks | None:
+def _as_saved(source: Tracks | Source, reading: Mapping[str, Any]) -> Tracks | None:
     """Return the tracks of a format that holds links, or of our own table, which may be a data frame."""
     if isinstance(source, Tracks):
         return source
