@@ -75,6 +75,7 @@ def save(tracks: Tracks, path: Path) -> None:
         ome=True,
         bigtiff=count * int(np.prod(shape)) * dtype.itemsize > 1 << 31,
         photometric="minisblack",
+        software="kinlink",
         compression="zlib",
         compressionargs={"level": 1},
         metadata={"axes": "T" + points.masks.space} | _scale(points),

@@ -1,0 +1,177 @@
+"""Joins each bud to its mother: the larger neighbour that it stays on while it grows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kinlink.core.arrays import Bools, Floats, Ints
+from kinlink.core.search import Forest
+from kinlink.tracking.auto.masks.shapes import Shapes
+from kinlink.tracking.auto.masks.student import Student
+
+_WATCHED = 8  # frames of a newcomer's life
+_LARGEST_BUD = 0.5  # its first size over its mother's
+_LEAST_GROWTH = 1.25  # the factor by which it grows while it is watched
+_GROWN = 0.6  # its size over its mother's, from which it may leave her
+_SPROUT_REACH = 1.5  # radii
+_NEIGHBOURS = 8
+# Between a bud and its mother, in her radii. Without outlines, radii are known only roughly.
+_WIDEST_GAP = {True: 0.6, False: 1.5}
+_NO_MOTHER = 0.01  # the odds of that, against a neighbour of whom nothing is known
+_TWO_AT_ONCE = 0.05  # the odds of a bud from a mother who has just had one
+_ROUNDS = 5
+
+
+class Buds(NamedTuple):
+    links: Ints
+    """(k, 2): the mother a frame before, and the bud."""
+    confidence: Floats
+    sprouts: Ints
+    """(m, 2): links within the first frames of these buds, which were missing."""
+
+
+class _Contacts(NamedTuple):
+    """Small, growing newcomers, each with every larger neighbour that might be its mother."""
+
+    buds: Ints
+    mothers: Ints
+    """In the bud's first frame."""
+    spans: Ints
+    """The number of frames in which the bud is watched."""
+    features: Floats
+    """The mean gap between them comes first."""
+
+
+def find_buds(shapes: Shapes, frames: Ints, edges: Ints) -> Buds | None:
+    """Return ``None`` unless the movie is one of budding cells. A bud's link replaces any that it has."""
+    movie = Forest.of(shapes.centres, frames)
+    sprouts = _sprouts(shapes, frames, movie, edges)
+    edges = np.concatenate((edges, sprouts))
+    sources, targets = edges[np.argsort(shapes.sizes[edges[:, 1]], kind="stable")].T
+    after, parents = np.full((2, len(shapes)), -1)
+    after[sources], parents[targets] = targets, sources  # a cell lives on in her larger daughter
+    sisters = np.where(parents >= 0, after[parents], -1)
+    is_lesser = (sisters >= 0) & (sisters != np.arange(len(shapes)))
+    is_small = is_lesser & (shapes.sizes < _LARGEST_BUD * shapes.sizes[sisters])
+    before = np.where(is_lesser, -1, parents)
+    newcomers = np.flatnonzero(((parents < 0) & (frames > frames.min())) | is_small)
+    n_divisions = np.count_nonzero(is_lesser & ~is_small)
+    if len(newcomers) <= n_divisions:
+        return None
+    contacts = _contacts(shapes, frames, movie, newcomers, before, after)
+    # Cells that come into view also start small and grow, but as many of those shrink and go.
+    leavers = np.flatnonzero((after < 0) & (frames < frames.max()))
+    n_leavers = len(np.unique(_contacts(shapes, -frames, movie, leavers, after, before).buds))
+    if len(np.unique(contacts.buds)) <= max(n_divisions, 2 * n_leavers + 2 * np.sqrt(n_leavers)):
+        return None
+    chances = _chances(contacts, frames, _cells(before))
+    order = np.argsort(-chances, kind="stable")
+    best = order[np.unique(contacts.buds[order], return_index=True)[1]]
+    best = best[np.bincount(contacts.buds, chances)[contacts.buds[best]] > 0.5]
+    # A mother has one bud at a time, and none as she divides.
+    best = best[np.argsort(-chances[best], kind="stable")]
+    mothers = before[contacts.mothers[best]]
+    is_first = np.isin(np.arange(len(best)), np.unique(mothers, return_index=True)[1])
+    rivals = np.setdiff1d(np.flatnonzero(is_lesser), contacts.buds[best])
+    best = best[is_first & ~np.isin(mothers, parents[rivals])]
+    links = np.column_stack((before[contacts.mothers[best]], contacts.buds[best]))
+    return Buds(links, chances[best], sprouts[np.isin(_cells(before)[sprouts[:, 0]], links[:, 1])])
+
+
+def _sprouts(shapes: Shapes, frames: Ints, movie: Forest, edges: Ints) -> Ints:
+    """Link each end to a larger start that covers it a frame on: a young bud may outgrow any usual link."""
+    has_child, has_parent = (np.bincount(each, minlength=len(shapes)) > 0 for each in edges.T)
+    starts = np.flatnonzero(~has_parent)
+    frame_before = movie.index_of_group(frames[starts] - 1)
+    found = movie.nearest(shapes.centres[starts], 1, _SPROUT_REACH * shapes.radii[starts], frame_before)[0][
+        :, 0
+    ]
+    ends, starts = movie.rows[found[found >= 0]], starts[found >= 0]
+    grew = ~has_child[ends] & (shapes.sizes[ends] < shapes.sizes[starts]) & (np.bincount(ends)[ends] == 1)
+    return np.column_stack((ends[grew], starts[grew]))
+
+
+def _lives(firsts: Ints, after: Ints) -> Ints:
+    """Return the next rows of each object, and -1 once it has ended."""
+    rows = [firsts]
+    while len(rows) < _WATCHED:
+        rows.append(np.where(rows[-1] >= 0, after[rows[-1]], -1))
+    return np.column_stack(rows)
+
+
+def _cells(before: Ints) -> Ints:
+    """Return the first row of the cell in each row."""
+    firsts = np.where(before >= 0, before, np.arange(len(before)))
+    while (firsts != (earlier := firsts[firsts])).any():
+        firsts = earlier
+    return firsts
+
+
+def _contacts(
+    shapes: Shapes, times: Ints, movie: Forest, newcomers: Ints, before: Ints, after: Ints
+) -> _Contacts:
+    """``times`` are the frames, or their negatives to run the movie backwards."""
+    lives = _lives(newcomers, after)
+    n_seen = (lives >= 0).sum(axis=1)
+    lasts = lives[np.arange(len(lives)), n_seen - 1]
+    is_cut_short = times[lasts] == times.max()
+    least = np.where(is_cut_short, _LEAST_GROWTH ** ((n_seen - 1) / _WATCHED), _LEAST_GROWTH)
+    lives = lives[(shapes.sizes[lasts] >= least * shapes.sizes[newcomers]) & (is_cut_short | (n_seen > 2))]
+
+    frame_index = np.searchsorted(movie.starts, np.argsort(movie.rows)[lives[:, 0]], "right") - 1
+    found = movie.nearest(shapes.centres[lives[:, 0]], _NEIGHBOURS + 1, group_index=frame_index)[0]
+    lives, mothers = lives[np.nonzero(found >= 0)[0]], movie.rows[found[found >= 0]]
+    may_be = (before[mothers] >= 0) & (shapes.sizes[lives[:, 0]] < _LARGEST_BUD * shapes.sizes[mothers])
+    buds, mothers = lives[may_be], _lives(mothers[may_be], after)
+    together = (buds >= 0) & (mothers >= 0) & (times[buds] == times[mothers])
+    together[:, 2:] &= (shapes.sizes[buds] < _GROWN * shapes.sizes[mothers])[:, 2:]
+    features = _describe(
+        shapes, np.where(together, buds, buds[:, :1]), np.where(together, mothers, mothers[:, :1]), together
+    )
+    near = features[:, 0] < _WIDEST_GAP[shapes.outlined]
+    return _Contacts(buds[near, 0], mothers[near, 0], together[near].sum(axis=1), features[near])
+
+
+def _describe(shapes: Shapes, buds: Ints, mothers: Ints, together: Bools) -> Floats:
+    """Return the mean and first gap, how it varies, the mother's size, and how each points at the other."""
+    apart = shapes.centres[buds] - shapes.centres[mothers]
+    distances = np.linalg.norm(apart, axis=2).clip(min=np.finfo(float).tiny)
+    directions = (apart / distances[..., None]).reshape(-1, shapes.ndim)
+    extents = [shapes.extents(each.ravel(), directions).reshape(buds.shape) for each in (buds, mothers)]
+    gaps = (distances - sum(extents)) / shapes.radii[mothers]
+
+    def mean(values: Floats) -> Floats:
+        return np.asarray((values * together).sum(axis=1) / together.sum(axis=1))
+
+    variation = np.sqrt(mean((gaps - mean(gaps)[:, None]) ** 2))
+    size = np.log(shapes.sizes[mothers[:, 0]] / np.median(shapes.sizes))
+    pointing = [
+        mean(np.log(each / shapes.radii[rows])) for each, rows in zip(extents, (buds, mothers), strict=True)
+    ]
+    return np.column_stack((mean(gaps), gaps[:, 0], np.log(variation + 0.01), size, *pointing))
+
+
+def _chances(contacts: _Contacts, frames: Ints, cells: Ints) -> Floats:
+    """Return the probability of each contact, while learning how mothers differ from other neighbours."""
+    features, buds = contacts.features, np.unique(contacts.buds, return_inverse=True)[1]
+    blocks = [slice(0, 2), slice(2, 3), slice(3, 4), slice(4, 5), slice(5, 6)]
+    anyone = Student.of(features, np.array([0.3, 0.3, 0.3, 0.1, 0.02, 0.02]))
+    nearest = np.full(buds.max() + 1, np.inf)
+    np.minimum.at(nearest, buds, features[:, 0])
+    guess = Student(
+        np.append([np.median(nearest)] * 2, anyone.centres[2:]), np.append([0.08, 0.08], anyone.scales[2:])
+    )
+    mother, other = guess, anyone
+    # Sorted by mother and then time, the buds that a mother has just had or soon has lie in one range.
+    keys = cells[contacts.mothers] * (np.ptp(frames) + 2 * _WATCHED) + frames[contacts.buds]
+    order = np.argsort(keys)
+    span = int(np.median(contacts.spans))
+    first, stop = (np.searchsorted(keys[order], keys + shift) for shift in (1 - span, span))
+    chances = np.zeros(len(buds))
+    for _ in range(_ROUNDS):
+        so_far = np.append(0, np.cumsum(chances[order]))
+        odds = np.exp(mother.log_density(features, blocks) - other.log_density(features, blocks))
+        odds *= _TWO_AT_ONCE ** (so_far[stop] - so_far[first] - chances)
+        chances = odds / (np.bincount(buds, odds)[buds] + _NO_MOTHER)
+        mother, other = guess.updated(features, chances), anyone.updated(features, 1 - chances)
+    return np.asarray(chances)

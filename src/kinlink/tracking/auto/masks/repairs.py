@@ -1,0 +1,102 @@
+"""The movie as it would be without its mistakes, and the way back from its links to the input's rows."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from kinlink.core.arrays import Bools, Floats, Ints
+from kinlink.core.points import Points
+from kinlink.core.tables import with_columns, wrap
+from kinlink.tracking.auto.masks.fusions import Fusions
+from kinlink.tracking.auto.masks.mistakes import Mistakes
+from kinlink.tracking.auto.masks.model import SPLIT
+from kinlink.tracking.auto.masks.shapes import Shapes, ball_moments
+
+_AMOUNT = re.compile("area|volume|pixels|voxels|mass|sum|total|integrated|intden|photons", re.IGNORECASE)
+_WIDTH = re.compile("radius|diameter|size|sigma", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Repairs:
+    points: Points
+    """One point for each cell: the larger piece stands for a split one, and a merged mask is there twice."""
+    shapes: Shapes
+    rows: Ints
+    """The input row of each point, rising. Then follow the second cells of merged masks."""
+    n_own: int
+    """How many points have a row of their own."""
+    split: Bools
+    merged: Bools
+    certainty: Floats
+    """For each input row, the probability that it is what it is taken for."""
+
+    @classmethod
+    def none(cls, points: Points, shapes: Shapes) -> Self:
+        n = len(points)
+        return cls(points, shapes, np.arange(n), n, np.zeros(n, bool), np.zeros(n, bool), np.ones(n))
+
+    @classmethod
+    def of(cls, points: Points, rows: Ints, mistakes: Mistakes, kept: Ints) -> Self:
+        """``rows`` has each object's input row. No row in ``kept`` is taken for a cell's smaller piece."""
+        groups, n = mistakes.groups, len(points)
+        shapes, splits, fusions = groups.shapes, mistakes.chances(SPLIT)[n:], Fusions.of(mistakes)
+        merges = np.bincount(fusions.objects, fusions.chances, n)
+        cuts = np.flatnonzero((splits > 0.5) & ~np.isin(rows[groups.pairs[:, 1]], kept))
+        larger, smaller = groups.pairs[cuts].T
+        fused, apart, second_shares, _ = (each[fusions.chances > 0.5] for each in fusions)
+
+        objects = np.concatenate((np.arange(n), fused))
+        shifts, growth = np.zeros((len(objects), shapes.ndim)), np.ones(len(objects))
+        shifts[larger] = shapes.centres[n + cuts] - shapes.centres[larger]
+        growth[larger] = shapes.sizes[n + cuts] / shapes.sizes[larger]
+        shifts[fused], shifts[n:] = -second_shares[:, None] * apart, (1 - second_shares[:, None]) * apart
+        growth[fused], growth[n:] = 1 - second_shares, second_shares
+
+        sizes, moments = shapes.sizes[objects] * growth, shapes.moments[objects]
+        moments[larger] = shapes.moments[n + cuts]
+        moments[growth < 1] = ball_moments(sizes[growth < 1], shapes.ndim)
+
+        by_row = np.argsort(rows)
+        own = by_row[~np.isin(by_row, smaller)]
+        order = np.concatenate((own, np.arange(n, len(objects))))
+        certainty = 1 - merges - np.bincount(groups.pairs.ravel(), np.repeat(splits, 2), n)
+        certainty[fused], certainty[larger], certainty[smaller] = merges[fused], splits[cuts], splits[cuts]
+        return cls(
+            _changed(points.take(rows[objects[order]]), shifts[order], growth[order]),
+            Shapes(shapes.centres[objects] + shifts, sizes, moments, shapes.outlined).take(order),
+            rows[objects[order]],
+            len(own),
+            np.isin(by_row, groups.pairs[cuts]),
+            np.isin(by_row, fused),
+            certainty[by_row].clip(0, 1),
+        )
+
+    def restore(self, edges: Ints, confidence: Floats) -> tuple[Ints, Floats]:
+        """Return links between ``points`` as links between input rows. A cell without a row leaves a gap."""
+        parents, chances = np.full(len(self.rows), -1), np.ones(len(self.rows))
+        parents[edges[:, 1]], chances[edges[:, 1]] = edges[:, 0], confidence
+        while len(late := np.flatnonzero(parents >= self.n_own)):
+            chances[late] = np.minimum(chances[late], chances[parents[late]])
+            parents[late] = parents[parents[late]]
+        targets = np.flatnonzero(parents[: self.n_own] >= 0)
+        # Two divisions may fall into one gap, and a mother keeps the two likeliest daughters.
+        targets = targets[np.lexsort((-chances[targets], parents[targets]))]
+        targets = targets[np.arange(len(targets)) - np.searchsorted(parents[targets], parents[targets]) < 2]
+        return self.rows[np.column_stack((parents[targets], targets))], chances[targets]
+
+
+def _changed(points: Points, shifts: Floats, growth: Floats) -> Points:
+    """Return the points moved by physical ``shifts``, with the columns that grow with a cell's size grown."""
+    table = wrap(points.table)
+    powers = {
+        name: 1 / len(points.axes) if _WIDTH.search(str(name)) else 1.0
+        for name, dtype in table.schema.items()
+        if dtype.is_numeric() and (_WIDTH.search(str(name)) or _AMOUNT.search(str(name)))
+    }
+    grown = {name: points.column(name) * growth**power for name, power in powers.items()}
+    changed = wrap(with_columns(table.drop(list(grown)), grown))[table.columns]
+    return replace(
+        points, positions=points.positions + shifts / (points.spacing or 1), source_table=changed.to_native()
+    )
