@@ -43,11 +43,11 @@ def against_peers(data, folds):
     print("| --- | --- | --: | --: | --: | --: | --: | --: |")
     for peer in pl.read_csv(data / "peers.tsv", separator="\t").iter_rows(named=True):
         name = peer["sequence"]
-        movie = replace(Lineage.read(data / peer["folder"] / f"{name}.csv.gz"), looks={}).every(
+        movie = replace(Lineage.read(data / peer["folder"] / f"{name}.csv.gz"), appearance={}).every(
             peer["stride"]
         )
         if peer["spoil"]:
-            movie = movie.spoil(peer["spoil"], np.random.default_rng(0))
+            movie = movie.with_detection_errors(peer["spoil"], np.random.default_rng(0))
         score, confidence, right = follow(movie, model_for(name, folds))
         kind = "spoilt" if peer["spoil"] else peer["folder"]
         ratios[kind].append((score.wrong_links + 5) / (peer["wrong"] + 5))
@@ -75,14 +75,14 @@ def calibration(confidence, right):
     print(f"\nThe least sure tenth holds {(~right[least_sure]).sum() / (~right).sum():.1%} of the false.")
 
 
-def with_looks(data, folds):
+def with_appearance(data, folds):
     print("\n| sequence | columns | wrong without | with | division F1 without | with |")
     print("| --- | --- | --: | --: | --: | --: |")
     for name in ("bacteria_colony", "ecoli_pad"):
         movie, model = Lineage.read(data / "cells" / f"{name}.csv.gz"), model_for(name, folds)
-        bare, full = (follow(each, model)[0] for each in (replace(movie, looks={}), movie))
+        bare, full = (follow(each, model)[0] for each in (replace(movie, appearance={}), movie))
         scores = f"{bare.wrong_links} | {full.wrong_links} | {bare.division_f1:.2f} | {full.division_f1:.2f}"
-        print(f"| {name} | {', '.join(movie.looks)} | {scores} |")
+        print(f"| {name} | {', '.join(movie.appearance)} | {scores} |")
 
 
 if __name__ == "__main__":
@@ -91,4 +91,4 @@ if __name__ == "__main__":
     parser.add_argument("folds", type=Path, nargs="*", help="weights, named after the organisms left out")
     arguments = parser.parse_args()
     against_peers(arguments.data, arguments.folds)
-    with_looks(arguments.data, arguments.folds)
+    with_appearance(arguments.data, arguments.folds)

@@ -9,10 +9,9 @@ from itertools import pairwise
 import numba
 import numpy as np
 
-from kinlink.tracking.auto.scoring.network import Model
-from kinlink.tracking.auto.scoring.propagation import Hypotheses, infer
+from kinlink.tracking.auto.scoring.network import Model, Network
+from kinlink.tracking.auto.scoring.propagation import Hypotheses, Propagation
 
-_HIDDEN = {"links": (80, 48), "divisions": (56, 32)}
 _NEGLIGIBLE = 2e-3
 _DECAY = 0.03
 _HALF_TO_SINGLE = np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)
@@ -41,8 +40,8 @@ class Perceptron:
         self.momenta, self.energies = ([np.zeros_like(each) for each in self.parameters] for _ in range(2))
         self.averages, self.n_steps = [each.copy() for each in self.parameters], 0
 
-    def forward(self, evidence):
-        self.inputs = [_standardise(evidence.view(np.uint16), _HALF_TO_SINGLE, self.centres, self.scales)]
+    def forward(self, features):
+        self.inputs = [_standardise(features.view(np.uint16), _HALF_TO_SINGLE, self.centres, self.scales)]
         for weights, biases in zip(self.weights, self.biases, strict=True):
             outputs = self.inputs[-1] @ weights
             outputs += biases
@@ -72,7 +71,7 @@ class Perceptron:
             parameter -= rate * (momentum / (np.sqrt(energy) + 1e-6) + _DECAY * parameter)
             average += max(0.002, 1 / (1 + self.n_steps / 10)) * (parameter - average)
 
-    def network(self):
+    def layers(self):
         """Return the averaged layers, with the scaling of inputs and outputs folded in."""
         depth = len(self.weights)
         weights, biases = self.averages[:depth], self.averages[depth:]
@@ -88,32 +87,29 @@ def _excess(scores, most):
 
 
 class Learner:
-    def __init__(self, examples, random):
-        self.links = Perceptron(examples.link_evidence, (*_HIDDEN["links"], 2), random)
-        self.divisions = Perceptron(examples.division_evidence, (*_HIDDEN["divisions"], 1), random)
+    def __init__(self, examples, names, hidden_units, random):
+        self.names, (for_links, for_divisions) = names, hidden_units
+        self.links = Perceptron(examples.link_features, (*for_links, 2), random)
+        self.divisions = Perceptron(examples.division_features, (*for_divisions, 1), random)
 
-    def learn(self, lesson, rate):
+    def learn(self, example, rate):
         """Take one step, and return the weighted squared error of the links before it."""
-        moves, parts = self.links.forward(lesson.link_evidence).T
-        divisions = self.divisions.forward(lesson.division_evidence)[:, 0] + parts[lesson.pairs].sum(axis=0)
-        beliefs = infer(Hypotheses(*lesson[:3]), moves, divisions)
-        division_errors = beliefs.divisions - lesson.true_divisions + _excess(divisions, 27)
-        part_errors = np.bincount(lesson.pairs.ravel(), np.tile(division_errors, 2), len(moves))
-        move_errors = beliefs.moves - lesson.true_moves + _excess(moves, 17)
+        moves, parts = self.links.forward(example.link_features).T
+        divisions = self.divisions.forward(example.division_features)[:, 0] + parts[example.pairs].sum(axis=0)
+        beliefs = Propagation(Hypotheses(*example[:3])).infer(np.ascontiguousarray(moves), divisions)
+        division_errors = beliefs.divisions - example.true_divisions + _excess(divisions, 27)
+        part_errors = np.bincount(example.pairs.ravel(), np.tile(division_errors, 2), len(moves))
+        move_errors = beliefs.moves - example.true_moves + _excess(moves, 17)
         link_errors = np.column_stack((move_errors, part_errors)).astype(np.float32)
-        self.links.descend(self.links.gradients(link_errors, lesson.weight), rate)
+        self.links.descend(self.links.gradients(link_errors, example.weight), rate)
         self.divisions.descend(
-            self.divisions.gradients(division_errors[:, None], lesson.weight[lesson.pairs[0]]), rate
+            self.divisions.gradients(division_errors[:, None], example.weight[example.pairs[0]]), rate
         )
-        return float(
-            (
-                (beliefs.moves - lesson.true_moves)
-                + beliefs.daughters
-                - np.bincount(lesson.pairs.ravel(), np.tile(lesson.true_divisions, 2), len(moves))
-            )
-            ** 2
-            @ lesson.weight
+        is_true = example.true_moves + np.bincount(
+            example.pairs.ravel(), np.tile(example.true_divisions, 2), len(moves)
         )
+        return float((beliefs.probabilities - is_true) ** 2 @ example.weight)
 
-    def model(self):
-        return Model(self.links.network(), self.divisions.network())
+    def model(self, recipe):
+        layers = self.links.layers(), self.divisions.layers()
+        return Model(*map(Network, self.names, layers), recipe)

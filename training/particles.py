@@ -64,6 +64,23 @@ def particles(chance, n_points, n_frames):
     return Lineage.of_frames(records)
 
 
+def fleeting(chance):
+    """A few particles at a time, or none, that live briefly. They run, diffuse or are tethered."""
+    ndim, life, at_a_time = chance.choice([2, 2, 3]), chance.scale(1.5, 30), chance.scale(0.2, 8)
+    lives = chance.geometric(1 / life, int(chance.scale(2, 900 / life)))
+    who, firsts = np.repeat(np.arange(len(lives)), lives), np.cumsum(lives) - lives
+    size, runs = chance.scale(0.003, 0.05), chance.random(len(lives)) < chance.choice([0, 0.5, 1, 1])
+    steps = chance.normal(size=(len(who), ndim)) * chance.scale(0.05, 1)
+    steps += (chance.directions(len(lives), ndim) * runs[:, None])[who]
+    travelled = np.cumsum(
+        steps * size * chance.lognormal(0, chance.uniform(0, 0.6), (len(lives), 1))[who], axis=0
+    )
+    positions = chance.random((len(lives), ndim))[who] + travelled - travelled[firsts][who]
+    ages = np.arange(len(who)) - firsts[who]
+    frames = chance.integers(1 + int(len(who) / at_a_time), size=len(lives))[who] + ages
+    return Lineage(positions, frames, np.where(ages > 0, np.arange(len(who)) - 1, -1))
+
+
 def lattice(chance):
     """A regular grid that moves by less than half its pitch a frame, with little noise or none."""
     ndim = chance.choice([2, 2, 3])

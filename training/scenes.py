@@ -7,9 +7,9 @@ from scipy.spatial import cKDTree
 from scipy.stats import special_ortho_group
 
 from kinlink import simulation
-from training.chance import Chance
+from training.chance import Chance, Current
 from training.lineage import Lineage
-from training.particles import lattice, particles, passing, sketch
+from training.particles import fleeting, lattice, particles, passing, sketch
 from training.tissues import halving, tissue
 
 # Openly licensed sequences by organism, with the share of real scenes that each supplies.
@@ -45,15 +45,17 @@ def _draw_movie(chance, real):
     if kind < 0.21:
         cells = tissue(chance, chance.integers(1, 6), chance.scale(4, 100))
         return _speckle(chance, cells) if chance.happens(0.25) else cells
-    if kind < 0.40:
+    if kind < 0.24:
+        return fleeting(chance)
+    if kind < 0.39:
         n_frames = int(chance.scale(2, 60) if chance.happens(0.6) else chance.scale(10, 60))
         movie = particles(chance, int(min(400, 1.5 * n_points / n_frames)), n_frames)
         if len(movie) > 100 and chance.happens(0.25):
             movie = _fuse(chance, movie, np.median(movie.nearest_distances()))
         return _clutter(chance, movie, 1, least=0.08) if len(movie) and chance.happens(0.3) else movie
-    if kind < 0.42:
+    if kind < 0.41:
         return _without_a_cycle(chance, n_points)
-    if kind < 0.71 or not real:
+    if kind < 0.68 or not real:
         stride = chance.choice([1, 1, 1, 2, 3])
         return tissue(chance, int(chance.scale(4, 150)), n_points * stride).every(stride)
     lineages, shares = zip(*real, strict=True)
@@ -74,7 +76,7 @@ def _without_a_cycle(chance, n_points):
         death_rate=chance.maybe(0.4, 0.001, 0.02),
         seed=chance.integers(2**32),
     )
-    return Lineage(truth.points.positions, truth.points.frames, truth.parents)
+    return Lineage.of_tracks(truth)
 
 
 def _excerpt(chance, movie, n_points):
@@ -104,10 +106,10 @@ def _some_families(chance, movie):
 
 
 def _observe(chance, movie):
-    if "volume" in movie.looks and chance.happens(0.7):
+    if "volume" in movie.appearance and chance.happens(0.7):
         return movie
     if chance.happens(0.5 if len(movie) < 60 else 0.1):  # as someone might type a case to try a tracker
-        movie = _measure_looks(chance, movie)
+        movie = _measure_appearance(chance, movie)
         return _miss(chance, movie, 1) if len(movie) < 60 and chance.happens(0.5) else movie
     if len(movie) > 100:
         for probability, change in (
@@ -121,13 +123,15 @@ def _observe(chance, movie):
     if len(movie) == 0:
         return movie
     spacing = np.median(movie.nearest_distances())
-    movie = _measure_looks(chance, _blur(chance, movie, spacing))
+    movie = _measure_appearance(chance, _blur(chance, movie, spacing))
     if len(movie) > 100 and chance.happens(0.06):
         movie = _fuse(chance, movie, spacing)
     if chance.happens(0.12):
         movie = _shake(chance, movie, spacing)
-    if chance.happens(0.17):
-        return movie.spoil(chance.scale(0.01, 0.12), chance)
+    if len(movie) > 100 and chance.happens(0.1):
+        movie = _jolt(chance, movie, spacing)
+    if len(movie) and chance.happens(0.17):
+        return movie.with_detection_errors(chance.scale(0.01, 0.12), chance)
     for probability, change in ((0.18, _miss), (0.17, _clutter), (0.07, _double), (0.05, _ruin_a_frame)):
         if chance.happens(probability) and len(movie):
             movie = change(chance, movie, spacing)
@@ -165,22 +169,27 @@ def _blur(chance, movie, spacing):
     return replace(movie, positions=positions)
 
 
-def _measure_looks(chance, movie):
-    if "volume" in movie.looks:
+def _measure_appearance(chance, movie):
+    if "volume" in movie.appearance:
         return movie
     if chance.happens(0.68):
-        return replace(movie, looks={})
-    if list(movie.looks) != ["area"]:
+        return replace(movie, appearance={})
+    if list(movie.appearance) != ["area"]:
         return movie
-    sizes = movie.looks["area"] ** chance.choice([1, 1, 1, 0.7, 0.3])
+    sizes = movie.appearance["area"] ** chance.choice([1, 1, 1, 0.7, 0.3, 0])
+    if np.ptp(sizes) == 0:  # markers keep their size through a division
+        sizes = chance.lognormal(0, chance.scale(0.02, 0.6), len(movie))[movie.truth().lineage_ids]
     errors = chance.kicks(len(movie), 2, chance.choice([3, 10])).clip(-10, 10) * chance.scale(0.01, 0.4, 2)
     stain = chance.lognormal(0, chance.scale(0.05, 0.6), len(movie))[movie.truth().lineage_ids]
-    looks = {
+    appearance = {
         "area": sizes * np.exp(errors[:, 0]),
         "intensity": stain * sizes ** chance.integers(2) * np.exp(errors[:, 1]),
     }
     return replace(
-        movie, looks={name: looks[name] for name in chance.permutation(list(looks))[: chance.integers(1, 3)]}
+        movie,
+        appearance={
+            name: appearance[name] for name in chance.permutation(list(appearance))[: chance.integers(1, 3)]
+        },
     )
 
 
@@ -200,6 +209,20 @@ def _shake(chance, movie, spacing):
     )
     jumps = chance.normal(0, size * spacing, (n_frames, ndim)) * (chance.random((n_frames, 1)) < share)
     return replace(movie, positions=movie.positions + np.cumsum(jumps, axis=0)[movie.frames])
+
+
+def _jolt(chance, movie, spacing):
+    """Stir the sample in a frame or two, or lose a few frames without a trace in the numbering."""
+    struck = chance.choice(movie.frames, chance.integers(1, 3))
+    if chance.happens(0.4):
+        lost = (struck[:, None] + np.arange(chance.integers(1, 6))).ravel()
+        movie = movie.keep(~np.isin(movie.frames, lost))
+        return replace(movie, frames=np.unique(movie.frames, return_inverse=True)[1])
+    rows, ndim = np.isin(movie.frames, struck), movie.positions.shape[1]
+    places, shifts = movie.positions[rows] / spacing, np.zeros_like(movie.positions)
+    stirred = Current(chance, ndim, np.ptp(places, axis=0).max() + 1).step(places) * chance.scale(1, 3)
+    shifts[rows] = spacing * (stirred + chance.kicks(len(places), ndim, 5) * chance.scale(0.03, 0.2))
+    return replace(movie, positions=movie.positions + movie.inherited(shifts))
 
 
 def _miss(chance, movie, spacing):
@@ -223,14 +246,16 @@ def _fuse(chance, movie, spacing):
     pairs = pairs[(np.bincount(pairs.ravel(), minlength=len(movie))[pairs] == 1).all(axis=1)]
     tracks = movie.truth().track_ids
     seen, hidden = np.take_along_axis(pairs, tracks[pairs].argsort(axis=1), axis=1).T
-    positions, looks = (
+    positions, appearance = (
         movie.positions.copy(),
-        {name: each.astype(float) for name, each in movie.looks.items()},
+        {name: each.astype(float) for name, each in movie.appearance.items()},
     )
     positions[seen] = positions[pairs].mean(axis=1)
-    for values in looks.values():
+    for values in appearance.values():
         values[seen] += values[hidden]
-    return replace(movie, positions=positions, looks=looks).keep(~np.isin(np.arange(len(movie)), hidden))
+    return replace(movie, positions=positions, appearance=appearance).keep(
+        ~np.isin(np.arange(len(movie)), hidden)
+    )
 
 
 def _speckle(chance, cells):
@@ -240,8 +265,8 @@ def _speckle(chance, cells):
         like = _one_a_frame(cells).repeat(chance.integers(1, 8))
     offsets = chance.uniform(-1, 1, cells.positions[like].shape) * chance.scale(0.5, 6)
     areas = chance.scale(0.003, 0.1) * chance.lognormal(0, chance.maybe(0.6, 0.1, 0.5), len(like))
-    measured = cells.looks["area"] * chance.lognormal(0, chance.maybe(0.7, 0.01, 0.1), len(cells))
-    cells = replace(cells, looks={"volume": measured})
+    measured = cells.appearance["area"] * chance.lognormal(0, chance.maybe(0.7, 0.01, 0.1), len(cells))
+    cells = replace(cells, appearance={"volume": measured})
     return cells.add_false(cells.positions[like] + offsets, cells.frames[like], {"volume": areas})
 
 
@@ -259,15 +284,15 @@ def _clutter(chance, movie, spacing, least=0.01):
     positions = chance.uniform(covered.min(axis=0), covered.max(axis=0), movie.positions[like].shape)
     faint = chance.choice([1, 0.3, 0.02]) * chance.lognormal(0, 0.3, len(like))
     return movie.add_false(
-        positions, movie.frames[like], {name: each[like] * faint for name, each in movie.looks.items()}
+        positions, movie.frames[like], {name: each[like] * faint for name, each in movie.appearance.items()}
     )
 
 
 def _double(chance, movie, spacing):
     like = chance.choice(len(movie), chance.poisson(chance.scale(0.01, 0.1) * len(movie)))
     offsets = chance.normal(size=movie.positions[like].shape) * spacing * chance.scale(0.03, 0.3)
-    looks = {name: values[like] for name, values in movie.looks.items()}
-    return movie.add_false(movie.positions[like] + offsets, movie.frames[like], looks)
+    appearance = {name: values[like] for name, values in movie.appearance.items()}
+    return movie.add_false(movie.positions[like] + offsets, movie.frames[like], appearance)
 
 
 def _ruin_a_frame(chance, movie, spacing):
@@ -277,5 +302,5 @@ def _ruin_a_frame(chance, movie, spacing):
     positions = chance.uniform(own.min(axis=0), own.max(axis=0), own.shape)
     if len(own) < 10 or chance.happens(0.3):
         return movie.keep(~ruined)
-    looks = {name: values[ruined] for name, values in movie.looks.items()}
-    return movie.keep(~ruined).add_false(positions, movie.frames[ruined], looks)
+    appearance = {name: values[ruined] for name, values in movie.appearance.items()}
+    return movie.keep(~ruined).add_false(positions, movie.frames[ruined], appearance)

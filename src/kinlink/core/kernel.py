@@ -31,6 +31,11 @@ def lean_kernel(function: Callable[P, R]) -> Callable[P, R]:
     return _compile(function, _nrt=False, forceinline=True)
 
 
+def fused_kernel(function: Callable[P, R]) -> Callable[P, R]:
+    """A lean kernel that may multiply and add in one instruction."""
+    return _compile(function, _nrt=False, forceinline=True, fastmath={"contract"})
+
+
 def _compile(function: Callable[P, R], **options: Any) -> Callable[P, R]:
     options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     try:

@@ -55,7 +55,7 @@ def test_sizes_help():
     random = np.random.default_rng(0)
     areas = random.lognormal(0, 0.7, 150)[truth.track_ids] * random.lognormal(0, 0.05, len(truth.points))
     tracks = kl.track(truth.points.table.with_columns(pl.Series("Area", areas)))
-    assert "Area as size" in tracks.decisions["evidence"]
+    assert "the column Area" in tracks.decisions["evidence"]
     assert n_wrong(tracks, truth) < 0.3 * n_wrong(kl.track(truth.points), truth)
 
 
@@ -107,7 +107,7 @@ def test_a_sample_that_turns_between_two_frames_is_followed(degrees):
 def test_an_odd_frame_is_also_named_by_the_tables_own_time():
     table = movie(30, 10).points.table.filter(pl.col("frame") != 5)
     tracks = kl.track(table.with_columns(pl.col("frame") * 10 + 100))
-    assert tracks.summary()[-1] == "odd frames: 15, at time 150 (no points)"
+    assert tracks.summary()[-1] == "check frame 150: it has no points"
     assert tracks.frames["time"][0] == 100
 
 
@@ -115,9 +115,9 @@ def test_the_step_on_each_axis_is_reported():
     steps = np.random.default_rng(0).normal(0, [0.9, 0.3, 0.3], (10, 400, 3))
     start = np.random.default_rng(1).uniform(0, 100, (400, 3))
     decisions = kl.track(list(start + steps.cumsum(axis=0))).decisions
-    sizes = [float(each.split()[1]) for each in decisions["own steps"].split(", ")]
+    sizes = [float(each.split()[0]) for each in decisions["random motion"].split(", ")]
     assert sizes == pytest.approx([0.9, 0.3, 0.3], rel=0.1)
-    assert "diffuse" in decisions["heading"]
+    assert decisions["directed motion"] == "none"
 
 
 @pytest.mark.parametrize("frames", [[], [[]], [[[0, 0], [1, 1]]], [[], [[0, 0]], []]])
@@ -142,7 +142,7 @@ def test_any_small_movie_gives_a_valid_lineage(seed):
     assert tracks.summary()
 
 
-def test_the_wells_of_a_plate_keep_their_rulings_and_reasons():
+def test_the_wells_of_a_plate_keep_their_corrections_and_reasons():
     well = pl.DataFrame({"frame": range(4), "y": 0.0, "x": [0.0, 1, 2, 3]})
     plate = pl.concat(well.with_columns(well=pl.lit(name)) for name in "AB")
     tracks = kl.track(plate, kl.Auto(max_gap=0)).solve_again(forbid=[(5, 6)])

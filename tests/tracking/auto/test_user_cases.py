@@ -99,7 +99,7 @@ def test_a_corner_that_jumps_keeps_its_identities_and_is_reported(seed, ndim):
     table = table_of(paths)
     tracks = kl.track(table)
     assert mistakes(table, tracks) <= without_it + 2
-    assert tracks.oddities == {30: "points jump"}
+    assert tracks.oddities == {30: "the points jump"}
 
 
 @SEEDS
@@ -188,7 +188,7 @@ def crossing():
     return [[[t - 3.5, t], [3.5 - t, t + 0.2]] for t in range(8)]
 
 
-def test_rulings_hold_after_solving_again():
+def test_corrections_hold_after_solving_again():
     first = kl.track(crossing())
     assert first.parents[8:10].tolist() == [6, 7]
     second = first.solve_again(force=[(6, 9)])
@@ -209,6 +209,6 @@ def test_rulings_hold_after_solving_again():
         ({"forbidden": [(0, 16)]}, "not between rows 0 and 15"),
     ],
 )
-def test_contradictory_rulings_are_named(options, named):
+def test_contradictory_constraints_are_named(options, named):
     with pytest.raises(kl.KinlinkError, match=named):
         kl.track(crossing(), kl.Auto(**options))

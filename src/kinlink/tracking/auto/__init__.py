@@ -1,8 +1,8 @@
 """The tracker that needs no settings.
 
-It alternates between two halves. From its present beliefs about the links it measures the movie: shared
-motion, the size of steps, each track's habits, the rates of events. Then it proposes links, describes each by
-numbers without units, scores them with a small fitted network, and turns the scores into new beliefs.
+From its present beliefs about the links it measures the movie, and from those measurements it scores the
+links again. Objects that only diffuse, come and go are scored by their exact likelihood, and all others by
+two small fitted networks.
 
-    scene -> first_guess -> beliefs -> motion, trails, census -> proposals -> evidence -> network -> beliefs
+    scene -> first_guess -> random_walk, or network_rounds (estimates -> scoring) -> solution -> explain
 """

@@ -1,37 +1,61 @@
 """The beliefs before the first round: nearer is likelier, once any large shared motion is taken out."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from kinlink.tracking.auto.constraints import Limits
-from kinlink.tracking.auto.scoring.propagation import Beliefs, Hypotheses, infer
-from kinlink.tracking.auto.vectors import length, log, pick, totals
+from kinlink.tracking.auto.appearance import Appearance
+from kinlink.tracking.auto.constraints import Constraints
+from kinlink.tracking.auto.estimates.jumps import find_jumps
+from kinlink.tracking.auto.estimates.steady_flow import find_steady_flow
+from kinlink.tracking.auto.scene import Scene
+from kinlink.tracking.auto.scoring.propagation import Beliefs, Hypotheses, Propagation
+from kinlink.tracking.auto.vectors import length, log, pick, sample_of, totals
 
-_CANDIDATES = 3
-_TRIPLING = 1.1  # as a change of the logarithm; no division explains more
+_LASTING = 3.0  # the log odds that an object is seen again
+_LEANING = 5  # points: how far a frame's step size leans on the movie's
+_SWEEPS = 4
+_USUAL_CHANGE, _TRIPLING = 0.5, 1.1  # as changes of the logarithm; no division explains more than the second
+_FEWEST_TO_JUDGE, _TELLING = 100, 0.25  # links, and the correlation along them that makes a column evidence
 
 
-def first_guess(limits: Limits) -> Beliefs:
-    scene = limits.scene
-    leading = np.arange(scene.movie.starts[-2])
-    landings = scene.landings(leading, pick(scene.vague_jumps, leading))
-    nearest, least = scene.nearest_ahead(leading, landings, _CANDIDATES)
-    sources, targets = np.nonzero(nearest >= 0)[0], nearest[nearest >= 0]
-    misfits = length(scene.moves(sources, targets) - pick(scene.vague_jumps, sources))
+def first_guess(constraints: Constraints) -> tuple[Constraints, Beliefs]:
+    """Return the first beliefs, after constraints whose scene knows its jumps and its telling columns."""
+    scene = constraints.scene.with_jumps(find_steady_flow(constraints.scene))
+    clear, vague = find_jumps(scene)
+    scene = scene.with_jumps(clear)
+    guided = scene.with_jumps(vague)  # vague jumps only guide this guess
+    scene = scene.with_appearance(
+        {kind: each for kind, each in scene.appearance.items() if _tells(guided, each)}
+    )
+    constraints = replace(constraints, scene=scene)
 
-    logs = log(least, 0.02)
-    usual = (totals(scene.frame_index[leading], logs, scene.n_frames) + 5 * logs.mean()) / (scene.counts + 5)
-    noise = np.exp(usual).astype(np.float32)[scene.frame_index[sources]]
+    known = guided.ahead >= 0
+    sources, targets = np.nonzero(known)[0], guided.ahead[known].astype(np.int64)
+    misfits = length(guided.moves(sources, targets))
+    logs = log(guided.strides[: scene.movie.starts[-2]])
+    in_frames = totals(scene.frame_index[: len(logs)], logs, scene.n_frames) + _LEANING * logs.mean()
+    noise = pick(np.exp(in_frames / (scene.counts + _LEANING), dtype=np.float32), scene.frame_index)
 
     # A heavy-tailed step against the chance of an unrelated point there.
     ndim = len(scene.axes)
-    scores = (
-        3
-        + ndim * np.log(scene.spacing[sources] / noise)
-        - (ndim + 3) / 2 * np.log1p((misfits / noise) ** 2 / 2)
-    )
-    for _, logs in scene.looks.values():
+    scores = (_LASTING + ndim * np.log(scene.spacing / noise))[sources]
+    scores -= (ndim + 3) / 2 * np.log(1 + (misfits / noise[sources]) ** 2 / 2)
+    for _, logs in scene.appearance.values():
         change = np.abs(logs[targets] - logs[sources])
-        scores -= 2 * np.log1p((change / 0.5) ** 2) + 6 * (change - _TRIPLING).clip(min=0)
-    scores[~limits.allowed(sources, targets)] = -np.inf
+        scores -= 2 * np.log1p((change / _USUAL_CHANGE) ** 2) + 6 * (change - _TRIPLING).clip(min=0)
+    scores[~constraints.allowed(sources, targets)] = -np.inf
     hypotheses = Hypotheses(sources, targets, np.empty((2, 0), np.int64))
-    return infer(hypotheses, scores, np.empty(0, np.float32), n_sweeps=6)
+    return constraints, Propagation(hypotheses).infer(scores, np.empty(0, np.float32), _SWEEPS)
+
+
+def _tells(scene: Scene, appearance: Appearance) -> bool:
+    """A column that differs no more between objects than from frame to frame would only hide divisions."""
+    leading = np.arange(scene.movie.starts[-2])
+    strides = scene.strides[leading] / scene.spacing[leading]
+    sources = sample_of(leading[strides <= np.median(strides)])
+    if len(sources) < _FEWEST_TO_JUDGE:
+        return True
+    before, after = appearance.logs[sources], appearance.logs[scene.ahead[sources, 0]]
+    between = np.abs(before - np.roll(after, len(after) // 3)).mean()
+    return bool(np.abs(after - before).mean() < np.sqrt(1 - _TELLING) * between)

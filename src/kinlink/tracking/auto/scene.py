@@ -1,37 +1,247 @@
-"""A movie's geometry, with the jumps that are taken out of its steps."""
+"""What is known of a movie before any link: its layout in space and time, in units of its own spacing."""
+
+from copy import copy
+from functools import cached_property
+from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from kinlink.core.arrays import Floats, Ints
+from kinlink.core.arrays import Floats, Ints, as_ints
+from kinlink.core.errors import InvalidInput
+from kinlink.core.kernel import lean_kernel
+from kinlink.core.parallel import parallel_map
 from kinlink.core.points import Points
-from kinlink.tracking.auto.estimates.jumps import find_jumps
-from kinlink.tracking.auto.geometry import Geometry
-from kinlink.tracking.auto.vectors import Array, pick, totals
+from kinlink.core.search import Forest
+from kinlink.core.trees import batches
+from kinlink.formats.tables.uncertainty import stated_errors
+from kinlink.tracking.auto.appearance import Appearance
+from kinlink.tracking.auto.vectors import Array, length, log, pick, sample_of, totals
+
+NEIGHBOURS = 12
+CLOSE = 4  # the neighbours that set a point's spacing and share its motion most closely
+CROWD = 8  # the neighbours that make up a point's surroundings
+FEW_POINTS = 5  # in a frame: with fewer, the next may well be empty by chance
+_FARTHEST = 1e6  # spacings; keeps a wild coordinate within single precision
+_LARGEST = 1e100  # beyond this a coordinate's square would overflow
+_LEAST_SPACING, _MOST_REACH = 0.01, 10  # of the typical spacing, and of a point's own
+_STEPS_A_SPACING = 10  # where no frame has two points
+_AHEAD = 3
+_POINTS_A_TASK = 8000
 
 
-class Scene(Geometry):
-    def __init__(self, points: Points) -> None:
-        geometry = Geometry(points)
-        vars(self).update(vars(geometry))
-        self.jumps, self.vague_jumps = find_jumps(geometry)
-        """Clear jumps are taken out of every step. Vague ones only guide the first guess."""
-        self.has_jumps = bool(self.jumps.any())
-        in_frames = totals(self.frame_index, self.jumps, self.n_frames) / self.counts
-        self._jumped_so_far = np.cumsum(in_frames, axis=1)
+class Scene:
+    """Points are numbered as in ``movie``. ``frame_index`` counts the frames that have points, from 0."""
+
+    def __init__(self, points: Points, appearance: dict[str, Appearance] | None = None) -> None:
+        self.movie = movie = Forest.of(_tamed(points.physical), points.frames)
+        self.n, self.n_frames = len(movie), len(movie.groups)
+        self.counts = np.diff(movie.starts)
+        self.frame_index = movie.per_point(np.arange(self.n_frames))
+        self.frames = movie.per_point(movie.groups)
+        self.has_before, self.has_after = self.frame_index > 0, self.frame_index < self.n_frames - 1
+        is_dark = np.minimum(self.counts[:-1], self.counts[1:]) < FEW_POINTS
+        self.exposures = np.append(0, np.where(is_dark, np.diff(movie.groups), 1).cumsum())
+        """Counts the frames in which a point could have been seen. One amid full frames was not recorded."""
+
+        columns = movie.positions.T
+        self._low, self._high = (np.array([end(each) for each in columns]) for end in (np.min, np.max))
+        self.axes = (
+            np.flatnonzero(self._high > self._low) if (self._high > self._low).any() else np.array([2])
+        )
+        self.ndim = points.positions.shape[1]
+        self.appearance = {kind: each.take(movie.rows) for kind, each in (appearance or {}).items()}
+
+        self.neighbours = np.empty((self.n, NEIGHBOURS), np.int32)
+        """(n, k) in the same frame, nearest first, with -1 where the frame has too few."""
+        nearest, spacing, farthest = np.hstack(parallel_map(self._find_neighbours, self.batches()))
+        known = sample_of(spacing[spacing > 0])
+        self.unit = float(np.median(known)) if len(known) else self._unit_of_lone_points()
+        """The typical spacing, in physical units. Every other length here is a multiple of it."""
+        self.spacing = self.scaled(np.where(spacing > 0, spacing, self.unit)).clip(min=_LEAST_SPACING)
+        self.nearest = np.minimum(self.scaled(nearest), self.spacing)
+        self.farthest = np.minimum(self.scaled(farthest), _MOST_REACH * self.spacing)
+        errors, pixel = stated_errors(points), (points.spacing or (1,))[-1]
+        self.error_variances = None if errors is None else self.scaled(errors[movie.rows, -1] * pixel) ** 2
+        """Of each point's localisation, if the table tells."""
+        self.jumps: Array | None = None
+        """Each point's part in a clear jump to the next frame, which is taken out of every step."""
+
+    def with_jumps(self, jumps: Array | None) -> Self:
+        """Return the scene with more motion taken out of its steps."""
+        if jumps is None:
+            return self
+        scene = copy(self)
+        scene.jumps = jumps if self.jumps is None else self.jumps + jumps
+        for stale in ("_nearest_ahead", "_jumped_so_far", "frame_strides"):
+            vars(scene).pop(stale, None)
+        return scene
+
+    def with_appearance(self, appearance: dict[str, Appearance]) -> Self:
+        scene = copy(self)
+        scene.appearance = appearance
+        return scene
+
+    @cached_property
+    def places(self) -> Floats:
+        """Physical positions along the axes that vary."""
+        return self.movie.positions if len(self.axes) == 3 else self.movie.positions.take(self.axes, axis=1)
+
+    @cached_property
+    def to_border(self) -> Array:
+        columns = ((self.movie.positions[:, axis], axis) for axis in self.axes)
+        gaps = [np.minimum(each - self._low[axis], self._high[axis] - each) for each, axis in columns]
+        return self.scaled(np.minimum.reduce(gaps))
+
+    @cached_property
+    def outward(self) -> Array:
+        """Points away from the neighbours: short inside a crowd, and near 1 at its rim."""
+
+        def of_batch(span: slice) -> Array:
+            own = np.arange(span.start, span.stop)
+            total = np.zeros((len(self.axes), len(own)), np.float32)
+            for others in self.neighbours[span, :CROWD].T:
+                away = self.steps(np.where(others >= 0, others, own), own)
+                total += away / (CROWD * length(away) + 1e-9)
+            return total
+
+        return np.hstack(parallel_map(of_batch, self.batches()))
+
+    @property
+    def ahead(self) -> NDArray[np.int32]:
+        """(n, 3): the nearest points of the next frame, or -1."""
+        return self._nearest_ahead[0]
+
+    @property
+    def strides(self) -> Array:
+        """The distance to the first of those."""
+        return self._nearest_ahead[1]
+
+    @cached_property
+    def frame_strides(self) -> Array:
+        """Each frame's mean logarithm of strides in spacings, which tells a jolt from an unrelated frame."""
+        return self.frame_means(log(np.minimum(self.strides / self.spacing, _MOST_REACH)))
+
+    @cached_property
+    def is_sparse(self) -> bool:
+        return bool(np.median(self.counts) < FEW_POINTS)
+
+    def batches(self) -> list[slice]:
+        """Return runs of points that hold whole frames."""
+        return [self.movie.span(batch) for batch in batches(self.movie.starts, _POINTS_A_TASK)]
+
+    def misses(self, sources: Ints, targets: Ints) -> Ints:
+        """Return how often each link's object went unseen on the way."""
+        return self.exposures[self.frame_index[targets]] - self.exposures[self.frame_index[sources]] - 1
+
+    def steps(self, sources: Ints, targets: Ints) -> Array:
+        steps = np.empty((len(self.axes), len(sources)), np.float32)
+        _fill_steps(self.movie.positions, self.axes, as_ints(sources), as_ints(targets), self.unit, steps)
+        return steps
 
     def moves(self, sources: Ints, targets: Ints) -> Array:
         """Return the steps of links, less any jump on the way."""
         steps = self.steps(sources, targets)
-        return steps - self._jumped(sources, self.frame_index[targets]) if self.has_jumps else steps
+        return steps if self.jumps is None else steps - self._jumped(sources, self.frame_index[targets])
 
     def landings(self, points: Ints, moves: Array, hops: int = 1) -> Floats:
         """Return where ``points`` are ``hops`` frames on, after ``moves`` and any jump, for searching."""
-        if self.has_jumps:
+        if self.jumps is not None:
             moves = moves + self._jumped(points, self.frame_index[points] + hops)
         return self.shifted(points, moves)
 
+    def nearest_ahead(self, points: Ints, places: Floats, k: int) -> tuple[Ints, Array]:
+        """Return the points nearest to ``places`` in each point's next frame, and how near the first is."""
+        found, squared = self.movie.nearest(places, k, group_index=self.frame_index[points] + 1)
+        return found, self.scaled(np.sqrt(squared[:, 0]))
+
+    def shifted(self, points: Ints, shifts: Array) -> Floats:
+        """Return the physical positions of ``points`` after ``shifts``, for searching."""
+        positions = self.movie.positions.take(points, axis=0)
+        for axis, shift in zip(self.axes, shifts, strict=True):
+            positions[:, axis] += shift.astype(np.float64) * self.unit
+        return positions
+
+    def around(self, values: Array, k: int = NEIGHBOURS) -> Array:
+        """Sum (n,) or (rows, n) values over each point's ``k`` nearest neighbours."""
+        rows = np.array(values, np.float32, copy=None, ndmin=2, order="C")
+        total = np.empty_like(rows)
+        _sum_around(rows, self.neighbours, k, total)
+        return total.reshape(values.shape)
+
+    def frame_means(self, values: Array) -> Array:
+        return np.add.reduceat(values, self.movie.starts[:-1]) / self.counts.astype(np.float32)
+
+    def scaled(self, lengths: Floats) -> Array:
+        with np.errstate(over="ignore"):
+            return (lengths / self.unit).clip(-_FARTHEST, _FARTHEST).astype(np.float32, order="C")
+
+    @cached_property
+    def _nearest_ahead(self) -> tuple[NDArray[np.int32], Array]:
+        ahead, strides = np.full((self.n, _AHEAD), -1, np.int32), np.full(self.n, _FARTHEST, np.float32)
+
+        def search(span: slice) -> None:
+            points = np.arange(span.start, min(span.stop, self.movie.starts[-2]))
+            places = self.landings(points, np.zeros((len(self.axes), 1), np.float32))
+            ahead[points], strides[points] = self.nearest_ahead(points, places, _AHEAD)
+
+        parallel_map(search, self.batches())
+        return ahead, strides
+
+    @cached_property
+    def _jumped_so_far(self) -> Array:
+        assert self.jumps is not None
+        return np.cumsum(totals(self.frame_index, self.jumps, self.n_frames) / self.counts, axis=1)
+
     def _jumped(self, sources: Ints, last_index: Ints) -> Array:
-        later = pick(self._jumped_so_far, last_index - 1) - pick(
-            self._jumped_so_far, self.frame_index[sources]
-        )
+        assert self.jumps is not None
+        so_far = self._jumped_so_far
+        later = pick(so_far, last_index.clip(max=self.n_frames) - 1) - pick(so_far, self.frame_index[sources])
         return pick(self.jumps, sources) + later.astype(np.float32)
+
+    def _find_neighbours(self, span: slice) -> Floats:
+        """Fill in the neighbours, and return the distance of the nearest, the close and the farthest."""
+        places, frame_index = self.movie.positions[span], self.frame_index[span]
+        found, squared = self.movie.nearest(places, NEIGHBOURS + 1, group_index=frame_index)
+        self.neighbours[span] = found[:, 1:]
+        close = np.sqrt(np.ascontiguousarray(squared[:, 1 : CLOSE + 1].T))
+        known = np.isfinite(close)
+        spacing = np.where(known, close, 0).sum(axis=0) / known.sum(axis=0).clip(min=1)
+        return np.stack((close[0], spacing, np.sqrt(squared[:, -1])))
+
+    def _unit_of_lone_points(self) -> float:
+        steps = np.linalg.norm(np.diff(self.movie.positions, axis=0), axis=1)
+        return _STEPS_A_SPACING * float(np.median(steps[steps > 0])) if steps.any() else 1.0
+
+
+def _tamed(positions: Floats) -> Floats:
+    """Bring a few wild coordinates near enough to be measured. They stay far from all others."""
+    if max(positions.max(), -positions.min()) <= _LARGEST:
+        return positions
+    if (np.abs(positions) > _LARGEST).any(axis=1).mean() > 0.5:
+        raise InvalidInput(f"Most coordinates are beyond {_LARGEST:g}. Give them in a larger unit.")
+    return positions.clip(-_LARGEST, _LARGEST)
+
+
+@lean_kernel
+def _fill_steps(
+    positions: Floats, axes: Ints, sources: Ints, targets: Ints, unit: float, steps: Array
+) -> None:
+    for row in range(len(axes)):
+        axis = axes[row]
+        for link in range(len(sources)):
+            step = (positions[targets[link], axis] - positions[sources[link], axis]) / unit
+            steps[row, link] = min(max(step, -_FARTHEST), _FARTHEST)
+
+
+@lean_kernel
+def _sum_around(values: Array, neighbours: NDArray[np.int32], k: int, total: Array) -> None:
+    for point in range(len(neighbours)):
+        count = k
+        while count and neighbours[point, count - 1] < 0:
+            count -= 1
+        for row in range(len(values)):
+            gathered = np.float32(0)
+            for rank in range(count):
+                gathered += values[row, np.uint64(neighbours[point, rank])]
+            total[row, point] = gathered

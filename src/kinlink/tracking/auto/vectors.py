@@ -5,15 +5,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kinlink.core.arrays import Ints
+from kinlink.core.arrays import Ints, as_ints
+from kinlink.core.kernel import lean_kernel
 
 Array = NDArray[np.floating[Any]]
 Features = dict[str, NDArray[Any] | float]
 """Named evidence: one value an item, or one for all."""
 
+_SAMPLE = 8000
+
 
 def pick(values: Array, which: Ints) -> Array:
-    return values.take(which, axis=-1, mode="wrap")
+    return values.take(which, axis=-1)
 
 
 def dot(one: Array, other: Array) -> Array:
@@ -34,31 +37,61 @@ def log(ratio: Any, floor: float = 0.02) -> Any:
     return np.log(ratio + floor)
 
 
+def log1p(values: Any) -> Any:
+    """Several times quicker than NumPy's, and as exact as a feature needs."""
+    return np.log(1 + values)
+
+
 def totals(groups: Ints, values: NDArray[Any], n_groups: int) -> Array:
     """Sum (m,) or (rows, m) values by group."""
     if values.ndim == 2:
         return np.stack([totals(groups, row, n_groups) for row in values])
-    return np.bincount(groups, values, n_groups).astype(np.float32)
+    sums = np.zeros(n_groups, np.float32)
+    _add_up(as_ints(groups), np.ascontiguousarray(values, np.float32), sums)
+    return sums
 
 
-def strongest(groups: Ints, values: NDArray[Any], n_groups: int) -> Ints:
+def strongest(groups: Ints, values: Array, n_groups: int) -> Ints:
     """Return the position of each group's greatest value, or -1 for an empty group."""
-    greatest = np.full(n_groups, -np.inf, values.dtype)
-    np.maximum.at(greatest, groups, values)
-    winners = np.flatnonzero(values == greatest.take(groups))
     positions = np.full(n_groups, -1)
-    positions[groups.take(winners)] = winners
+    _find_greatest(as_ints(groups), np.ascontiguousarray(values, np.float32), positions)
     return positions
 
 
 def mean(values: NDArray[Any], weights: NDArray[Any], prior: float = 0.0, strength: float = 1.0) -> float:
     """A weighted mean that leans on ``prior`` while the weights sum to little."""
-    return float(((values * weights).sum() + prior * strength) / (weights.sum() + strength))
+    return (float((values * weights).sum()) + prior * strength) / (float(weights.sum()) + strength)
 
 
-def stack(features: Features, n: int) -> Array:
-    """Return the features as rows, kept within the range that the network was fitted on."""
-    rows = np.empty((len(features), n), np.float32)
-    for row, values in zip(rows, features.values(), strict=True):
-        row[:] = values
-    return rows.clip(-10, 10, out=rows)
+def carry(gained: Array, kept: Array, other: Ints, *, past: bool) -> Array:
+    """Return ``x`` with ``x = gained + kept * x[other]``, where ``other`` leads one way in time."""
+    carried = np.array(gained, np.float32, ndmin=2, order="C")
+    _carry(carried, kept.astype(np.float32, copy=False), other, past)
+    return carried.reshape(gained.shape)
+
+
+def sample_of(values: NDArray[Any], most: int = _SAMPLE) -> NDArray[Any]:
+    """Return evenly spread items, enough to tell what is usual."""
+    return values[..., :: 1 + values.shape[-1] // most]
+
+
+@lean_kernel
+def _carry(values: Array, kept: Array, other: Ints, past: bool) -> None:
+    """One pass suffices, because points are numbered in time order."""
+    for row in range(len(values)):
+        for step in range(len(other)):
+            point = np.uint64(step if past else len(other) - 1 - step)
+            values[row, point] += kept[point] * values[row, np.uint64(other[point])]
+
+
+@lean_kernel
+def _add_up(groups: Ints, values: Array, sums: Array) -> None:
+    for item in range(len(groups)):
+        sums[groups[item]] += values[item]
+
+
+@lean_kernel
+def _find_greatest(groups: Ints, values: Array, positions: Ints) -> None:
+    for item in range(len(groups)):
+        best = positions[groups[item]]
+        positions[groups[item]] = item if best < 0 or values[item] >= values[best] else best

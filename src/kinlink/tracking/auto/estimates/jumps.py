@@ -6,27 +6,33 @@ The nearest point of the next frame says nothing there, so points are matched by
 import numpy as np
 
 from kinlink.core.arrays import Bools, Ints
-from kinlink.core.parallel import parallel_map
+from kinlink.core.parallel import parallel_map, slices
 from kinlink.core.search import Forest
-from kinlink.matching.field import find_pairs
+from kinlink.matching import field
 from kinlink.matching.local_fit import fit_locally
-from kinlink.tracking.auto.geometry import Geometry
-from kinlink.tracking.auto.vectors import Array, length, totals
+from kinlink.tracking.auto.scene import Scene
+from kinlink.tracking.auto.vectors import Array, length, sample_of, totals
 
 _STRAYED = 0.3  # spacings from the nearest point of the next frame; in an unrelated frame most are farther
+_AT_REST = 0.02  # spacings that no point is said to have strayed by
 _FEWEST = 8
 _VAGUE, _CLEAR = 1.4, 6.0  # how much longer a jump is than what the neighbours leave unexplained of it
+_SURE = 0.5  # the confidence of a pair
+_FAR, _FAR_SHARE = 0.39, 0.4  # spacings beyond which nearness fails, and the share of a jump's pairs that are
+_GUIDES = 16
+_TRIES = 2  # frames
 
 
-def find_jumps(scene: Geometry) -> tuple[Array, Array]:
-    """Return each point's part in a clear jump to the next frame, and in a vague one. Both are 0 for most."""
+def find_jumps(scene: Scene) -> tuple[Array | None, Array | None]:
+    """Return each point's part in a clear jump to the next frame, and in a vague one, if there are any."""
+    strides = scene.strides / scene.spacing
+    stays = scene.has_after & (strides < np.clip(3 * np.median(sample_of(strides)), _AT_REST, _STRAYED))
+    suspects = _suspects(scene, stays)
+    if len(suspects) == 0:
+        return None, None
     clear, vague = np.zeros((2, len(scene.axes), scene.n), np.float32)
-    leading = np.arange(scene.movie.starts[-2])
-    nearest, distances = scene.nearest_ahead(leading, scene.movie.positions[: len(leading)], 1)
-    strides = distances / scene.spacing[leading]
-    quiet = np.flatnonzero(strides < np.clip(3 * np.median(strides), 0.02, _STRAYED))
-    stays, reached = np.zeros((2, scene.n), bool)
-    stays[quiet] = reached[nearest[quiet, 0]] = True
+    reached = np.zeros(scene.n, bool)
+    reached[scene.ahead[stays, 0]] = True
 
     def seek(index: int) -> bool:
         here, there = (np.arange(*scene.movie.starts[each : each + 2]) for each in (index, index + 1))
@@ -45,46 +51,43 @@ def find_jumps(scene: Geometry) -> tuple[Array, Array]:
         else:
             near = here[np.isin(scene.neighbours[here], known[0]).any(axis=1)]
             shifts = _interpolate(scene, *known, near)
-            better = scene.nearest_ahead(near, scene.shifted(near, shifts), 1)[1] < distances[near]
+            better = scene.nearest_ahead(near, scene.landings(near, shifts), 1)[1] < scene.strides[near]
             jumps[:, near[better]] = shifts[:, better]
         return True
 
-    suspects, unusual = _suspects(scene, stays)
-    # In a restless movie every frame is a suspect. If two of them show no pattern, the rest are spared.
-    usual = np.flatnonzero(suspects & ~unusual)
-    probes = usual[[len(usual) // 3, -1]] if len(usual) > 3 else usual[:0]
-    if len(probes) and not any(parallel_map(seek, probes.tolist())):
-        suspects &= unusual
-    parallel_map(seek, np.setdiff1d(np.flatnonzero(suspects), probes).tolist(), "Seeking jumps")
-    return clear, vague
+    # In a restless movie every frame is a suspect. Once the worst few show no pattern, the rest are spared.
+    for batch in slices(len(suspects), _TRIES):
+        if not any(parallel_map(seek, suspects[batch].tolist())):
+            break
+    return clear if clear.any() else None, vague if vague.any() else None
 
 
-def _suspects(scene: Geometry, stays: Bools) -> tuple[Bools, Bools]:
-    """Return the frames whose lost points lie together, and those that lose far more than most."""
-    among_lost = ~stays & (scene.around(stays.astype(np.float32), 6) <= 3)
+def _suspects(scene: Scene, stays: Bools) -> Ints:
+    """Return the frames whose lost points lie together, those that lose the most first."""
+    among_lost = ~stays & (scene.around(stays, 6) <= 3)
     n_lost, n_together = totals(scene.frame_index, np.stack((~stays, among_lost)), scene.n_frames)[:, :-1]
     lost = n_lost / scene.counts[:-1]
     usual = np.minimum(lost, np.median(lost))
     three_of_six = 20 * usual**3 - 45 * usual**4 + 36 * usual**5 - 10 * usual**6
     by_chance = np.where(lost > 0.5, 0, 1.5 * n_lost * three_of_six)
-    excess = lost - np.median(lost)
-    return n_together >= _FEWEST + by_chance, excess > np.clip(4 * np.median(np.abs(excess)), 0.03, 0.15)
+    suspects = np.flatnonzero(n_together >= _FEWEST + by_chance)
+    return suspects[np.argsort(-(n_together / scene.counts[:-1])[suspects], kind="stable")]
 
 
-def _match(scene: Geometry, before: Ints, after: Ints) -> tuple[Ints, Array] | None:
+def _match(scene: Scene, before: Ints, after: Ints) -> tuple[Ints, Array] | None:
     """Return the points that their pattern pairs, and their steps, if many go beyond mere nearness."""
     positions = scene.movie.positions[:, -scene.ndim :]
-    pairs, confidence = find_pairs(positions[before], positions[after])
-    sources, targets = before[pairs[confidence > 0.5, 0]], after[pairs[confidence > 0.5, 1]]
-    steps = scene.steps(sources, targets)
-    n_far = np.count_nonzero(length(steps) > 1.3 * _STRAYED * scene.spacing[sources])
-    return (sources, steps) if len(sources) >= _FEWEST and n_far > 0.4 * len(sources) else None
+    pairs, confidence = field.find_pairs(positions[before], positions[after])
+    sources, targets = before[pairs[confidence > _SURE, 0]], after[pairs[confidence > _SURE, 1]]
+    steps = scene.moves(sources, targets)
+    n_far = np.count_nonzero(length(steps) > _FAR * scene.spacing[sources])
+    return (sources, steps) if len(sources) >= _FEWEST and n_far > _FAR_SHARE * len(sources) else None
 
 
-def _interpolate(scene: Geometry, known: Ints, steps: Array, points: Ints) -> Array:
+def _interpolate(scene: Scene, known: Ints, steps: Array, points: Ints) -> Array:
     """Return each point's step as the others tell it, so that no pair is taken on trust."""
     forest = Forest.of(scene.movie.positions[known])
-    known, (nearest, _) = known[forest.rows], forest.nearest(scene.movie.positions[points], 16)
+    known, (nearest, _) = known[forest.rows], forest.nearest(scene.movie.positions[points], _GUIDES)
     nearest[known[nearest] == points[:, None]] = -1
     fit = fit_locally(scene.places[known], steps.T[forest.rows], scene.places[points], nearest, robust=True)
     return fit.values.T.astype(np.float32)

@@ -3,12 +3,14 @@
 Whatever is said of a point leaves out its own step, so that a wrong link cannot vouch for itself.
 """
 
+from functools import cached_property
+
 import numpy as np
 
 from kinlink.core.arrays import Ints
+from kinlink.core.search import Forest
 from kinlink.matching.local_fit import fit_locally
-from kinlink.tracking.auto.geometry import CLOSE
-from kinlink.tracking.auto.scene import Scene
+from kinlink.tracking.auto.scene import CLOSE, Scene
 from kinlink.tracking.auto.scoring.propagation import Beliefs
 from kinlink.tracking.auto.vectors import Array, dot, length, mean, pick, totals
 
@@ -36,10 +38,15 @@ class Motion:
         overall = mean(np.abs(residuals).mean(axis=0), weights, 0.01, 0.01) + 1e-6
         spreads = np.array([mean(np.abs(axis), weights, overall, 20) for axis in residuals], np.float32)
         spreads = (spreads / np.sqrt(np.mean(spreads**2))).clip(1 / _MOST_ANISOTROPY, _MOST_ANISOTROPY)
-        self.evening = 1 / spreads[:, None]
+        self.axis_scales = 1 / spreads[:, None]
         """Scales each axis so that steps are alike along all."""
-        self.misfits = length(residuals * self.evening)
+        self.misfits = length(residuals * self.axis_scales)
         self.movie_noise, self.frame_noise, self.noise = self._noise()
+
+    @cached_property
+    def landings(self) -> Forest:
+        """Where the flow takes each point, grouped by the index of the frame there."""
+        return Forest.of(self.scene.landings(np.arange(self.scene.n), self.flow), self.scene.frame_index + 1)
 
     def expected(self, sources: Ints, hops: Ints) -> Array:
         """Return the shared motion from each source to the frame ``hops`` frames on."""
@@ -54,14 +61,14 @@ class Motion:
         return shifts
 
     def drifted(self, firsts: Ints, lasts: Ints) -> Array:
-        """Return the drift from one tree to another, forwards or back. Neither may be the movie's first."""
+        """Return the drift from one frame to another, forwards or back. Neither may be the movie's first."""
         travelled = np.cumsum(self.frame_drift, axis=1, dtype=np.float64)
         return np.asarray(pick(travelled, lasts - 1) - pick(travelled, firsts - 1))
 
     def residuals(self, sources: Ints, targets: Ints, steps: Array) -> Array:
         """Return what the shared motion leaves of each step, evened over the axes."""
         hops = self.scene.frame_index[targets] - self.scene.frame_index[sources]
-        return np.asarray((steps - self.expected(sources, hops)) * self.evening)
+        return np.asarray((steps - self.expected(sources, hops)) * self.axis_scales)
 
     def _robust(self, residuals: Array) -> Array:
         sizes = length(residuals)

@@ -3,54 +3,74 @@
 import numpy as np
 
 from kinlink.core.arrays import Ints
-from kinlink.tracking.auto.rounds import Outcome
-from kinlink.tracking.auto.vectors import cosine, length, mean, pick
+from kinlink.core.neighbours import neighbour_distance
+from kinlink.tracking.auto.estimates.alignment import Alignment
+from kinlink.tracking.auto.random_walk.model import RandomWalk
+from kinlink.tracking.auto.solution import Solution
+from kinlink.tracking.auto.vectors import carry, length, sample_of
+
+_MEDIAN_DEVIATION = 0.6745  # of a normal law, in standard deviations
+_DIRECTED = 0.05  # a mean cosine between steps
+_FEWEST_STEPS, _FEWEST_CYCLES = 20, 5
 
 
-def describe(outcome: Outcome, chosen: Ints) -> dict[str, str]:
-    """``chosen`` are the positions of the links that were made among the beliefs."""
-    census, scene = outcome.census, outcome.limits.scene
-    sources, targets = outcome.beliefs.sources[chosen], outcome.beliefs.targets[chosen]
+def describe(solution: Solution, unit: str | None, frame_step: float) -> dict[str, str]:
+    """``frame_step`` is how many of the input's own frames one step takes."""
+    scene, (sources, targets) = solution.scene, solution.links
+    unit = f" {unit.replace('um', 'µm')}" if unit else ""
+    a_step = f"{unit} a frame" if frame_step == 1 else f"{unit} in {frame_step:g} frames"
     missed = scene.frames[targets] - scene.frames[sources] - 1
-    n_lone = np.count_nonzero(np.bincount(np.concatenate((sources, targets)), minlength=scene.n) == 0)
-    decisions = {"spacing": f"{scene.unit:.3g} between neighbours"}
-    if (direct := np.flatnonzero(missed == 0)).size:
-        direct = direct[:: 1 + len(direct) // 20_000]
-        steps = scene.moves(sources[direct], targets[direct])
-        shared = pick(census.motion.flow, sources[direct])
-        own = np.median(np.abs(steps - shared), axis=1) * scene.unit / 0.6745  # a robust standard deviation
-        names = ("z", "y", "x")
-        decisions["own steps"] = ", ".join(
-            f"{names[a]} {size:.3g}" for a, size in zip(scene.axes, own, strict=True)
-        )
-        decisions["shared motion"] = (
-            f"{np.median(length(shared + pick(scene.jumps, sources[direct]))) * scene.unit:.3g} a frame"
-        )
-        decisions["heading"] = _heading(outcome)
-    decisions["divisions"] = _divisions(outcome, int((np.bincount(sources) > 1).sum()))
+    decisions = {}
+    if distance := neighbour_distance(scene.movie.positions, scene.frames):
+        decisions["distance between neighbours"] = f"{distance:.3g}{unit}"
+    if (direct := sample_of(np.flatnonzero(missed == 0))).size:
+        links = sources[direct], targets[direct]
+        random = scene.moves(*links) - solution.flow(links[0])
+        sizes = np.median(np.abs(random), axis=1) * scene.unit / _MEDIAN_DEVIATION
+        by_axis = (f"{size:.3g} in {'zyx'[axis]}" for axis, size in zip(scene.axes, sizes, strict=True))
+        decisions["random motion"] = f"{', '.join(by_axis)} ({a_step.strip()})"
+        if isinstance(walk := solution.motion, RandomWalk) and len(walk.variances) > 1:
+            kinds = zip(
+                walk.occupancy / walk.occupancy.sum(), np.sqrt(walk.variances) * scene.unit, strict=True
+            )
+            decisions["slow and fast objects"] = ", ".join(
+                f"{share:.0%} step by {size:.2g}{unit}" for share, size in kinds
+            )
+        shared = np.median(length(scene.steps(*links) - random)) * scene.unit
+        decisions["motion shared with neighbours"] = f"{shared:.3g}{a_step}" if shared else "none"
+        decisions["directed motion"] = _directed(solution)
+    decisions["divisions"] = _divisions(solution, sources, targets, frame_step)
     decisions["missed detections"] = (
         f"{missed.sum():,}, at most {missed.max()} in a row" if missed.any() else "none"
     )
-    decisions["false or lone detections"] = f"{n_lone:,}" if n_lone else "none"
-    looks = [f"{look.column} as {kind}" for kind, look in scene.looks.items()]
-    decisions["evidence"] = ", ".join(["positions", *looks])
+    n_lone = np.count_nonzero(np.bincount(np.concatenate((sources, targets)), minlength=scene.n) == 0)
+    decisions["points without any link"] = f"{n_lone:,}" if n_lone else "none"
+    columns = (
+        [] if isinstance(solution.motion, RandomWalk) else [each.column for each in scene.appearance.values()]
+    )
+    decisions["evidence"] = ", ".join(["positions", *(f"the column {column}" for column in columns)])
     return decisions
 
 
-def _heading(outcome: Outcome) -> str:
-    past, future = outcome.census.past, outcome.census.future
-    steady = past.sure * future.sure * (past.extent > 2) * (future.extent > 2)
-    if steady.sum() < 5:
-        return "too few long tracks to tell"
-    # Diffusing tracks agree as often as they disagree, so the difference is the share that keep going.
-    agreement = cosine(past.heading, future.heading)
-    share = mean(agreement > 0.7, steady) - mean(agreement < -0.7, steady)
-    return f"kept in about {share:.0%} of steps" if share > 0.1 else "not kept; tracks diffuse"
+def _directed(solution: Solution) -> str:
+    if len(solution.chosen) < _FEWEST_STEPS:
+        return "too few steps to tell"
+    alignment = Alignment.of(solution.scene, *solution.links).step_after_next
+    return "yes, tracks tend to keep their direction" if alignment > _DIRECTED else "none"
 
 
-def _divisions(outcome: Outcome, count: int) -> str:
-    census = outcome.census
-    if count == 0:
+def _divisions(solution: Solution, sources: Ints, targets: Ints, frame_step: float) -> str:
+    scene = solution.scene
+    divides = np.bincount(sources, minlength=scene.n) > 1
+    if not divides.any():
         return "none"
-    n_cycles = (census.past.reaches_division * census.future.divides).sum()
-    return f"{count:,}" + (f", about {np.exp(census.cycle.centre):.0f} frames apart" if n_cycles >= 5 else "")
+    parents = np.arange(scene.n)
+    parents[targets] = sources
+    has_parent = parents < np.arange(scene.n)
+    is_born, elapsed = has_parent & divides[parents], scene.frames - scene.frames[parents]
+    seen_born, ages = carry(np.stack((is_born, elapsed)), has_parent & ~is_born, parents, past=True)
+    cycles = ages[divides & (seen_born > 0)] * frame_step
+    usual = (
+        f"; a cell cycle takes about {np.median(cycles):.0f} frames" if len(cycles) >= _FEWEST_CYCLES else ""
+    )
+    return f"{divides.sum():,}{usual}"

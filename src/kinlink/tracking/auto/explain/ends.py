@@ -6,10 +6,27 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinlink.core.arrays import Floats, Ints
-from kinlink.tracking.auto.rounds import Outcome
-from kinlink.tracking.auto.vectors import length, pick, strongest
+from kinlink.tracking.auto.solution import Solution
+from kinlink.tracking.auto.vectors import length, strongest
+
+END_REASONS = {
+    "last frame": "The movie ends.",
+    "dropped": "It was marked as a false object.",
+    "forbidden": "The link to the best candidate was forbidden.",
+    "to a dropped object": "The best candidate was marked as a false object.",
+    "beyond max_gap": "The best candidate comes later than max_gap allows.",
+    "beyond max_distance": "The best candidate is farther away than max_distance allows.",
+    "candidate forced elsewhere": "The best candidate was linked to another object by hand.",
+    "lone detection": "It has no predecessor either, so it may be false.",
+    "candidate taken": "The best candidate has a likelier predecessor.",
+    "candidate unlikely": "The best candidate is more likely wrong than right.",
+    "left at the edge": "It is within a step or two of the border.",
+    "vanished": "Nothing in the next frames could be the same object.",
+}
 
 _IN_THE_RUNNING = 0.05
+_SOFTENING = 1.5  # of log odds that no rival has tested
+_LEAVING = 2  # steps from the border
 
 
 class Ends(NamedTuple):
@@ -21,41 +38,39 @@ class Ends(NamedTuple):
     """The best rejected successor, or -1."""
     probabilities: Floats
 
+    @classmethod
+    def alike(cls, rows: Ints, reason: str) -> "Ends":
+        return cls(rows, np.full(len(rows), reason), np.full(len(rows), -1), np.zeros(len(rows)))
+
     def renumbered(self, rows: Ints) -> "Ends":
         return self._replace(rows=rows[self.rows], candidates=np.append(rows, -1)[self.candidates])
 
 
-def explain_ends(outcome: Outcome, chosen: Ints) -> Ends:
-    """``chosen`` are the positions of the links that were made among the beliefs."""
-    beliefs, scene, motion = outcome.beliefs, outcome.limits.scene, outcome.census.motion
-    leads_on, has_parent = (np.bincount(end[chosen], minlength=scene.n) > 0 for end in beliefs[:2])
-    ends, links = np.flatnonzero(~leads_on), np.flatnonzero(~leads_on[beliefs.sources])
-    sources, targets, probabilities = (
-        beliefs.sources[links],
-        beliefs.targets[links],
-        beliefs.probabilities[links],
-    )
+def explain_ends(solution: Solution) -> Ends:
+    constraints, scene = solution.constraints, solution.scene
+    leads_on, has_parent = (np.bincount(end, minlength=scene.n) > 0 for end in solution.links)
+    ends = np.flatnonzero(~leads_on)
+    beliefs = solution.beliefs.take(np.flatnonzero(~leads_on[solution.beliefs.sources]))
+    sources, targets, probabilities = beliefs.sources, beliefs.targets, beliefs.probabilities
 
-    # A ruling hides a link's probability, so what it would have been is judged from its score.
-    barred = outcome.limits.barred(sources, targets)
+    # A constraint hides a link's probability, so what it would have been is judged from its score.
     free = ~has_parent[targets]
-    would_be = np.where(free, 1 / (1 + np.exp(-outcome.scores[links].clip(-30, 30) / 1.5)), 0)
-    merits = np.where(outcome.limits.allowed(sources, targets), probabilities, would_be)
-    best = strongest(
-        sources, merits + 1e-9 * outcome.scores[links].clip(-99, 99).astype(np.float64), scene.n
-    )[ends]
+    would_be = np.where(free, 1 / (1 + np.exp(-beliefs.scores.clip(-30, 30) / _SOFTENING)), 0)
+    merits = np.where(constraints.allowed(sources, targets), probabilities, would_be)
+    best = strongest(sources, merits, scene.n)[ends]
 
     def of_best(values: NDArray[Any], otherwise: float = 0) -> NDArray[Any]:
         return np.append(values, values.dtype.type(otherwise))[best]
 
-    reach = length(pick(motion.flow, ends)) + 2 * motion.noise[ends]
     causes = {
-        "last frame": scene.frame_index[ends] == scene.n_frames - 1,
-        **{ruling: of_best(excluded & free) for ruling, excluded in barred.items()},
-        "lone detection": ~has_parent[ends] & (scene.frame_index[ends] > 0),
+        "last frame": ~scene.has_after[ends],
+        "dropped": np.isin(ends, constraints.dropped),
+        **{bar: of_best(excluded & free) for bar, excluded in constraints.barred(sources, targets).items()},
+        "lone detection": ~has_parent[ends] & scene.has_before[ends],
         "candidate taken": of_best(~free & (probabilities > _IN_THE_RUNNING)),
         "candidate unlikely": of_best(probabilities > _IN_THE_RUNNING),
-        "left at the edge": scene.to_border[ends] < reach,
+        "left at the edge": scene.to_border[ends]
+        < length(solution.flow(ends)) + _LEAVING * solution.noise(ends),
     }
     reasons = np.select(list(causes.values()), list(causes), "vanished")
     found = Ends(ends, reasons, of_best(targets, -1), of_best(merits).astype(np.float64))

@@ -17,15 +17,15 @@ def find_odd_frames(scene: Scene, sources: Ints, targets: Ints) -> dict[int, str
     chance = 4 * np.sqrt(usual * (1 - usual) / counts)
     beside = np.minimum(np.append(counts[1:], counts[-2]), np.append(counts[1], counts[:-1]))
     oddities = {
-        "points jump": _jumps(scene, sources, targets),
-        "few points": (counts < beside / 2) & (beside >= 2 * _FEWEST),
-        "few links": (linked < np.maximum(usual - np.maximum(chance, 0.3), 0.2))
+        "the points jump": _jumps(scene, sources, targets),
+        "it has few points": (counts < beside / 2) & (beside >= 2 * _FEWEST),
+        "it has few links": (linked < np.maximum(usual - np.maximum(chance, 0.3), 0.2))
         & (counts >= _FEWEST)
         & (frames > frames[0]),
     }
     odd = {frame: what for what, flags in oddities.items() for frame in frames[flags].tolist()}
     if counts.min() >= _FEWEST:
-        odd |= dict.fromkeys((frames[:-1][np.diff(frames) > 1] + 1).tolist(), "no points")
+        odd |= dict.fromkeys((frames[:-1][np.diff(frames) > 1] + 1).tolist(), "it has no points")
     return dict(sorted(odd.items()))
 
 

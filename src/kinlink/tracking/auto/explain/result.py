@@ -1,72 +1,118 @@
 """What ``Auto`` returns: tracks that can say how they came about, and be solved again."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property, partial
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kinlink.core.arrays import Floats, Ints, sort_into_runs
-from kinlink.core.errors import InvalidOption
+from kinlink.core.method import whole_number
 from kinlink.core.points import Points
 from kinlink.core.tables import Table, new_table
 from kinlink.core.tracks import Tracks
+from kinlink.formats.tables.own_frames import is_thinned, own_frames
+from kinlink.tracking.auto.corrections import Corrections, Links, Rows
+from kinlink.tracking.auto.explain.decisions import describe
+from kinlink.tracking.auto.explain.doubts import Candidates, most_doubtful
 from kinlink.tracking.auto.explain.ends import Ends
-
-Links = Sequence[tuple[int, int]]
+from kinlink.tracking.auto.explain.movie import Movie
+from kinlink.tracking.auto.explain.odd_frames import find_odd_frames
 
 _FRAMES_NAMED = 8
+_UNSURE = 0.9
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class AutoTracks(Tracks):
-    decisions: dict[str, str]
-    """What was worked out from the movie, in words."""
-    oddities: dict[int, str]
-    """What is odd about each odd frame."""
-    track_ends: Ends
-    retrack: Callable[[Links, Links], "AutoTracks"]
-    """Tracks the same points with more links forced and forbidden."""
+    """Tracks with a probability for each link, which can explain themselves and take corrections."""
+
+    movies: Sequence[Movie]
+    confidence: Floats = field(kw_only=False, default_factory=lambda: np.empty(0))
 
     @classmethod
-    def unlinked(
-        cls, points: Points, settings: dict[str, Any], retrack: Callable[[Links, Links], "AutoTracks"]
-    ) -> Self:
-        """Return the result for a movie of at most one frame."""
-        n = len(points)
-        ends = Ends(np.arange(n), np.full(n, "last frame"), np.full(n, -1), np.zeros(n))
-        return cls(
-            points,
-            np.empty((0, 2), np.int64),
-            np.empty(0),
-            settings,
-            decisions={},
-            oddities={},
-            track_ends=ends,
-            retrack=retrack,
-        )
+    def of(cls, points: Points, movies: Sequence[Movie], settings: dict[str, Any]) -> Self:
+        edges, confidence = map(np.concatenate, zip(*(movie.links() for movie in movies), strict=True))
+        return cls(points, edges, confidence, settings, movies=movies)
 
     @classmethod
     def of_movies(cls, points: Points, movies: Sequence[tuple[Ints, Self]], settings: dict[str, Any]) -> Self:
-        joined = Tracks.of_movies(points, movies, settings)
-        oddities = (
-            (frame, f"{what} in the movie of row {rows[0]}")
-            for rows, part in movies
-            for frame, what in part.oddities.items()
+        return cls.of(
+            points, [each.renumbered(rows) for rows, part in movies for each in part.movies], settings
         )
-        ends = zip(*(part.track_ends.renumbered(rows) for rows, part in movies), strict=True)
-        return cls(
-            points,
-            joined.edges,
-            joined.confidence,
-            settings,
-            decisions={"movies": f"{len(movies):,}, each worked out by itself"},
-            oddities=dict(sorted(oddities)),
-            track_ends=Ends(*map(np.concatenate, ends)),
-            retrack=partial(_retrack_movies, points, movies, settings),
+
+    def solve_again(self, *, force: Links = (), forbid: Links = (), drop: Rows = ()) -> Self:
+        """Return the tracks with these corrections added to those made so far.
+
+        ``force`` and ``forbid`` list links as pairs of input rows, and ``drop`` the rows of false objects.
+        """
+        added = Corrections.of(force, forbid, drop)
+        added.check(len(self.points))
+        corrections = self._corrections.joined(added)
+        movies = [
+            movie.corrected(corrections) if any(map(len, added.within(movie.rows))) else movie
+            for movie in self.movies
+        ]
+        return self.of(self.points, movies, self.settings | corrections.as_options())
+
+    def doubtful_links(self, n: int = 20) -> Ints:
+        """Return the ``n`` links, made or not, that are most worth checking, as pairs of input rows.
+
+        The earlier row comes first. Links that were forced or forbidden are not asked about again.
+        """
+        whole_number(0).check("n", n)
+        edges, probabilities = self.candidates
+        is_open = ~np.isin(edges[:, 1], self._forced_targets)
+        return most_doubtful(
+            Candidates(edges[is_open], probabilities[is_open]),
+            (self.parents[edges[:, 1]] == edges[:, 0])[is_open],
+            n,
         )
+
+    @cached_property
+    def candidates(self) -> Candidates:
+        """Every link that was in the running, made or not, with its probability."""
+        return Candidates(
+            *map(np.concatenate, zip(*(movie.candidates() for movie in self.movies), strict=True))
+        )
+
+    @cached_property
+    def decisions(self) -> dict[str, str]:
+        """What was worked out from the movie, in words."""
+        if len(self.movies) > 1:
+            return {"movies": f"{len(self.movies):,}, each worked out by itself"}
+        solution, points = self.movies[0].solution, self.points
+        return (
+            describe(solution, points.unit, points.frame_step if is_thinned(points) else 1)
+            if solution
+            else {}
+        )
+
+    @cached_property
+    def oddities(self) -> dict[int, str]:
+        """What is odd about each frame that should be checked."""
+        found = (
+            (frame, what if len(self.movies) == 1 else f"{what} in the movie of row {movie.rows[0]}")
+            for movie in self.movies
+            if movie.solution
+            for frame, what in find_odd_frames(movie.solution.scene, *movie.solution.links).items()
+        )
+        return dict(sorted(found))
+
+    @cached_property
+    def track_ends(self) -> Ends:
+        return Ends(*map(np.concatenate, zip(*(movie.ends() for movie in self.movies), strict=True)))
+
+    @property
+    def _corrections(self) -> Corrections:
+        return Corrections.of(*(self.settings[name] for name in Corrections._fields))
+
+    @property
+    def _forced_targets(self) -> Ints:
+        forced = self._corrections.forced
+        return forced[np.arange(len(forced)), self.points.frames[forced].argmax(axis=1)]
 
     @property
     def odd_frames(self) -> Ints:
@@ -92,7 +138,7 @@ class AutoTracks(Tracks):
         odd = np.array([self.oddities.get(frame, "") for frame in frames.tolist()], str)
         columns = {
             "frame": frames,
-            "time": self._times(frames),
+            "time": self._at(frames, self.points.times),
             "points": counts,
             "linked_share": linked / counts,
         }
@@ -109,54 +155,24 @@ class AutoTracks(Tracks):
 
     def summary(self) -> list[str]:
         lines = [*super().summary(), *(f"{topic}: {finding}" for topic, finding in self.decisions.items())]
-        if self.confidence is not None and len(self.confidence):
-            n_unsure, n_wrong = np.count_nonzero(self.confidence < 0.9), (1 - self.confidence).sum()
+        if len(self.confidence):
+            n_unsure, n_wrong = np.count_nonzero(self.confidence < _UNSURE), (1 - self.confidence).sum()
             lines.append(
-                f"confidence: {n_unsure:,} links below 0.9; about {n_wrong:,.0f} expected to be false"
+                f"confidence: {n_unsure:,} links below {_UNSURE}; about {n_wrong:,.0f} expected to be false"
             )
-        if self.oddities:
-            named = [
-                f"{frame} ({what})" if time == frame else f"{frame}, at time {time:g} ({what})"
-                for (frame, what), time in zip(
-                    self.oddities.items(), self._times(self.odd_frames), strict=True
-                )
-            ]
-            more = [f"and {len(named) - _FRAMES_NAMED:,} more"] * (len(named) > _FRAMES_NAMED)
-            lines.append("odd frames: " + ", ".join(named[:_FRAMES_NAMED] + more))
+        numbers = self._at(self.odd_frames[:_FRAMES_NAMED], own_frames(self.points))
+        lines += [
+            f"check frame {number:.0f}: {what}"
+            for number, what in zip(numbers, self.oddities.values(), strict=False)
+        ]
+        if (more := len(self.oddities) - _FRAMES_NAMED) > 0:
+            lines.append(f"check {more:,} more frames too")
         return lines
 
-    def _times(self, frames: Ints) -> Floats:
-        """Return what the input's clock reads at each frame, or would read at an empty one."""
-        if self.points.times is None or len(self.points) == 0:
+    def _at(self, frames: Ints, clock: Floats | Ints | None) -> Floats:
+        """Return what a clock with a reading for each row reads at these frames, or would at an empty one."""
+        if clock is None or len(frames) == 0:
             return frames.astype(np.float64)
         order, starts = sort_into_runs(self.points.frames)
         rows = order[starts[:-1]]
-        return np.asarray(np.interp(frames, self.points.frames[rows], self.points.times[rows]))
-
-    def solve_again(
-        self, *, force: Sequence[tuple[int, int]] = (), forbid: Sequence[tuple[int, int]] = ()
-    ) -> "AutoTracks":
-        """Track the same points with these rulings, pairs of input rows, added to those made so far."""
-        return self.retrack(force, forbid)
-
-
-def links_within(rows: Ints, links: Links) -> list[tuple[int, int]]:
-    """Return the links of the movie that has these rising rows of a table, renumbered from 0."""
-    own = [link for link in links if np.isin(link, rows).any()]
-    if crossing := [link for link in own if not np.isin(link, rows).all()]:
-        raise InvalidOption(f"The link {tuple(crossing[0])} joins two movies. Drop it.")
-    return [(earlier, later) for earlier, later in np.searchsorted(rows, own).tolist()]
-
-
-def _retrack_movies(
-    points: Points,
-    movies: Sequence[tuple[Ints, AutoTracks]],
-    settings: dict[str, Any],
-    force: Links,
-    forbid: Links,
-) -> AutoTracks:
-    parts = [
-        (rows, part.retrack(links_within(rows, force), links_within(rows, forbid))) for rows, part in movies
-    ]
-    added = {"forced": [*settings["forced"], *force], "forbidden": [*settings["forbidden"], *forbid]}
-    return AutoTracks.of_movies(points, parts, settings | added)
+        return np.asarray(np.interp(frames, self.points.frames[rows], clock[rows]))

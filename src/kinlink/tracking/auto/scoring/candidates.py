@@ -5,30 +5,48 @@ import numpy as np
 from kinlink.core.arrays import Ints, as_floats
 from kinlink.core.kernel import lean_kernel
 from kinlink.core.search import Forest
-from kinlink.tracking.auto.estimates.statistics import Census
+from kinlink.tracking.auto.estimates.statistics import MovieStatistics
 from kinlink.tracking.auto.scene import Scene
+from kinlink.tracking.auto.scoring.propagation import Beliefs
 from kinlink.tracking.auto.vectors import Array, pick, totals
 
-_DOUBT = 0.05
-_NOISE_REACH = 4.0
+USUAL_GAP, LONGEST_GAP = 3, 10  # missed frames that are searched without a max_gap
+_KEPT = 0.01  # the probability from which a link is proposed again
+_SETTLED, _SURE, _LIKELY = 0.9, 0.8, 0.7
+_NOISE_REACH, _TROUBLE_REACH = 4.0, 6.0  # noise lengths
+_SUITORS, _NEAREST, _NEAREST_IN_TROUBLE, _ONWARD = 4, 4, 5, 2
+_FEWEST_GAPS, _LONG_GAP = 5, 0.95  # a count, and a quantile of their lengths
 _PAIRS_A_MOTHER = 5
+_SPOKEN_FOR = 0.02  # the doubt about a point's parent below which it is no second daughter
 
 
-def propose_links(census: Census, unsure: Ints, most_hops: int) -> list[tuple[Ints, Ints]]:
+def gap_to_search(statistics: MovieStatistics, max_gap: int | None) -> int:
+    """Look past the gaps found so far, and past ``max_gap`` too, so that an end can name that limit."""
+    past = statistics.past
+    missed = past.frames[(past.sure > _SURE) & (past.frames > 1)] - 1
+    longer = int(np.quantile(missed, _LONG_GAP)) + 2 if len(missed) >= _FEWEST_GAPS else 0
+    return max(USUAL_GAP, min(longer, LONGEST_GAP), max_gap or 0)
+
+
+def propose_links(statistics: MovieStatistics, unsure: Ints, most_hops: int) -> list[tuple[Ints, Ints]]:
     """Return sets of (sources, targets), which may overlap. Only ``unsure`` sources seek a better link."""
-    scene, motion, beliefs, past = census.scene, census.motion, census.beliefs, census.past
+    scene, motion, beliefs, future = (
+        statistics.scene,
+        statistics.motion,
+        statistics.beliefs,
+        statistics.future,
+    )
     direct = scene.frame_index[beliefs.targets] == scene.frame_index[beliefs.sources] + 1
     settled = (beliefs.moves * direct) ** 2
-    open_ended = (totals(beliefs.sources, settled, scene.n) < 1 - 2 * _DOUBT) & (census.has_after > 0)
-    orphaned = (totals(beliefs.targets, settled, scene.n) < 1 - 2 * _DOUBT) & (census.has_before > 0)
-    ends, orphans, everyone = np.flatnonzero(open_ended), np.flatnonzero(orphaned), np.arange(scene.n)
-    landings = scene.landings(everyone, motion.flow)
-    expected = Forest.of(landings, scene.frame_index + 1)
+    is_end = (totals(beliefs.sources, settled, scene.n) < _SETTLED) & scene.has_after
+    orphans = np.flatnonzero((totals(beliefs.targets, settled, scene.n) < _SETTLED) & scene.has_before)
+    ends, expected = np.flatnonzero(is_end), motion.landings
 
-    def ahead(sources: Ints, shifts: Array, k: int, radius: Array | float = np.inf) -> tuple[Ints, Ints]:
-        frame_index = np.where(census.has_after[sources] > 0, scene.frame_index[sources] + 1, -1)
+    def ahead(sources: Ints, k: int, reach: float = np.inf, lead: Array | float = 0) -> tuple[Ints, Ints]:
+        frame_index = np.where(scene.has_after[sources], scene.frame_index[sources] + 1, -1)
+        radii = reach * scene.unit * as_floats(motion.noise[sources])
         found = scene.movie.within(
-            scene.landings(sources, shifts), as_floats(radius) * scene.unit, frame_index, k
+            scene.landings(sources, pick(motion.flow, sources) + lead), radii, frame_index, k
         )
         return sources[found.sources], found.targets
 
@@ -38,46 +56,57 @@ def propose_links(census: Census, unsure: Ints, most_hops: int) -> list[tuple[In
         found = expected.within(scene.shifted(orphans, back), np.inf, expected.index_of_group(arrivals), k)
         return expected.rows[found.targets], orphans[found.sources]
 
-    kept = beliefs.probabilities > 0.01
-    suitors = behind(1, 4)
+    def onward(points: Ints) -> Array:
+        return np.asarray(pick(statistics.past.heading, points) / motion.axis_scales)
+
+    kept = beliefs.probabilities > _KEPT
+    suitors = behind(1, _SUITORS)
     # A point near trouble may have to give up its link, and then needs others to choose from.
-    open_ended[suitors[0]] = True
-    troubled = np.flatnonzero(open_ended)
-    onward = past.heading / motion.evening
+    is_troubled = np.zeros(scene.n, bool)
+    is_troubled[suitors[0]] = True
     proposals = [
         (beliefs.sources[kept], beliefs.targets[kept]),
         suitors,
         behind(2, 1),
-        ahead(unsure, pick(motion.flow, unsure), 4, _NOISE_REACH * motion.noise[unsure]),
-        ahead(troubled, pick(motion.flow, troubled), 5),
-        ahead(ends, pick(motion.flow + onward, ends), 2),
+        ahead(unsure[~(is_troubled | is_end)[unsure]], _NEAREST, _NOISE_REACH),
+        ahead(np.flatnonzero(is_troubled & ~is_end), _NEAREST_IN_TROUBLE, _TROUBLE_REACH),
+        ahead(ends, _NEAREST_IN_TROUBLE),
+        ahead(ends, _ONWARD, lead=onward(ends)),
     ]
     waiting = Forest.of(scene.movie.positions[orphans], scene.frame_index[orphans])
-    for hops in range(2, most_hops + 1):
+    for hops in range(2, min(most_hops, scene.n_frames) + 1):
         ends = ends[scene.frame_index[ends] + hops < scene.n_frames]
-        # Long gaps are rare, and are sought only from points that may well have no shorter link.
-        settled_sooner = (census.future.sure[ends] > 0.9) & (census.future.frames[ends] < hops)
-        ends = ends if hops == 2 else ends[(census.direct_out[ends] < 0.7) & ~settled_sooner]
-        shifts = motion.expected(ends, np.full(len(ends), hops))
+        if hops > 2:  # long gaps are rare, and are sought only from points that may well have no shorter link
+            settled_sooner = (future.sure[ends] > _SETTLED) & (future.frames[ends] < hops)
+            ends = ends[(statistics.direct_out[ends] < _LIKELY) & ~settled_sooner]
+        shifts, heading = motion.expected(ends, np.full(len(ends), hops)), onward(ends)
+        later = waiting.index_of_group(scene.frame_index[ends] + hops)
         for lead, k in ((0, 2 if hops == 2 else 1), (hops, 1)):
-            places = scene.landings(ends, shifts + lead * pick(onward, ends), hops)
-            found = waiting.within(places, np.inf, waiting.index_of_group(scene.frame_index[ends] + hops), k)
+            found = waiting.within(scene.landings(ends, shifts + lead * heading, hops), np.inf, later, k)
             proposals.append((ends[found.sources], orphans[waiting.rows[found.targets]]))
-    return proposals
+    if scene.exposures[-1] < scene.n_frames:
+        return proposals
+    in_time = [scene.misses(*each) < most_hops for each in proposals]
+    return [
+        (sources[each], targets[each]) for (sources, targets), each in zip(proposals, in_time, strict=True)
+    ]
 
 
 def distinct(scene: Scene, proposals: list[tuple[Ints, Ints]]) -> tuple[Ints, Ints]:
     """Return each proposed link once, sorted by source and then target."""
-    keys = np.sort(np.concatenate([sources * scene.n + targets for sources, targets in proposals]))
-    return np.divmod(keys[np.diff(keys, prepend=-1) > 0], scene.n)
+    bits = scene.n.bit_length()
+    keys = np.sort(np.concatenate([sources << bits | targets for sources, targets in proposals]))
+    keys = keys[np.diff(keys, prepend=-1) > 0]
+    return keys >> bits, keys & ((1 << bits) - 1)
 
 
-def propose_divisions(census: Census, sources: Ints, targets: Ints, residuals: Array) -> Ints:
+def propose_divisions(
+    scene: Scene, beliefs: Beliefs, sources: Ints, targets: Ints, residuals: Array, noise: Array
+) -> Ints:
     """Return (2, m) links of one source whose targets flank it, and are not both spoken for."""
-    scene, beliefs = census.scene, census.beliefs
     doubts = 1 - totals(beliefs.targets, beliefs.moves**2, scene.n)[targets].clip(max=1)
     missed = (scene.frames[targets] - scene.frames[sources] - 1).astype(np.float32)
-    scales = np.stack((census.motion.noise[sources], scene.spacing[sources]))
+    scales = np.stack((noise, scene.spacing[sources]))
     starts = np.append(np.flatnonzero(np.diff(sources, prepend=-1)), len(sources))
     pairs = np.empty((2, _PAIRS_A_MOTHER * (len(starts) - 1)), np.int64)
     count = _best_pairs(starts, residuals, doubts, missed, scales, np.empty(_PAIRS_A_MOTHER), pairs)
@@ -95,7 +124,7 @@ def _best_pairs(
         for one in range(starts[source], starts[source + 1]):
             for other in range(one + 1, starts[source + 1]):
                 doubt = max(doubts[one], doubts[other])
-                if doubt < 0.02:
+                if doubt < _SPOKEN_FOR:
                     continue
                 off_centre = apart = 0.0
                 for axis in range(len(residuals)):

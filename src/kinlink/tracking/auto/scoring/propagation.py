@@ -2,8 +2,8 @@
 
 Each source ends, moves along one link, or divides along a pair of its links; the odds of a whole solution are
 the product of the odds of its moves and divisions. Belief propagation gives each link's share (Williams and
-Lau 2014, here with pairs). Plain propagation is too sure of itself on short loops such as a swap, so its
-entropy is corrected by a fractional term (Chertkov and Yedidia 2013).
+Lau 2014, here with pairs). It is exact where rival links form no loop, but too sure of itself on a short loop
+such as a swap. So links with a rival at both ends get the fractional term of Chertkov and Yedidia (2013).
 """
 
 from typing import NamedTuple
@@ -15,6 +15,7 @@ from kinlink.core.kernel import lean_kernel
 from kinlink.core.parallel import checkpoint
 from kinlink.tracking.auto.vectors import Array
 
+SWEEPS = 12
 _SUREST = 33.0  # log odds; larger ones would drown their rivals in rounding
 
 
@@ -37,43 +38,78 @@ class Beliefs(NamedTuple):
     """The probability of each pair."""
     daughters: Array
     """The probability that a link is one of a pair."""
+    scores: Array
+    """The log odds of each link as a move, before rivals and constraints."""
 
     @property
     def probabilities(self) -> Array:
         return self.moves + self.daughters
 
-    def with_moves(self, sources: Ints, targets: Ints, moves: Array) -> "Beliefs":
-        """Add links from other sources."""
-        order = np.argsort(np.concatenate((self.sources, sources)), kind="stable")
-        own = np.flatnonzero(order < len(self.sources))
+    def take(self, links: Ints) -> "Beliefs":
+        """Return the beliefs about some links, in their order, and the pairs among them."""
+        places = np.full(len(self.sources), -1)
+        places[links] = np.arange(len(links))
+        pairs = places[self.pairs]
+        kept = np.flatnonzero(np.minimum(*pairs) >= 0)
+        kept = kept[np.argsort(pairs[0, kept], kind="stable")]
         return Beliefs(
-            np.append(self.sources, sources).take(order),
-            np.append(self.targets, targets).take(order),
-            own[self.pairs],
-            np.append(self.moves, moves).take(order),
-            self.divisions,
-            np.append(self.daughters, np.zeros_like(moves)).take(order),
+            self.sources[links],
+            self.targets[links],
+            pairs.take(kept, axis=1),
+            self.moves[links],
+            self.divisions[kept],
+            self.daughters[links],
+            self.scores[links],
         )
 
-
-def infer(hypotheses: Hypotheses, move_scores: Array, division_scores: Array, n_sweeps: int = 16) -> Beliefs:
-    """Return the beliefs for log odds of each move and each division against leaving its points unlinked."""
-    sources, targets, pairs = hypotheses
-    n_links = len(sources)
-    link_starts = np.append(np.flatnonzero(np.diff(sources, prepend=-1)), n_links)
-    starts = np.stack((link_starts, np.searchsorted(pairs[0], link_starts)))
-    odds = _odds(move_scores), _odds(division_scores)
-    claims, damping, demand = np.zeros(n_links), np.ones(n_links), np.zeros(targets.max(initial=0) + 1)
-    moves, divisions = np.empty(n_links, np.float32), np.empty(pairs.shape[1], np.float32)
-    daughters, scratch = np.empty(n_links, np.float32), np.empty((2, np.diff(link_starts).max(initial=0)))
-    for _ in range(n_sweeps):
-        checkpoint()
-        _sweep(starts, targets, pairs, *odds, claims, damping, demand, scratch, moves, divisions, daughters)
-    return Beliefs(*hypotheses, moves, divisions, daughters)
+    def joined(self, other: "Beliefs") -> "Beliefs":
+        """Add the beliefs about other sources."""
+        other = other._replace(pairs=other.pairs + len(self.sources))
+        both = Beliefs._make(np.concatenate(each, axis=-1) for each in zip(self, other, strict=True))
+        return both.take(np.argsort(both.sources, kind="stable"))
 
 
-def _odds(scores: Array) -> Floats:
-    return np.asarray(np.exp(scores.clip(max=_SUREST), dtype=np.float64))
+class Propagation:
+    """Keeps its messages, so that after a small change of the scores a few sweeps suffice."""
+
+    def __init__(self, hypotheses: Hypotheses) -> None:
+        self.hypotheses = sources, targets, pairs = hypotheses
+        starts = np.append(np.flatnonzero(np.diff(sources, prepend=-1)), len(sources))
+        self._starts = np.stack((starts, np.searchsorted(pairs[0], starts)))
+        self._claims, self._damping = np.zeros(len(sources)), np.ones(len(sources), np.float32)
+        self._demand = np.zeros(targets.max(initial=0) + 1)
+        self._scratch = np.empty((3, np.diff(starts).max(initial=0)))
+
+    def infer(self, move_scores: Array, division_scores: Array, n_sweeps: int = SWEEPS) -> Beliefs:
+        """Return the beliefs for log odds of each move and division against leaving its points unlinked."""
+        _, targets, pairs = self.hypotheses
+        odds = _odds(move_scores), _odds(division_scores)
+        looped = np.empty(len(targets), np.float32)
+        _find_loops(self._starts[0], targets, odds[0], np.zeros_like(self._demand), looped)
+        found = np.empty_like(looped), np.empty(pairs.shape[1], np.float32), np.empty_like(looped)
+        messages = self._claims, self._damping, self._demand
+        for _ in range(n_sweeps):
+            checkpoint()
+            _sweep(self._starts, targets, pairs, *odds, looped, *messages, self._scratch, *found)
+        return Beliefs(*self.hypotheses, *found, move_scores)
+
+
+def _odds(scores: Array) -> Array:
+    return np.exp(np.minimum(scores, _SUREST), dtype=np.float32)
+
+
+@lean_kernel
+def _find_loops(starts: Ints, targets: Ints, odds: Array, at_target: Floats, looped: Array) -> None:
+    """Tell, from 0 to 1, how far both ends of each link would rather take a rival than stay unlinked."""
+    for link in range(len(targets)):
+        at_target[targets[link]] += odds[link]
+    for source in range(len(starts) - 1):
+        at_source = 0.0
+        for link in range(starts[source], starts[source + 1]):
+            at_source += odds[link]
+        for link in range(starts[source], starts[source + 1]):
+            here, there = max(at_source - odds[link], 0.0), max(at_target[targets[link]] - odds[link], 0.0)
+            looped[link] = here * there / ((1 + here) * (1 + there))
 
 
 @lean_kernel
@@ -81,10 +117,11 @@ def _sweep(
     starts: Ints,
     targets: Ints,
     pairs: Ints,
-    move_odds: Floats,
-    division_odds: Floats,
+    move_odds: Array,
+    division_odds: Array,
+    looped: Array,
     claims: Floats,
-    damping: Floats,
+    damping: Array,
     demand: Floats,
     scratch: Floats,
     moves: Array,
@@ -92,29 +129,38 @@ def _sweep(
     daughters: Array,
 ) -> None:
     """Let each source weigh its fates and renew its claims. A target's demand sums the claims on it."""
-    free, wanted = scratch[0], scratch[1]
+    unclaimed, free, wanted = scratch[0], scratch[1], scratch[2]
     for source in range(starts.shape[1] - 1):
-        first, stop = starts[0, source], starts[0, source + 1]
-        total = 1.0
+        first, stop = np.uint64(starts[0, source]), np.uint64(starts[0, source + 1])
+        own_pairs = range(starts[1, source], starts[1, source + 1])
         for link in range(first, stop):
-            free[link - first] = damping[link] / (1 + max(demand[targets[link]] - claims[link], 0.0))
-            wanted[link - first] = move_odds[link]
-            total += move_odds[link] * free[link - first]
-        for pair in range(starts[1, source], starts[1, source + 1]):
-            one, other = pairs[0, pair] - first, pairs[1, pair] - first
-            wanted[one] += division_odds[pair] * free[other]
-            wanted[other] += division_odds[pair] * free[one]
-            total += division_odds[pair] * free[one] * free[other]
-        share = 1 / total
-        for pair in range(starts[1, source], starts[1, source + 1]):
-            one, other = pairs[0, pair] - first, pairs[1, pair] - first
+            unclaimed[link - first] = 1 / (1 + max(demand[np.uint64(targets[link])] - claims[link], 0.0))
+        # The fractional term is renewed first. If it lagged a sweep behind, a swap would swing for ever.
+        for is_last in range(stop - first == 1, 2):
+            total = 1.0
+            for link in range(first, stop):
+                free[link - first], wanted[link - first] = (
+                    damping[link] * unclaimed[link - first],
+                    move_odds[link],
+                )
+                total += move_odds[link] * free[link - first]
+            for pair in own_pairs:
+                one, other = np.uint64(pairs[0, pair]) - first, np.uint64(pairs[1, pair]) - first
+                wanted[one] += division_odds[pair] * free[other]
+                wanted[other] += division_odds[pair] * free[one]
+                total += division_odds[pair] * free[one] * free[other]
+            share = 1 / total
+            for link in range(first, first if is_last else stop):
+                without = np.float32(max(total - wanted[link - first] * free[link - first], 1.0) * share)
+                fractional = np.float32(1) - looped[link] + looped[link] * np.sqrt(without)
+                damping[link] = np.sqrt(damping[link] * fractional)
+        for pair in own_pairs:
+            one, other = np.uint64(pairs[0, pair]) - first, np.uint64(pairs[1, pair]) - first
             divisions[pair] = division_odds[pair] * free[one] * free[other] * share
         for link in range(first, stop):
             own = link - first
-            without = max(total - wanted[own] * free[own], 1.0)
-            claim = wanted[own] * damping[link] / without
-            demand[targets[link]] += claim - claims[link]
+            claim = wanted[own] * damping[link] / max(total - wanted[own] * free[own], 1.0)
+            demand[np.uint64(targets[link])] += claim - claims[link]
             claims[link] = claim
-            damping[link] = np.sqrt(damping[link] * np.sqrt(without * share))
             moves[link] = move_odds[link] * free[own] * share
             daughters[link] = (wanted[own] - move_odds[link]) * free[own] * share

@@ -1,0 +1,63 @@
+"""Proposes the links that a random walk could make."""
+
+import numpy as np
+
+from kinlink.core.arrays import Ints
+from kinlink.core.search import Forest
+from kinlink.tracking.auto.random_walk.model import RandomWalk
+from kinlink.tracking.auto.scene import Scene
+from kinlink.tracking.auto.scoring.propagation import Beliefs
+from kinlink.tracking.auto.vectors import totals
+
+_NEAREST, _NEAREST_IN_A_GAP, _SUITORS = 6, 3, 3
+_KEPT = 2e-4  # the probability from which a link is proposed again
+_OPEN = 0.05  # the chance of having no direct link from which a point is searched from
+_LOOSE = 0.4  # the same, for a point that may have leapt or been born
+
+
+def propose(scene: Scene, walk: RandomWalk, beliefs: Beliefs, *, afresh: bool) -> list[tuple[Ints, Ints]]:
+    """Return sets of (sources, targets), which may overlap. Only ``afresh`` are sure points searched."""
+    direct = scene.frame_index[beliefs.targets] == scene.frame_index[beliefs.sources] + 1
+    settled = beliefs.probabilities * direct
+    free_out = (1 - totals(beliefs.sources, settled, scene.n)) * scene.has_after
+    free_in = (1 - totals(beliefs.targets, settled, scene.n)) * scene.has_before
+    ends, orphans = np.flatnonzero(free_out > _OPEN), np.flatnonzero(free_in > _OPEN)
+
+    def ahead(sources: Ints, among: Forest, hops: int, k: int, reach: float) -> tuple[Ints, Ints]:
+        here = scene.frame_index[sources]
+        sources, here = (each[here + hops < scene.n_frames] for each in (sources, here))
+        near = scene.exposures[here + hops] - scene.exposures[here] <= len(walk.gaps)
+        sources, here = sources[near], here[near]
+        frames = scene.movie.groups[here + hops]
+        radii = reach * scene.unit * np.sqrt(frames - scene.frames[sources])
+        places = scene.landings(sources, walk.drift(here, here + hops), hops)
+        found = among.within(places, radii, among.index_of_group(frames), k)
+        return sources[found.sources], found.targets
+
+    kept = beliefs.probabilities > _KEPT
+    proposals = [(beliefs.sources[kept], beliefs.targets[kept])]
+    if afresh:
+        proposals.append(ahead(np.arange(scene.n), scene.movie, 1, _NEAREST, walk.reach))
+    if len(orphans):
+        waiting = Forest.of(scene.movie.positions[orphans], scene.frames[orphans])
+        for hops in range(2, len(walk.gaps) + 1):
+            sources, found = ahead(ends, waiting, hops, _NEAREST_IN_A_GAP, walk.reach)
+            proposals.append((sources, orphans[waiting.rows[found]]))
+            ends = ends[free_out[ends] > _LOOSE]
+    if walk.divisions is None and walk.survival.max() < 0.99:
+        return proposals
+
+    # Where tracks last, a leap or a division is likelier than a newcomer, however far it goes.
+    loose = np.flatnonzero(free_in > _LOOSE)
+    for hops, k in ((1, _SUITORS), (2, 1)):
+        loose = loose[scene.frame_index[loose] >= hops]
+        there = scene.frame_index[loose]
+        back = walk.drift(there, there - hops)
+        found = scene.movie.within(scene.shifted(loose, back), np.inf, there - hops, k)
+        proposals.append((found.targets, loose[found.sources]))
+        if walk.divisions is not None and hops == 1:
+            parting = walk.divisions.reach + 3 * walk.divisions.reach_spread
+            proposals.append(
+                ahead(np.unique(found.targets), scene.movie, 1, _NEAREST, max(parting, walk.reach))
+            )
+    return proposals

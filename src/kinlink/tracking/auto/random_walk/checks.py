@@ -1,0 +1,79 @@
+"""Whether a random walk is the whole story of a movie."""
+
+import numpy as np
+
+from kinlink.tracking.auto.estimates.alignment import Alignment
+from kinlink.tracking.auto.random_walk.model import RandomWalk
+from kinlink.tracking.auto.scene import FEW_POINTS, Scene
+from kinlink.tracking.auto.scoring.propagation import Beliefs
+from kinlink.tracking.auto.vectors import carry, sample_of, totals
+
+_FEWEST_POINTS, _FEWEST_LINKS, _FEWEST_STARTS, _FEWEST_FRAMES = 60, 1000, 12, 4
+_ALIGNED, _WELL_ALIGNED = 0.03, 0.08  # mean cosines; the second is asked of fleeting objects
+_FLEETING = 0.015  # the share of the tracks that end in a frame
+_AS_IF_SCATTERED = {1: 0.4, 2: 0.61, 3: 0.73}  # the nearest neighbour over the close ones, by dimension
+_PACKED = 0.08  # how far that is exceeded by objects that keep their distance, as cells do
+_MINOR = 0.01  # the share of a population that hardly counts
+_UNEVEN = 5.0  # standard errors by which a frame has more starts than others
+_YOUNG = 0.2  # of the mean time between divisions
+_FEWEST_YOUNG_MOTHERS, _NO_CYCLE = 8, 0.6  # as expected without a cycle, and the share of them that is found
+_GROWING = 2.5  # standard errors
+
+
+def may_diffuse(scene: Scene, guess: Beliefs) -> bool:
+    """Tell from the first guess whether fitting is worth the time."""
+    return scene.n >= _FEWEST_POINTS and not _is_ordered(_alignment(scene, guess), _WELL_ALIGNED)
+
+
+def explains(scene: Scene, walk: RandomWalk, beliefs: Beliefs) -> bool:
+    alignment = _alignment(scene, beliefs)
+    starts = (1 - totals(beliefs.targets, beliefs.probabilities, scene.n)) * scene.has_before
+    turnover = 1 - walk.survival @ walk.occupancy / walk.occupancy.sum()
+    is_fleeting = (turnover > _FLEETING or scene.is_sparse) and starts.sum() >= _FEWEST_STARTS
+    gains = np.diff(scene.counts)
+    is_growing = gains.sum() > _GROWING * gains.std() * np.sqrt(len(gains))
+    if (
+        is_fleeting
+        and scene.n_frames >= _FEWEST_FRAMES
+        and not (walk.divisions or is_growing or _is_packed(scene))
+    ):
+        return not _is_ordered(alignment, _WELL_ALIGNED)
+    in_frames = totals(scene.frame_index, starts, scene.n_frames)[2:]
+    expected = scene.counts[2:] * starts.mean() + 1
+    return bool(
+        beliefs.probabilities.sum() >= _FEWEST_LINKS
+        and not _is_ordered(alignment, _ALIGNED)
+        and not scene.appearance
+        and abs(alignment.next_step) < _ALIGNED
+        and walk.occupancy.sum() - walk.occupancy.max() < _MINOR
+        and (in_frames < expected + _UNEVEN * np.sqrt(expected)).all()
+        and (_has_no_cycle(scene, walk, beliefs) if walk.divisions else not is_growing)
+    )
+
+
+def _alignment(scene: Scene, beliefs: Beliefs) -> Alignment:
+    likely = np.flatnonzero(beliefs.moves > 0.5)
+    return Alignment.of(scene, beliefs.sources[likely], beliefs.targets[likely])
+
+
+def _is_ordered(alignment: Alignment, limit: float) -> bool:
+    return max(alignment.step_after_next, alignment.neighbours) > limit
+
+
+def _is_packed(scene: Scene) -> bool:
+    ratios = sample_of((scene.nearest / scene.spacing)[scene.counts[scene.frame_index] >= FEW_POINTS])
+    return not scene.is_sparse and bool(ratios.mean() > _AS_IF_SCATTERED[len(scene.axes)] + _PACKED)
+
+
+def _has_no_cycle(scene: Scene, walk: RandomWalk, beliefs: Beliefs) -> bool:
+    """Real cells do not divide again at once, and the networks know that."""
+    assert walk.divisions is not None
+    likely = np.flatnonzero(beliefs.probabilities > 0.5)
+    parents, born = np.arange(scene.n), np.zeros(scene.n, np.float32)
+    parents[beliefs.targets[likely]] = beliefs.sources[likely]
+    born[beliefs.targets[likely]] = beliefs.daughters[likely]
+    fading = np.exp(-walk.divisions.rate / _YOUNG) * (1 - born) * (parents < np.arange(scene.n))
+    youth = carry(born, fading, parents, past=True) * scene.has_after
+    expected = walk.divisions.rate * youth.sum()
+    found = youth[beliefs.sources[beliefs.pairs[0]]] @ beliefs.divisions
+    return bool(expected >= _FEWEST_YOUNG_MOTHERS and found > _NO_CYCLE * expected)

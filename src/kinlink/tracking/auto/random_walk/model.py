@@ -1,0 +1,122 @@
+"""The parameters of the random walk, and the density that they give a step or a division."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from kinlink.core.arrays import Ints
+from kinlink.core.search import UNIT_BALL
+from kinlink.tracking.auto.scene import Scene
+from kinlink.tracking.auto.vectors import Array, dot, length, pick
+
+LEAST_VARIANCE = 2e-3**2  # in spacings squared: nothing is held to be quite still
+_LEAPS = 3e-4  # the share of the steps that may be of any length
+_REACH = {1: 4.0, 2: 4.4, 3: 4.7}  # standard deviations that hold all but 1 step in 15,000
+
+
+class Steps(NamedTuple):
+    """Candidate links, sorted by source."""
+
+    sources: Ints
+    targets: Ints
+    moves: Array
+    extra_frames: Array
+    """How many frames beyond one lie between the ends."""
+    misses: Ints
+    excess_errors: Array | None
+    """How far the localisation variances of the ends exceed the usual one, as a multiple of it."""
+    usual_error: float
+
+    @classmethod
+    def of(cls, scene: Scene, sources: Ints, targets: Ints) -> Self:
+        frames = (scene.frames[targets] - scene.frames[sources] - 1).astype(np.float32)
+        excess, usual = None, 0.0
+        if (errors := scene.error_variances) is not None and (usual := float(errors.mean())):
+            excess = (errors[sources] + errors[targets]) / usual - 2
+        return cls(
+            sources,
+            targets,
+            scene.moves(sources, targets),
+            frames,
+            scene.misses(sources, targets),
+            excess,
+            usual,
+        )
+
+
+class Divisions(NamedTuple):
+    rate: float
+    centre_variance: float
+    """Of the daughters' midpoint about their mother, on each axis."""
+    reach: float
+    """The usual distance from that midpoint to a daughter."""
+    reach_spread: float
+
+    def scores(self, one: Array, other: Array, extra_variance: Array) -> Array:
+        """Return the log density of two daughters' steps, which missed frames blur by ``extra_variance``."""
+        ndim, middle, reach = len(one), (one + other) / 2, length(one - other) / 2
+        centre, radial = self.centre_variance + extra_variance / 4, self.reach_spread**2 + extra_variance / 4
+        sphere = ndim * UNIT_BALL[ndim] * np.maximum(reach, np.sqrt(radial)) ** (ndim - 1)
+        scale = 2 ** (1 - ndim) * self.rate / (2 * np.pi) ** ((ndim + 1) / 2)
+        exponent = dot(middle, middle) / centre + (reach - self.reach) ** 2 / radial + ndim * np.log(centre)
+        return np.asarray(np.log(scale / (sphere * np.sqrt(radial))) - exponent / 2, np.float32)
+
+
+class RandomWalk(NamedTuple):
+    """Lengths are in spacings. There is one entry for each population, slowest first."""
+
+    variances: Array
+    """Of a step to the next frame, on each axis."""
+    growth: Array
+    """What a missed frame adds, as a share of that. It is small where steps are mostly localisation error."""
+    survival: Array
+    births: Array
+    """The share of the newcomers. What is left of 1 are false detections."""
+    occupancy: Array
+    """The share of all detections."""
+    gaps: Array
+    """The chance that an object which lasts is next seen after 0, 1 ... misses."""
+    exits: float
+    """The chance of leaving from the border."""
+    axis_scales: Array
+    """(axes, 1): makes steps alike along all axes, and keeps volumes."""
+    travelled: Array
+    """(axes, frames): the drift since the first frame."""
+    divisions: Divisions | None
+
+    @property
+    def reach(self) -> float:
+        """The longest likely step."""
+        return float(_REACH[len(self.axis_scales)] * np.sqrt(self.variances[-1]) / self.axis_scales.min())
+
+    @property
+    def typical_variance(self) -> float:
+        return float(np.exp(np.average(np.log(self.variances), weights=self.occupancy)))
+
+    def drift(self, firsts: Ints, lasts: Ints) -> Array:
+        return np.asarray(pick(self.travelled, lasts) - pick(self.travelled, firsts), np.float32)
+
+    def residuals(self, scene: Scene, steps: Steps) -> Array:
+        moves = steps.moves
+        if self.travelled.any():
+            moves = moves - self.drift(scene.frame_index[steps.sources], scene.frame_index[steps.targets])
+        return moves * self.axis_scales
+
+    def excess_variance(self, steps: Steps) -> Array | float:
+        """Return what stated errors add to each step's variance. They cannot exceed the slowest steps."""
+        if steps.excess_errors is None:
+            return 0.0
+        return steps.excess_errors * min(steps.usual_error, float(self.variances[0]) / 2)
+
+    def densities(self, steps: Steps, squared: Array) -> tuple[Array, Array]:
+        """Return the density of each step in each population, and as a leap, with the chance of its gap."""
+        ndim = len(self.axis_scales)
+        variances = self.variances[:, None] * (1 + self.growth[:, None] * steps.extra_frames)
+        if steps.excess_errors is not None:
+            variances = np.maximum(variances + self.excess_variance(steps), variances / 4)
+        gaps = np.append(self.gaps, np.float32(0)).take(steps.misses, mode="clip")
+        exponents = (squared / variances).clip(max=120) + ndim * np.log(2 * np.pi * variances)
+        # Cauchy's tails, from where the fastest population ends.
+        width = 4 * variances[-1]
+        leaps = _LEAPS / (ndim * UNIT_BALL[ndim]) * np.sqrt(width / (width + squared) ** (ndim + 1))
+        return np.exp(-exponents / 2) * gaps, leaps * gaps

@@ -1,0 +1,118 @@
+"""Solves one movie by the random walk or by the networks, and mends that solution after corrections."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
+from typing import Self
+
+import numpy as np
+
+from kinlink.core.arrays import Bools, Ints
+from kinlink.core.solver import best_matching
+from kinlink.tracking.auto.constraints import Constraints
+from kinlink.tracking.auto.estimates.motion import Motion
+from kinlink.tracking.auto.first_guess import first_guess
+from kinlink.tracking.auto.network_rounds import rounds
+from kinlink.tracking.auto.random_walk.checks import explains, may_diffuse
+from kinlink.tracking.auto.random_walk.model import RandomWalk
+from kinlink.tracking.auto.random_walk.rounds import fit_random_walk, link_again
+from kinlink.tracking.auto.scene import Scene
+from kinlink.tracking.auto.scoring.network import Model, load_model
+from kinlink.tracking.auto.scoring.propagation import Beliefs
+from kinlink.tracking.auto.vectors import Array, pick
+
+MEMORY = 8  # frames, over which a track's heading and pace fade
+# Above one half a link is likelier right than wrong. A little less lets an even choice of two be made.
+_WORTH_LINKING = 0.42
+_FORCED = 10.0  # more than any links that a forced one displaces are worth
+_MENDING_ROUNDS = 3
+_MENDED_A_CORRECTION = 4000  # points around a corrected one that are scored again
+
+
+@dataclass(frozen=True)
+class Solution:
+    constraints: Constraints
+    beliefs: Beliefs
+    motion: RandomWalk | Motion
+    """How the points were found to move."""
+    model: Model | None = None
+    """Stands in for the shipped weights."""
+
+    @classmethod
+    def of(cls, constraints: Constraints, model: Model | None = None) -> Self:
+        constraints, guess = first_guess(constraints)
+        if may_diffuse(constraints.scene, guess):
+            walk, beliefs = fit_random_walk(constraints, guess)
+            if explains(constraints.scene, walk, beliefs):
+                return cls(constraints, beliefs, walk, model)
+            del beliefs
+        for current, _, beliefs in rounds(constraints, guess, model or load_model()):
+            solution = cls(current.constraints, beliefs, current.statistics.motion, model)
+            del current  # before the next is built
+        return solution
+
+    def corrected(self, constraints: Constraints) -> Self:
+        """Start from these beliefs, and keep those that are far from every correction."""
+        beliefs = self.beliefs
+        if not (beliefs.divisions > 0.5).any() and np.isin(constraints.forced[1], self.links[1]).all():
+            # Giving points other parents is no reason to find a movie's first division.
+            constraints = replace(constraints, lacks_divisions=True)
+        allowed = constraints.allowed(beliefs.sources, beliefs.targets)
+        beliefs = beliefs._replace(moves=beliefs.moves * allowed, daughters=beliefs.daughters * allowed)
+        if isinstance(self.motion, RandomWalk):
+            return replace(
+                self, constraints=constraints, beliefs=link_again(constraints, self.motion, beliefs)
+            )
+        among = _near(self.scene, constraints.corrected_points)
+        mending = rounds(
+            constraints, beliefs, self.model or load_model(), first=False, among=among, motion=self.motion
+        )
+        for _, _, beliefs in islice(mending, _MENDING_ROUNDS):  # noqa: B007
+            pass
+        return replace(self, constraints=constraints, beliefs=beliefs)
+
+    @property
+    def scene(self) -> Scene:
+        return self.constraints.scene
+
+    @cached_property
+    def chosen(self) -> Ints:
+        """The links with the fewest expected mistakes. A point's second link must be a daughter's."""
+        beliefs = self.beliefs
+        bonus = (
+            np.float32(_FORCED) * self.constraints.is_forced(beliefs.sources, beliefs.targets)
+            - _WORTH_LINKING
+        )
+        gains = np.stack((beliefs.probabilities + bonus, beliefs.daughters + bonus))
+        slots, links = np.nonzero(gains > 0)
+        taken = best_matching(2 * beliefs.sources[links] + slots, beliefs.targets[links], gains[slots, links])
+        return np.sort(links[taken])
+
+    @property
+    def links(self) -> tuple[Ints, Ints]:
+        return self.beliefs.sources[self.chosen], self.beliefs.targets[self.chosen]
+
+    def flow(self, points: Ints) -> Array:
+        """Return the part of each point's next step that it shares with others, jumps aside."""
+        if isinstance(self.motion, Motion):
+            return pick(self.motion.flow, points)
+        here = self.scene.frame_index[points]
+        return self.motion.drift(here, here + self.scene.has_after[points])
+
+    def noise(self, points: Ints) -> Array | float:
+        """Return the usual length of the rest."""
+        if isinstance(self.motion, Motion):
+            return self.motion.noise[points]
+        return float(np.sqrt(len(self.scene.axes) * self.motion.typical_variance))
+
+
+def _near(scene: Scene, points: Ints) -> Bools:
+    """Return the points within a track's memory of any of these, or in a crowded movie just the nearest."""
+    offsets = np.arange(-MEMORY, MEMORY + 1)
+    frame_index = (scene.frame_index[points, None] + offsets).clip(0, scene.n_frames - 1).ravel()
+    k = _MENDED_A_CORRECTION // len(offsets)
+    is_full = scene.counts[frame_index] > k
+    near = np.isin(scene.frame_index, frame_index[~is_full], kind="table")
+    places = scene.movie.positions[points.repeat(len(offsets))[is_full]]
+    near[scene.movie.nearest(places, k, group_index=frame_index[is_full])[0]] = True
+    return near
