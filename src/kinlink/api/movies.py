@@ -53,10 +53,11 @@ def track_each_movie(
 def _with_movies_settled(points: Points, method: Method) -> Points:
     """A column that an option of the method names, as of bead colours, tells no movies apart."""
     named = [value for name, value in method.settings().items() if name.endswith("_column") and value]
-    if points.source_table is None or (points.group_by is not None and not set(named) & set(points.group_by)):
-        return points
+    if points.group_by is not None or points.source_table is None:
+        others = tuple(name for name in points.group_by or () if name not in named)
+        return points if others == (points.group_by or ()) else replace(points, group_by=others)
     table = with_named_index(wrap(points.source_table)).drop(named, strict=False)
     found = find_movies(table, points.frames, points.time_column, points.positions)
     if found.doubt:
         raise InvalidInput(found.doubt)
-    return replace(points, group_by=found.columns) if found.columns or points.group_by else points
+    return replace(points, group_by=found.columns) if found.columns else points

@@ -117,3 +117,29 @@ def test_time_may_be_only_in_the_labels_of_imagej():
 def test_dates_and_durations_are_seconds(times):
     points = kl.read_points(pd.DataFrame({"time": times, "x": 0.0, "y": 0.0}))
     assert (points.frames.tolist(), points.frame_step) == ([0, 1, 3], 300)
+
+
+@pytest.mark.parametrize("better", ["Metadata_Frame", "frame", "Metadata_Time"])
+@pytest.mark.parametrize("time", ["Metadata_T", "ImageNumber", "time (s)"])
+def test_a_time_column_that_never_varies_gives_way(better, time):
+    assert kl.read_points(table(time, "x", "y").with_columns(**{better: 0})).time_column == time
+
+
+@pytest.mark.parametrize("z", ["Z (slice)", "Z [plane]", "z_px", "Z (a.u.)", "z_index", "plane"])
+def test_planes_are_not_taken_for_micrometres(z):
+    with pytest.raises(kl.InvalidInput, match="spacing"):
+        kl.read_points(table("frame", "X (µm)", "Y (µm)", z))
+
+
+@pytest.mark.parametrize("z", ["z", "Z", "Position Z"])
+@pytest.mark.parametrize("value", [0, 1, -1.0])
+def test_a_z_that_never_varies_is_2d(z, value):
+    flat = table("frame", "x", "y").with_columns(**{z: value})
+    assert kl.read_points(flat).axes == ("y", "x")
+    assert kl.read_points(flat, z_column=z).axes == ("z", "y", "x")
+
+
+@pytest.mark.parametrize("cells", [["0", "n/a", "1"], ["0", "0.5", None], ["0 s", "0,5 s", "1 s"]])
+def test_a_clock_outlives_a_bad_cell_and_units_in_its_cells(cells):
+    points = kl.read_points(table("frame", "x", "y").with_columns(**{"Time (s)": pl.Series(cells)}))
+    assert (points.times.tolist(), points.time_unit) == ([0, 0.5, 1], "s")

@@ -12,6 +12,8 @@ DIVISION = {"frame": [0, 1, 2, 2], "y": [0, 0, 1, -1], "x": 0}
         ({"id": [7, 0, 9, 4], "parent_id": [-1, 7, 0, 0]}, {}),
         ({"ID": [1, 2, 3, 4], "Parent ID": [0, 1, 2, 2]}, {}),
         ({"id": [1, 2, 3, 4], "parent_id": [None, 1.0, 2.0, 2.0], "track_id": 5}, {}),
+        ({"ID": [1, 1, 2, 3], "parent": 1, "root": 1, "generation": [0, 0, 1, 1]}, {}),
+        ({"trackId": [2.0, 2.0, 3.0, 4.0], "parentTrackId": [0.0, 0.0, 2.0, 2.0]}, {}),
         ({"cell": [1, 2, 3, 4], "mother": [None, 1, 2, 2]}, {"parent_column": "Mother", "id_column": "cell"}),
         (
             {"label": [1, 1, 2, 3], "parent": [0, 0, 1, 1]},
@@ -27,7 +29,14 @@ def test_parents_are_read_from_a_file_or_a_data_frame(tmp_path, columns, options
 
 
 @pytest.mark.parametrize(
-    "ids", [{"particle": [0, 0, 0, -1]}, {"TrackID": [8, 8, 8, None]}, {"track": [*"aaab"]}]
+    "ids",
+    [
+        {"particle": [0, 0, 0, -1]},
+        {"TrackID": [8, 8, 8, None]},
+        {"track": [*"aaab"]},
+        {"Trajectory": [1, 1, 1, 2]},
+        {"TID": [1, 1, 1, 2]},
+    ],
 )
 def test_track_ids_give_links(ids):
     assert kl.read_tracks(pl.DataFrame(DIVISION | ids)).parents.tolist() == [-1, 0, 1, -1]

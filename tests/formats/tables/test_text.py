@@ -42,6 +42,23 @@ SPELLINGS = {
     "old mac": CLEAN.replace("\n", "\r"),
     "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
     "quoted twice": CLEAN.replace("frame,x,y,name", '"""frame"",""x"",""y"",""name"""'),
+    "spaces within tabs": "name\tframe\tx\ty\tMean grey\n"
+    + "".join(f"cell 7\t{line[:-2].replace(',', chr(9))}\t9\n" for line in CLEAN.split()[1:]),
+    "quoted words within spaces": CLEAN.replace(",", " ").replace(" a\n", ' "cell 7"\n'),
+    "comment that names x and y": "# x, y, frame, name\n# of day 2\n" + CLEAN,
+    "comments among the rows": CLEAN.replace(
+        "b\n", 'b\n# the 5" dish, moved, by, hand, twice\n#1,9.5,9.5,c\n'
+    ),
+    "comments below the header": CLEAN.replace("name\n", "name\n" + "% a remark\n" * 5),
+    "comments within spaces": "# made by hand\n# " + CLEAN.replace(",", " ") + "# the end\n",
+    "marked header": "#" + CLEAN,
+    "footer": CLEAN + "\nExported on day 2, by hand, from the old, blue, computer\nVoxel size: 0.1",
+    "padded footer": CLEAN + ",,,\nExported by hand,,,\n",
+    "footer after a NUL": CLEAN + "\0\r\r\nSizeX : 3200\r\r\n1,2,3\n",
+    "totals": CLEAN + "Total,3006,2.5,\nMean,751.5,0.6,\n",
+    "repeated header": CLEAN.replace("b\n1", "b\nframe,x,y,name\n1"),
+    "repeated header and decimal commas": EUROPEAN.replace("b\n1", "b\nframe;x;y;name\n1"),
+    "lines of spaces": CLEAN.replace("b\n", "b\n  \t \n") + "   ",
     "no last line end": CLEAN.rstrip(),
 }
 
@@ -99,6 +116,10 @@ def test_ids_too_long_for_a_float_stay_exact(read):
     ("content", "name", "cause"),
     [
         (b"", "a.csv", "is empty"),
+        (CLEAN + "y,x,frame,name\n1,2,3,c\n", "a.csv", "Row 4 .*not a plain number"),
+        (CLEAN + "2,,,lost\n", "a.csv", "Row 4 .*nan for y"),
+        (CLEAN + "NA,NA,NA,c\n", "a.csv", "Row 4"),
+        ("name,frame,x,y\na,0,1,2\nb,1,1,2\ncell 7,2", "a.csv", "cut short"),
         (b"\n\n", "a.csv", "No table"),
         (CLEAN[:-9], "a.csv", "cut short"),
         (gzip.compress(CLEAN.encode())[:-12], "a.csv.gz", "cannot be read"),
@@ -131,3 +152,20 @@ def test_a_name_with_brackets_is_no_pattern(read, tmp_path):
     assert len(read(CLEAN, "a[1]*.csv")) == 4
     pl.read_csv(CLEAN.encode()).write_parquet(tmp_path / "a[1].parquet")
     assert np.array_equal(kl.read_points(tmp_path / "a[1].parquet").positions, POSITIONS)
+
+
+@pytest.mark.parametrize("encoding", ["shift_jis", "utf-16-le", "utf-32", "cp1251"])
+def test_any_encoding_can_be_named(read, encoding):
+    points = read("frame,x,y,name\n0,1,2,Жук\n".encode(encoding), encoding=encoding)
+    assert points.table["name"].to_list() == ["Жук"]
+
+
+def test_an_unknown_encoding_is_refused(read):
+    with pytest.raises(kl.InvalidOption, match="encoding is 'zlib'"):
+        read(CLEAN, encoding="zlib")
+
+
+@pytest.mark.parametrize("names", [["#1", "#2"], ["a", "#2"], ["#1", "b"], ['"a\n# b"', "c"]])
+def test_a_name_that_begins_like_a_comment_is_none(read, names):
+    points = read("name,frame,x,y\n" + "".join(f"{name},0,1,2\n" for name in names))
+    assert points.table["name"].to_list() == [name.strip('"') for name in names]

@@ -152,3 +152,33 @@ def test_ctrl_c_during_a_write_leaves_no_draft(tmp_path, name):
             written.set()
             thread.join()
     assert {path.name for path in tmp_path.iterdir()} <= {name}
+
+
+def test_corrections_follow_their_rows_through_sorting_and_filtering(tmp_path):
+    settings = {"method": "auto", "forced": [(0, 2)], "forbidden": [(0, 3), (1, 2)], "dropped": [3]}
+    kl.Tracks(kl.read_points([[[0, 0], [0, 9]]] * 2), np.array([[0, 2]]), settings=settings).save(
+        tmp_path / "a.csv"
+    )
+    pl.read_csv(tmp_path / "a.csv")[[3, 2, 0]].write_csv(tmp_path / "b.csv")
+    loaded = kl.load(tmp_path / "b.csv")
+    assert loaded.settings == {"method": "auto", "forced": [[2, 1]], "forbidden": [[2, 0]], "dropped": [0]}
+    assert loaded.points.table.columns == ["frame", "y", "x"]
+
+
+def test_a_result_opens_with_its_names_in_capitals(tmp_path):
+    (tracks := random_tracks(3)).save(tmp_path / "a.csv")
+    pl.read_csv(tmp_path / "a.csv").rename(str.upper).write_csv(tmp_path / "b.csv")
+    assert sorted(kl.read_tracks(tmp_path / "b.csv").edges.tolist()) == sorted(tracks.edges.tolist())
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.parquet"])
+def test_a_write_that_runs_out_of_room_is_one_line_and_leaves_nothing(tmp_path, name):
+    resource, tracks = pytest.importorskip("resource"), random_tracks(0, 500)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    with pytest.raises(kl.OutputRefused, match=r"\A.*could not be written.*too large.*\Z"):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
+        try:
+            tracks.save(tmp_path / name)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert not list(tmp_path.iterdir())

@@ -1,5 +1,6 @@
 """Excel workbooks."""
 
+import logging
 import re
 import zipfile
 from dataclasses import replace
@@ -17,6 +18,8 @@ from kinlink.formats.tables import text
 from kinlink.formats.tables.column_names import listed
 from kinlink.formats.tables.columns import points_from_table
 from kinlink.formats.tables.header import FIRST_ROWS, Rows, find_header, row_of_positions
+
+logging.getLogger("fastexcel").addHandler(logging.NullHandler())  # it remarks on every empty column
 
 _SIGNATURES = (b"\xd0\xcf\x11\xe0", b"PK\x03\x04")
 _FREE_BYTES, _MOST_EXPANSION = 1 << 30, 20  # of memory for a sheet, against the size of its XML

@@ -131,12 +131,11 @@ def find_header(rows: Rows, reading: Reading) -> Header:
 
 def _joined(above: Sequence[str], titles: list[str]) -> list[str]:
     """Mastodon names every column in one row, and the parts of some, such as X, Y and Z, in the next."""
-    if len(above) != len(titles) or _filled(above) < len(above) or len(titles) - _filled(titles) < 2:
+    pairs = [(one.strip(), other) for one, other in zip(above, titles, strict=False)]
+    lone_above = sum(1 for one, other in pairs if one and not other)
+    if len(above) != len(titles) or lone_above < 2 or any(other and not one for one, other in pairs):
         return titles
-    return [
-        " ".join(dict.fromkeys(filter(None, (one.strip(), other))))
-        for one, other in zip(above, titles, strict=True)
-    ]
+    return [" ".join(dict.fromkeys(filter(None, pair))) for pair in pairs]
 
 
 def _row_of_words(rows: Rows) -> int | None:

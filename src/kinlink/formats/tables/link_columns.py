@@ -20,9 +20,8 @@ from kinlink.formats.reading import Reading, Sheet, refuse_table_options, spelle
 from kinlink.formats.sources import Source, read_points
 from kinlink.formats.tables.column_names import column_named, listed, matching
 from kinlink.formats.tables.groups import rows_of_groups
-from kinlink.formats.tables.track_table import edges_from_columns, tracks_from_table
+from kinlink.formats.tables.track_table import edges_from_columns, is_result, tracks_from_table
 
-_OWN_LINKS = {"spot_id", "parent_spot", "merged_spot"}
 _TRACK_IDS = (
     "particle|trackid|trackn|track"  # trackpy; TrackMate, Imaris, ilastik; Manual Tracking; Icy
     "|track(no|nr|num|number|idx|index)|traj(ectory)?(id|no|nr|number|idx|index)?|tid"  # Mosaic; MTrackJ
@@ -75,7 +74,7 @@ def _as_saved(source: Tracks | Source, reading: Mapping[str, Any]) -> Tracks | N
     if isinstance(source, Tracks):
         return source
     if not isinstance(source, str | PathLike):
-        ours = _OWN_LINKS.issubset(getattr(source, "column_names", getattr(source, "columns", ())))
+        ours = is_result(getattr(source, "column_names", getattr(source, "columns", ())))
         return tracks_from_table(Sheet(source)) if ours else None
     path = Path(source).expanduser()
     format = format_of(path)
@@ -85,7 +84,7 @@ def _as_saved(source: Tracks | Source, reading: Mapping[str, Any]) -> Tracks | N
     if format not in ("csv", "excel", "parquet") or not path.is_file():
         return None
     sheet = handler(path, "read_sheet")(path, Reading.of(reading))
-    if not _OWN_LINKS.issubset(wrap(sheet.table).columns):
+    if not is_result(wrap(sheet.table).columns):
         return None
     tracks = tracks_from_table(sheet)
     return replace(tracks, points=replace(tracks.points, sources=(path.resolve(),)))

@@ -12,15 +12,16 @@ import numpy as np
 
 from kinlink.core.arrays import Bools, Floats, Ints
 from kinlink.core.neighbours import nearest_rows
+from kinlink.core.times import first_of_runs
 
 _POINTS_TESTED = 2000
 _FEWEST_TESTED = 20
 _NEIGHBOURS = 8
-_SURE, _SUSPECT = 4.0, 2.5  # standard deviations above chance
+_SURE = 4.0  # standard deviations above chance
 _MUCH_NEARER = 3  # times
 _MANY_CHANGE = 0.1  # of the points
-_SELDOM = 0.3  # of what chance would give
-_FEWEST_CLOSE = 10  # points with a close neighbour that chance must give, before their absence means anything
+_SELDOM = 0.2  # of what chance would give
+_CLOSE = 10  # points with a close neighbour that chance must give, before their absence means anything
 _CLOSE = 0.5  # of the median distance between neighbours
 
 
@@ -31,6 +32,28 @@ class Verdict(Enum):
     """A few points seem to change value."""
     UNKNOWN = auto()
     """The points are too few, or move too far, to tell."""
+
+
+class _Bars(NamedTuple):
+    """What it takes to doubt, or to refute, that a column tells movies apart."""
+
+    mixing: float
+    """Parts lie in places of their own if they are neighbours this seldom, against chance."""
+    close_to_doubt: float
+    close_to_refute: float
+    """Points with a close neighbour that chance must give, before their absence means anything."""
+    change_to_doubt: float
+    change_to_refute: float
+    """Standard deviations by which points seem to change value."""
+
+
+# Programs write a movie's rows together, or a frame's. What describes objects is scattered among the rows.
+_ROWS_TOGETHER = _Bars(
+    mixing=0.1, close_to_doubt=8, close_to_refute=16, change_to_doubt=2.5, change_to_refute=8
+)
+_ROWS_SCATTERED = _Bars(
+    mixing=0.3, close_to_doubt=2, close_to_refute=7, change_to_doubt=1, change_to_refute=4
+)
 
 
 class Sample(NamedTuple):
@@ -50,32 +73,44 @@ def judge_side_by_side(sample: Sample) -> Verdict:
     positions, times, movies, parts = sample
     span = int(times.max()) + 2
     own, pooled = parts * span + times, movies * span + times
-    rows = _spread(np.flatnonzero(np.isin(own + 1, own)))
-    if len(rows) < _FEWEST_TESTED:
+    followed = np.flatnonzero(np.isin(own + 1, own))
+    if len(rows := _spread(followed)) < _FEWEST_TESTED:
         return Verdict.UNKNOWN
-    places = positions[rows]
-    beside = nearest_rows(positions, own, places, own[rows], 2)[1][:, 1]
-    onward = nearest_rows(positions, own, places, own[rows] + 1, 1)[1][:, 0]
-    other_now, other_next = (_nearest_other(sample, pooled, rows, later) for later in (0, 1))
+    bars = _ROWS_TOGETHER if len(first_of_runs(parts)) <= len(np.unique(own)) else _ROWS_SCATTERED
+    beside = nearest_rows(positions, own, positions[rows], own[rows], 2)[1][:, 1]
+    onward = nearest_rows(positions, own, positions[rows], own[rows] + 1, 1)[1][:, 0]
+    other_before, other_now, other_next = (
+        _nearest_other(sample, pooled, rows, later) for later in (-1, 0, 1)
+    )
 
-    # By chance, the nearest point is another part's as often as that part has the points.
-    chance = 1 - (_counts(own)[rows] - 1) / np.maximum(_counts(pooled)[rows] - 1, 1)
-    if (other_now < beside).sum() < _SELDOM * chance.sum():
+    # By chance, the nearest point is another part's as often as other parts have the points.
+    chance = np.mean(1 - (_counts(own)[rows] - 1) / np.maximum(_counts(pooled)[rows] - 1, 1))
+    if np.mean(other_now < beside) < bars.mixing * chance:
         return Verdict.ONE_MOVIE
+
     # Cells of one movie cannot overlap. The same cells are in every frame, so only one frame's worth counts.
-    n_frames = len(np.unique(times[rows]))
-    close = np.count_nonzero(other_now < _CLOSE * np.median(np.minimum(beside, other_now))) / n_frames
-    expected = chance.sum() * (1 - 0.5 ** (_CLOSE ** positions.shape[1])) / n_frames
-    if expected >= _FEWEST_CLOSE and close < _SELDOM * expected:
-        return Verdict.ONE_MOVIE
+    by_chance = chance * (1 - 0.5 ** (_CLOSE ** positions.shape[1]))
+    keep_clear = np.mean(other_now < _CLOSE * np.median(np.minimum(beside, other_now))) < _SELDOM * by_chance
+    missing = keep_clear * by_chance * len(followed) / len(np.unique(times[followed]))
 
+    # A point that changes value is followed by one of another part. Looking both ways cancels any flow.
     changes, control = (other * _MUCH_NEARER < onward for other in (other_next, other_now))
-    changing = max(_excess(changes, control), _excess(other_next < other_now, other_now < other_next))
-    if changing > _SURE or changes.mean() - control.mean() > _MANY_CHANGE:
+    inner = np.isin(pooled[rows] - 1, pooled)
+    nearer = np.add(*(1 * (other < other_now) - (other > other_now) for other in (other_before, other_next)))
+    changing = max(_excess(changes, control), _excess(nearer[inner] > 0, nearer[inner] < 0))
+    if (
+        missing >= bars.close_to_refute
+        or changing >= bars.change_to_refute
+        or changes.mean() - control.mean() > _MANY_CHANGE
+    ):
         return Verdict.ONE_MOVIE
     if _excess(onward < beside, beside < onward) < _SURE:
         return Verdict.UNKNOWN
-    return Verdict.DOUBTFUL if changing > _SUSPECT else Verdict.MOVIES
+    return (
+        Verdict.DOUBTFUL
+        if changing >= bars.change_to_doubt or missing >= bars.close_to_doubt
+        else Verdict.MOVIES
+    )
 
 
 def judge_in_turn(sample: Sample) -> Verdict:

@@ -13,7 +13,7 @@ from kinlink.core.points import Points
 from kinlink.core.tables import Table, read_numbers, wrap
 from kinlink.formats.reading import Sheet
 from kinlink.formats.record import Record, as_json
-from kinlink.formats.tables.column_names import listed
+from kinlink.formats.tables.column_names import listed, unit_named
 
 LENGTH_UNIT = "length_unit"
 TIME_UNIT = "time_unit"
@@ -48,7 +48,7 @@ def stated_spacing(table: Table, axes: Sequence[str]) -> list[float] | None:
 def stated_unit(table: Table, name: str) -> str | None:
     frame = wrap(table)
     units = frame.get_column(name).drop_nulls().unique().to_list() if name in frame.columns else []
-    if len(units := sorted({str(unit).strip() for unit in units})) > 1:
+    if len(units := sorted({unit_named(str(unit)) or str(unit).strip() for unit in units})) > 1:
         raise InvalidInput(f"Column {name!r} mixes the units {listed(units)}. Convert to one.")
     return units[0] if units else None
 

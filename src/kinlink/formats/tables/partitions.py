@@ -1,6 +1,7 @@
 """The rows of a table, divided by the values of its columns."""
 
 import re
+import unicodedata
 from typing import Any
 
 import narwhals as nw
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from kinlink.core.arrays import Ints, sort_into_runs
 
-_PADDING = re.compile(r"^\s+|\s+$|(?<![\d.])0+(?=\d)")
+_PADDING = re.compile(r"^\s+|[\s.]+$|(?<![\d.])0+(?=\d)")
 
 
 def refined(groups: Ints, ranks: Ints) -> Ints:
@@ -18,7 +19,7 @@ def refined(groups: Ints, ranks: Ints) -> Ints:
 
 
 def ranks_of(cells: nw.Series[Any]) -> Ints:
-    """Number the distinct values from 0. Padding does not count: A1, A01 and "A1 " are one well."""
+    """Number the distinct values from 0. Spelling does not count: A1, a01 and "A1 " are one well."""
     if cells.dtype.is_nested() or len(cells) == 0:
         return np.zeros(len(cells), np.int64)
     # Rows of one movie are mostly together, so few are sorted.
@@ -29,8 +30,14 @@ def ranks_of(cells: nw.Series[Any]) -> Ints:
         ranks = np.unique(values, return_inverse=True)[1]
     else:
         texts, ranks = np.unique(values.astype(str), return_inverse=True)
-        ranks = np.unique([_PADDING.sub("", text) for text in texts.tolist()], return_inverse=True)[1][ranks]
+        ranks = np.unique([_plain(text) for text in texts.tolist()], return_inverse=True)[1][ranks]
     return np.repeat(ranks, np.diff(starts, append=len(cells)))
+
+
+def _plain(text: str) -> str:
+    """A lone letter keeps its case, since a list of letters may go on from z to A."""
+    text = _PADDING.sub("", unicodedata.normalize("NFKC", text))
+    return text.casefold() if len(text) > 1 else text
 
 
 def timing_of(parts: Ints, wholes: Ints, times: NDArray[Any]) -> tuple[bool, bool]:

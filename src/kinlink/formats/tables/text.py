@@ -27,7 +27,7 @@ from kinlink.formats.tables.columns import points_from_table
 from kinlink.formats.tables.header import Header, count_numbers, find_header
 from kinlink.formats.tables.own_columns import with_record
 from kinlink.formats.tables.text_lines import HEAD_BYTES, Start, Text, table_lines
-from kinlink.formats.tables.track_table import RESULT_COLUMNS, table_from_tracks, tracks_from_table
+from kinlink.formats.tables.track_table import RESULT_COLUMNS, is_result, table_from_tracks, tracks_from_table
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SAMPLE_ROWS = 100
@@ -93,13 +93,9 @@ def read_sheet(path: Path, reading: Reading) -> Sheet:
         if last.strip() and b'"' not in last and n_cells < _width(start, header):
             raise InvalidInput(f"{path} ends in the middle of a row, so it was cut short. Export it again.")
         body = _read_body(path, data, start, header)
-        body = unguard_formulas(body) if _is_result(header) else body
+        body = unguard_formulas(body) if is_result(header.names) else body
         sheet = header.over(body, reading, commas_are_usual=start.separator == ";")
         return replace(sheet, notes=(*notes, *sheet.notes))
-
-
-def _is_result(header: Header) -> bool:
-    return {"spot_id", "parent_spot", "merged_spot"} <= set(header.names)
 
 
 def _width(start: Start, header: Header) -> int:
@@ -146,7 +142,7 @@ def _read_body(path: Path, data: Text, start: Start, header: Header) -> pl.DataF
             kinds = read(n_rows=0, infer_schema_length=_SAMPLE_ROWS, decimal_comma=commas).dtypes
             safe = (pl.Float64,) if _has_codes(data, start.separator) else (pl.Float64, pl.Int64)
             numeric = {name: kind for name, kind in zip(header.names, kinds, strict=False) if kind in safe}
-            if _is_result(header):  # whose parents begin with a frame of empty cells
+            if is_result(header.names):  # whose parents begin with a frame of empty cells
                 numeric |= {name: pl.Int64() for name in RESULT_COLUMNS if name in as_text}
             body = read(schema=as_text | numeric, decimal_comma=commas)
             return with_numbers(body, commas) if commas else body

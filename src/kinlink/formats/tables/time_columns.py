@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import narwhals as nw
@@ -12,17 +13,27 @@ from kinlink.core.errors import InvalidInput, InvalidOption, MissingColumn
 from kinlink.core.tables import read_times
 from kinlink.core.times import first_of_runs, number_frames, numbering_of
 from kinlink.formats.reading import NONE, Reading, Sheet, spelled
-from kinlink.formats.tables.column_names import TIME_UNITS, Roles, key_of, listed, matching, unit_in
+from kinlink.formats.tables.column_names import (
+    TIME_UNITS,
+    Roles,
+    key_of,
+    listed,
+    matching,
+    unit_in,
+    unit_named,
+)
 from kinlink.formats.tables.own_columns import TIME_UNIT, stated_unit
 
 _Frame = nw.DataFrame[Any]
 _TIME_IN_LABEL = re.compile(r".+:(?:[^:]*_)?(\d+(?:\.\d+)?)(?: [a-z]+)?")  # a:slice:49, a:b_001, a:1.4 s
+_WITH_UNIT = r"\s*(-?\d+(?:[.,]\d+)?)\s*([^\W\d]*)\s*"
 _LONGEST_LABEL = 200
 
 # Columns by which the tool that wrote a table is known, and with it the number of the first image.
 _COUNT_FROM_0 = (
     "visibility|rawmass|lpx|npscore"  # TrackMate, trackpy, Picasso, Mosaic
     "|labelimageid|spotposition.|axis0"  # ilastik, Mastodon, napari
+    "|quality|equivalentdiameterarea"  # kinlink's own detection
 )
 _COUNT_FROM_1 = "bkgstd|uncertainty(xy)?|collection|firstframe|slicen?"  # ThunderSTORM, Imaris, Elyra, ImageJ
 _LATEST_START = 1000  # frames. A clock that starts later did not start with the movie.
@@ -100,20 +111,42 @@ def read_clock(
     """Return each row's time by the clock, or else by the time column, and its unit if that is stated."""
     name = roles.time
     if roles.clock is not None:
-        try:
-            clock = read_times(frame, roles.clock)
-        except InvalidInput:
-            clock = np.array([np.nan])
-        if np.isfinite(clock).all():
-            name, times = roles.clock, clock
-        else:
+        clock = _readings(frame, roles.clock)
+        if (n_lost := int(np.count_nonzero(lost := ~np.isfinite(clock)))) * 2 > len(clock):
             notes.append(f"{roles.clock} has cells that are not times, so only {roles.time} is used")
+        else:
+            if n_lost:
+                notes.append(
+                    f"{n_lost:,} of the cells of {roles.clock} are not times, and follow from the others"
+                )
+                clock = np.where(lost, _extended(times, times[~lost], clock[~lost]), clock)
+            name, times = roles.clock, clock
     if name is None or len(frame) == 0:
         return times, None
     cells = frame.get_column(name)
     is_date = cells.dtype.is_temporal() or ":" in str(cells[0])
     unit = "s" if is_date or key_of(name) == "seconds" else sheet.units.get(name) or unit_in(name)
+    if unit is None and (written := re.fullmatch(_WITH_UNIT, str(cells[0]))):
+        unit = unit_named(written[2])
     return times, unit if unit in TIME_UNITS else stated_unit(frame, TIME_UNIT)
+
+
+def _readings(frame: _Frame, name: str) -> Floats:
+    """Return a clock's cells, with NaN for those that are no number with or without the first one's unit."""
+    with suppress(InvalidInput):
+        return read_times(frame, name)
+    texts, rows = np.unique(frame.get_column(name).to_numpy().astype(str), return_inverse=True)
+    parts = [re.fullmatch(_WITH_UNIT, text) for text in texts.tolist()]
+    unit = first[2] if (first := parts[rows[0]]) else ""
+    numbers = [float(each[1].replace(",", ".")) if each and each[2] == unit else np.nan for each in parts]
+    return np.array(numbers)[rows]
+
+
+def _extended(frames: Floats, known: Floats, readings: Floats) -> Floats:
+    """Return what a clock reads in ``frames``, from its ``readings`` in the ``known`` ones."""
+    known, firsts = np.unique(known, return_index=True)
+    pace = np.ptp(readings[firsts]) / (np.ptp(known) or 1)
+    return np.asarray(np.interp(frames, known, readings[firsts] - pace * known) + pace * frames)
 
 
 def _is_image_number(roles: Roles) -> bool:

@@ -19,10 +19,18 @@ from kinlink.formats.reading import NONE, Sheet
 from kinlink.formats.record import as_recorded, record_of, with_rows_renumbered
 from kinlink.formats.tables.columns import points_from_table
 from kinlink.formats.tables.groups import find_movies, group_numbers
-from kinlink.formats.tables.own_columns import AUTO, LENGTH_UNIT, TIME_UNIT, record_taken_out, scale_columns
+from kinlink.formats.tables.own_columns import (
+    AUTO,
+    LENGTH_UNIT,
+    RECORD,
+    TIME_UNIT,
+    record_taken_out,
+    scale_columns,
+)
 
 LAYOUT = 1
-RESULT_COLUMNS = ("spot_id", "parent_spot", "merged_spot", "track_id", "lineage_id")
+_LINKS = ("spot_id", "parent_spot", "merged_spot")
+RESULT_COLUMNS = (*_LINKS, "track_id", "lineage_id")
 _EMPTY = -(2**63)
 _OPTIONAL_COLUMNS = (
     "confidence",
@@ -65,13 +73,14 @@ def laid_out(
 
 def tracks_from_table(sheet: Sheet) -> Tracks:
     """Return the tracks in a saved table, whose rows may since have been sorted or filtered."""
-    sheet = record_taken_out(replace(sheet, table=as_polars(sheet.table)))
+    table = as_polars(sheet.table)
+    sheet = record_taken_out(replace(sheet, table=table.rename(_respelled(table.columns))))
     table, record = sheet.table, sheet.record
     if record.get("layout", LAYOUT) != LAYOUT:
         raise InvalidInput(
             f"The table has layout {record['layout']}, from a later kinlink. Upgrade to read it."
         )
-    if missing := [name for name in RESULT_COLUMNS[:3] if name not in table.columns]:
+    if missing := [name for name in _LINKS if name not in table.columns]:
         raise MissingColumn(
             f"The table has no column {missing[0]}, so it is not a result of kinlink. Track it first."
         )
@@ -95,6 +104,23 @@ def tracks_from_table(sheet: Sheet) -> Tracks:
     edges = np.concatenate((main, second)) if len(second) else main
     points = replace(points, group_by=_saved_groups(points, edges, settings.get("group_by")))
     return Tracks(points, edges, confidence, settings)
+
+
+def is_result(names: Sequence[object]) -> bool:
+    """Return whether a table has kinlink's columns of links."""
+    return set(_LINKS) <= {_plain(name) for name in names}
+
+
+def _plain(name: object) -> str:
+    return str(name).strip().lower().replace(" ", "_")
+
+
+def _respelled(names: Sequence[str]) -> dict[str, str]:
+    """Return our spelling of our columns, if another program has made them Spot Id or SPOT_ID."""
+    if set(_LINKS) <= set(names):
+        return {}
+    ours = {*RESULT_COLUMNS, *_OPTIONAL_COLUMNS, "end_reason", "rejected_spot", RECORD} - set(names)
+    return {name: plain for plain, name in {_plain(name): name for name in names}.items() if plain in ours}
 
 
 def edges_from_columns(points: Points, id_column: str, parent_columns: Sequence[str]) -> Ints:
