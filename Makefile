@@ -12,6 +12,7 @@ lint: .venv/ready
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
+	.venv/bin/python docs/check_types.py
 
 benchmarks: .venv/ready
 	.venv/bin/python -m benchmarks

@@ -223,6 +223,16 @@ def test_what_cannot_be_streamed_is_refused_and_leaves_nothing(change, output, m
     assert [path.name for path in Path().iterdir()] == ["in.parquet"]
 
 
+def test_a_full_disk_is_one_line_and_keeps_the_work(monkeypatch):
+    def fail(*arguments, **options):
+        raise pl.exceptions.ComputeError("No space left on device")
+
+    monkeypatch.setattr(pl.DataFrame, "write_parquet", fail)
+    with pytest.raises(kl.OutputRefused, match="No space"):
+        kl.track_to_file(iter([[[0, 0]]]), "out.csv", kl.Flow())
+    assert Path("out.csv.unfinished").is_dir()
+
+
 def test_a_folder_in_the_way_is_left_alone():
     Path("out.csv.unfinished").mkdir()
     with pytest.raises(kl.OutputRefused, match="did not write"):

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from kinlink.cli.beside import Input, beside, stem, unless_foreign
 from kinlink.cli.inputs import reading_options
@@ -119,7 +119,7 @@ def _are_frames(paths: list[Path], arguments: argparse.Namespace) -> bool:
                 for image in images
             )
         if frames_in_names(paths) and all(path.stat().st_size < _LARGEST_FRAME_TABLE for path in ends):
-            reading = reading_options(arguments) | {"single_frame": True}
+            reading: dict[str, Any] = reading_options(arguments) | {"single_frame": True}
             return all(len(set(read_points(path, **reading).frames.tolist())) == 1 for path in ends)
     return False
 

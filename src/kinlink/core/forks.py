@@ -1,14 +1,13 @@
 """polars waits for ever in a fork of a process in which it has run, since its threads are not forked."""
 
 import os
-import re
 import sys
 from contextlib import suppress
 from pathlib import Path
 
 from kinlink.core.errors import ForkedProcess
 
-_POLARS_WORKER = re.compile(r"polars-\d|tokio-|async-executor")
+_POLARS_WORKERS = ("polars-0", "tokio-", "async-executor")
 _has_run = _is_stuck = False
 
 
@@ -28,7 +27,7 @@ def _before_fork() -> None:
         _has_run |= sys.platform != "linux"
         for name in Path("/proc/self/task").glob("*/comm"):
             with suppress(OSError):  # the thread has just ended
-                _has_run |= _POLARS_WORKER.match(name.read_text(errors="replace")) is not None
+                _has_run |= name.read_text(errors="replace").startswith(_POLARS_WORKERS)
 
 
 def _in_child() -> None:

@@ -146,7 +146,7 @@ def _sorted_on_disk(work: Work, path: Path, time: str, bounds: Floats, blocks: l
         rows = batch.with_columns(**{INPUT_ROW: np.arange(first, first + len(batch))})
         for (number,), part in rows.group_by(pl.Series("__block__", numbers)):
             if number in piles:
-                with piles[number].open("ab") as stream:
+                with work.writing(), piles[number].open("ab") as stream:
                     part.drop("__block__", strict=False).write_ipc_stream(stream)
     for number, pile in piles.items():
         parts = []

@@ -13,6 +13,7 @@ import polars as pl
 from kinlink import __version__
 from kinlink.core.errors import KinlinkError, OutputRefused
 from kinlink.core.parallel import Executor, lazy_map
+from kinlink.formats.limits import cause_of
 from kinlink.formats.tables.parquet import scan
 
 T = TypeVar("T")
@@ -50,10 +51,22 @@ class Work:
     def store(self, key: str, tables: Tables) -> None:
         if self.has(key):
             return
-        (draft := self.folder / f"{key}.draft").mkdir(exist_ok=True)
-        for name, table in tables.items():
-            table.write_parquet(draft / f"{name}.parquet", compression="lz4", statistics=False)
-        draft.rename(self.folder / key)
+        with self.writing():
+            (draft := self.folder / f"{key}.draft").mkdir(exist_ok=True)
+            for name, table in tables.items():
+                table.write_parquet(draft / f"{name}.parquet", compression="lz4", statistics=False)
+            draft.rename(self.folder / key)
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """polars reports a full disk as an error of its own."""
+        try:
+            yield
+        except (OSError, pl.exceptions.ComputeError) as error:
+            raise OutputRefused(
+                f"{self.folder} could not be written ({cause_of(error)}). Make room, and run the same "
+                "command again to resume."
+            ) from error
 
     def run(self, jobs: Iterable[tuple[T, str, Callable[[], Tables]]]) -> Iterator[tuple[T, str]]:
         """Yield each job's item and key, in order, once its task's tables are stored. None is done twice."""

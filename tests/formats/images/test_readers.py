@@ -194,6 +194,16 @@ def test_an_ome_companion_states_the_axes_of_its_set(tmp_path):
         open_movie(tmp_path, timed=True)
 
 
+def test_movies_that_were_appended_to_one_tiff_stay_apart(tmp_path):
+    for movie in PIXELS[:, :, 0]:
+        tifffile.imwrite(
+            tmp_path / "a.tif", movie, append=True, photometric="minisblack", metadata={"axes": "TYX"}
+        )
+    assert np.array_equal(
+        [frames(each) for each in open_movies(tmp_path / "a.tif", timed=True)], PIXELS[:, :, 0]
+    )
+
+
 def test_the_wells_of_an_ome_zarr_plate_are_movies(tmp_path):
     plate = pytest.importorskip("zarr").open_group(tmp_path / "a.zarr", mode="w")
     plate.attrs["plate"] = {"wells": [{"path": "A/1"}, {"path": "B/2"}]}

@@ -135,7 +135,8 @@ def _refusing_damage() -> Iterator[None]:
 
 def _written_frame_by_frame(every: Sequence[tifffile.TiffPageSeries]) -> bool:
     """Each call of tifffile's ``write`` makes a series of its own."""
-    return len(every) > 1 and {(each.kind, each.shape) for each in every} == {("shaped", every[0].shape)}
+    are_alike = {(each.kind, each.shape) for each in every} == {("shaped", every[0].shape)}
+    return len(every) > 1 and are_alike and "T" not in every[0].axes
 
 
 def _pixels(series: tifffile.TiffPageSeries, path: Path) -> list[Pixels]:
