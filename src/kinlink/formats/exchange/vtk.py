@@ -35,12 +35,13 @@ def write_points(positions: Floats, fields: Fields, path: Path) -> None:
         _write_fields(stream, n, fields)
 
 
-def write_grid(shape: Sequence[int], origin: Floats, step: float, fields: Fields, path: Path) -> None:
-    """Write a regular grid, whose values run with x fastest."""
+def write_grid(shape: Sequence[int], origin: Floats, step: float | Floats, fields: Fields, path: Path) -> None:
+    """Write a regular grid, whose values run with x fastest. ``step`` is one number, or one an axis."""
+    steps = np.resize(np.flip(step), 3).tolist()
     counts, corner = (*shape[::-1], 1)[:3], _as_xyz(origin[None])[0].tolist()
     lines = ["DATASET STRUCTURED_POINTS"] + [
         " ".join(map(str, (name, *numbers)))
-        for name, numbers in (("DIMENSIONS", counts), ("ORIGIN", corner), ("SPACING", [step] * 3))
+        for name, numbers in (("DIMENSIONS", counts), ("ORIGIN", corner), ("SPACING", steps))
     ]
     with path.open("wb") as stream:
         stream.write(_HEADER + "\n".join([*lines, ""]).encode())

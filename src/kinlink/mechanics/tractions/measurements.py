@@ -1,0 +1,99 @@
+"""The displacements that forces are fitted to, in µm, whether they come from beads or from pixels."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from kinlink.core.arrays import Bools, Floats, Ints, as_floats
+from kinlink.core.dense_field import DenseField
+from kinlink.core.errors import InvalidInput
+from kinlink.core.matches import Matches
+from kinlink.formats.images.pixels import in_micrometres
+from kinlink.formats.reading import spelled
+
+FEWEST_BEADS = 30
+_MEDIAN_DEVIATION = 0.6745  # of a normal variable
+_OUTLIER = 4.0  # standard errors
+_MODEL_ERROR = 0.15  # a misfit of this share of the displacement is no sign of a false match
+_LEAST_NOISE = 1e-3  # of the usual displacement, for data with no noise at all
+
+
+@dataclass(frozen=True, eq=False)
+class Measurements:
+    """Vectors have their components first, which keeps the arithmetic on them fast."""
+
+    places: Floats
+    """(n, d)"""
+    displacements: Floats
+    """(d, n)"""
+    information: Floats
+    """(d, d, n): the inverse covariance. For beads it is relative, and their noise is yet to be learnt."""
+    from_pixels: bool = False
+
+    @classmethod
+    def of_beads(cls, matches: Matches) -> Self:
+        scale, trust = micrometres_per_unit(matches), np.nan_to_num(matches.confidence, nan=1.0)
+        information = np.eye(len(matches.axes))[..., None] * np.clip(trust, 0.01, 1)
+        return cls(scale * matches.positions, scale * matches.displacements.T, information)
+
+    @classmethod
+    def of_pixels(cls, dense: DenseField, scale: float) -> Self:
+        """Where a box says nothing along some direction, it takes the smooth field's value there."""
+        ndim = len(dense.shape)
+        information = dense.information.reshape(-1, ndim, ndim)
+        smooth = dense.displacements.reshape(-1, ndim, 1)
+        ridge = 1e-6 * np.trace(information, axis1=1, axis2=2) + 1e-100
+        pull = dense.right_side.reshape(smooth.shape) - information @ smooth
+        own = smooth + np.linalg.solve(information + ridge[:, None, None] * np.eye(ndim), pull)
+        own[ridge <= 1e-100] = 0
+        places = scale * dense.positions.reshape(-1, ndim)
+        return cls(places, scale * own[..., 0].T, np.moveaxis(information, 0, -1) / scale**2, True)
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    @property
+    def weights(self) -> Floats:
+        """(n,): the mean information along y and x."""
+        return as_floats((self.information[-1, -1] + self.information[-2, -2]) / 2)
+
+    def take(self, rows: Ints | Bools) -> Self:
+        parts = self.displacements[:, rows], self.information[..., rows]
+        return replace(self, places=self.places[rows], displacements=parts[0], information=parts[1])
+
+    def check_count(self) -> None:
+        if (count := np.count_nonzero(self.weights)) < FEWEST_BEADS:
+            raise InvalidInput(
+                f"The gel's displacement is known at {count} places, and forces need at least {FEWEST_BEADS}. "
+                "Give a wider field of view, or check the mask."
+            )
+
+    def noise(self, residuals: Floats, n_fitted: float = 0.0) -> Floats:
+        """Return the (d,) factor by which the errors exceed what :attr:`information` says."""
+        if self.from_pixels:
+            return np.ones(len(residuals))
+        sizes = np.abs(residuals) * np.sqrt(self.weights)
+        noise = np.median(sizes, axis=1)
+        noise[-2:] = np.median(sizes[-2:])
+        noise /= _MEDIAN_DEVIATION * np.sqrt(max(1 - n_fitted / residuals.size, 0.25))
+        return as_floats(np.maximum(noise, _LEAST_NOISE * self.displacements.std(axis=1).max() + 1e-6))
+
+    def trust(self, residuals: Floats, noise: Floats) -> Floats:
+        """Return weights from 0 to 1 that leave out false matches, and pixels that the gel does not explain."""
+        scaled = residuals / noise[:, None]
+        misfit = np.einsum("in,ijn,jn->n", scaled, self.information, scaled)
+        moved = np.square((self.displacements - residuals) / noise[:, None]).sum(axis=0) * self.weights
+        return as_floats(1 / (1 + np.square(misfit / (_OUTLIER**2 + _MODEL_ERROR**2 * moved)) ** 2))
+
+
+def micrometres_per_unit(matches: Matches) -> float:
+    """A spacing that is given for an input with no unit is in µm."""
+    if scale := in_micrometres(1, matches.unit):
+        return scale
+    if matches.before.spacing is None:
+        raise InvalidInput(
+            f"Forces need the pixel size, and the input states none. Give {spelled('spacing')} in µm when "
+            "you match the beads; for positions that are in µm already, give 1."
+        )
+    return 1.0

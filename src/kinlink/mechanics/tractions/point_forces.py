@@ -1,0 +1,187 @@
+"""A cell inside a gel, from the beads alone: the fewest blobs of force that explain how they moved.
+
+Blobs are added one at a time, and all are moved and resized to fit, until another would only fit noise. Where the
+beads cannot tell the blobs apart, the far field still fixes their dipole.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from kinlink.core.arrays import Bools, Floats, as_floats
+from kinlink.core.parallel import checkpoint
+from kinlink.mechanics.tractions.elasticity import Gel, kelvin
+from kinlink.mechanics.tractions.in_gel import Whitening, most_telling
+from kinlink.mechanics.tractions.loads import Loads, Solution
+from kinlink.mechanics.tractions.measurements import Measurements
+
+_MOST_BLOBS = 16
+_N_STRONGEST = 100  # beads, which show where the cell is
+_PATIENCE = 2
+_LEAST_GAIN = 35.0  # in chi squared; the best of all blobs gains about 25 on noise
+_LEAST_SHARE = 0.004  # of chi squared
+_STEPS = 15
+_INCOMPRESSIBLE = 0.499
+_DRAW_SCALE = 1e-3
+# A blob is a row of: its place, the logarithm of its width, its force, and the volume that it gains.
+_PLACE, _WIDTH, _FORCE, _VOLUME, _STRENGTH = slice(3), 3, slice(4, 7), 7, slice(4, 8)
+_FREE = np.array([[1, 1, 1, 1, 1, 1, 1, 0], [1, 1, 1, 1, 0, 0, 0, 1]], bool)  # of a force, and of a volume
+
+
+@dataclass(frozen=True, eq=False)
+class _Problem:
+    data: Measurements
+    poisson_ratio: float
+    means: Floats
+    """(8,): with ``deviations``, a wide prior that keeps blobs from running away."""
+    deviations: Floats
+    candidates: Floats
+    """(k, 8): where a blob may start."""
+    responses: Floats
+    """(3, n, 4 k)"""
+
+    @classmethod
+    def of(cls, data: Measurements, poisson_ratio: float) -> Self:
+        strongest = data.places[: min(_N_STRONGEST, len(data) // 5)]
+        centre, radius = np.median(strongest, axis=0), float(np.linalg.norm(strongest.std(axis=0)))
+        lattice = centre + radius * (np.indices((5, 5, 5)).reshape(3, -1).T - 2) / 3
+        places = np.concatenate((lattice, strongest))
+        widths = KDTree(data.places).query(places, [3])[0] / 2 + radius / 100
+        force = 4 * np.pi * radius * np.linalg.norm(data.displacements[:, : len(strongest)].std(axis=1)) + 1e-9
+        means = np.array([*centre, np.log(radius / 10), 0, 0, 0, 0])
+        deviations = np.array([radius] * 3 + [1.0] + [force] * 3 + [force * radius])
+        responses = kelvin(data.places[:, None] - places, poisson_ratio, widths[:, 0])
+        candidates = np.column_stack((places, np.log(widths), np.zeros((len(places), 4))))
+        return cls(data, poisson_ratio, means, deviations, candidates, responses.transpose(2, 0, 1, 3).reshape(3, len(data), -1))
+
+    def _responses(self, blobs: Floats) -> Floats:
+        return kelvin(self.data.places[:, None] - blobs[:, _PLACE], self.poisson_ratio, np.exp(blobs[:, _WIDTH]))
+
+    def _fields(self, blobs: Floats) -> Floats:
+        return as_floats(np.einsum("nkij,kj->ink", self._responses(blobs), blobs[:, _STRENGTH]))
+
+    def residuals(self, blobs: Floats) -> Floats:
+        return as_floats(self.data.displacements - self._fields(blobs).sum(axis=2))
+
+    def cost(self, blobs: Floats, whiten: Whitening) -> float:
+        strayed = (blobs - self.means) / self.deviations
+        return float(np.square(whiten(self.residuals(blobs)[..., None])).sum() + np.square(strayed).sum())
+
+    def best_candidate(self, blobs: Floats, whiten: Whitening, kinds: Bools) -> tuple[Floats, Bools]:
+        """Return the start of the blob that explains most of what is left, and which of its numbers are free."""
+        columns = whiten(self.responses)
+        overlaps = (whiten(self.residuals(blobs)[..., None]).T @ columns).reshape(-1, 4)
+        strengths = overlaps / (np.einsum("nk,nk->k", columns, columns).reshape(-1, 4) + self.deviations[_STRENGTH] ** -2)
+        gains = (overlaps * strengths) @ kinds[:, _STRENGTH].T
+        best, kind = np.unravel_index(gains.argmax(), gains.shape)
+        return np.append(self.candidates[best, :4], strengths[best]) * kinds[kind], kinds[kind]
+
+    def linearised(self, blobs: Floats, free: Bools, whiten: Whitening) -> tuple[Floats, Floats]:
+        """Return the curvature and the downhill gradient of the cost, in units of the prior's deviations."""
+        nudge, fields = 1e-6, self._fields(blobs)
+        slopes = np.empty((*fields.shape, 8))
+        slopes[..., _STRENGTH] = self._responses(blobs).transpose(2, 0, 1, 3) * self.deviations[_STRENGTH]
+        for column, step in enumerate(nudge * np.diag(self.deviations)[:4]):
+            slopes[..., column] = (self._fields(blobs + step) - fields) / nudge
+        jacobian = whiten(slopes[:, :, free])
+        left = whiten(self.data.displacements[..., None] - fields.sum(axis=2, keepdims=True))[:, 0]
+        strayed = ((blobs - self.means) / self.deviations)[free]
+        return jacobian.T @ jacobian + np.eye(len(strayed)), left @ jacobian - strayed
+
+    def refined(self, blobs: Floats, free: Bools, whiten: Whitening) -> Floats:
+        """Levenberg and Marquardt's descent."""
+        cost, damping = self.cost(blobs, whiten), 1e-3
+        for _ in range(_STEPS):
+            checkpoint()
+            (curvature, gradient), last = self.linearised(blobs, free, whiten), cost
+            while cost == last and damping < 1e3:
+                step = np.linalg.solve(curvature + damping * np.diag(curvature.diagonal()), gradient)
+                tried = _moved(blobs, free, step / max(1, np.abs(step).max()), self.deviations)
+                if (lower := self.cost(tried, whiten)) < cost:
+                    blobs, cost, damping = tried, lower, damping / 40
+                damping *= 4
+            if last - cost < max(0.5, 1e-4 * cost):
+                break
+        return blobs
+
+
+class _Fit(NamedTuple):
+    blobs: Floats
+    free: Bools
+    whiten: Whitening
+
+
+def _grown(problem: _Problem, kinds: Bools) -> _Fit:
+    """Add blobs while they pay. One that does not may open the way for the next, so one more is tried."""
+    data = problem.data
+    best = fit = _Fit(np.empty((0, 8)), np.empty((0, 8), bool), Whitening.of(data, data.displacements, 0))
+    while len(fit.blobs) < min(_MOST_BLOBS, len(data) // 10, len(best.blobs) + _PATIENCE):
+        start, kind = problem.best_candidate(fit.blobs, fit.whiten, kinds)
+        free = np.vstack((fit.free, kind))
+        blobs = problem.refined(np.vstack((fit.blobs, start)), free, fit.whiten)
+        fit = _Fit(blobs, free, Whitening.of(data, problem.residuals(blobs), free.sum()))
+        best = _better(problem, best, fit)
+    return best
+
+
+def _better(problem: _Problem, one: _Fit, other: _Fit) -> _Fit:
+    costs = [problem.cost(each.blobs, other.whiten) for each in (one, other)]
+    price = max(_LEAST_GAIN, _LEAST_SHARE * min(costs))
+    return other if costs[0] - costs[1] > price * (len(other.blobs) - len(one.blobs)) else one
+
+
+def solve_point_forces(data: Measurements, gel: Gel) -> Solution:
+    problem = _Problem.of(most_telling(data), gel.poisson_ratio)
+    fit = _grown(problem, _FREE)
+    if fit.free[:, _VOLUME].any():  # which may only have stood in for forces that were not yet found
+        fit = _better(problem, fit, _grown(problem, _FREE[:1]))
+    blobs, free, whiten = fit
+    notes = ["tractions and strain energy need a mask of the cell"]
+    if not len(blobs):  # blobs of no strength say how large a dipole could have been missed
+        notes.append("the beads show no force above their noise")
+        blobs = np.tile(problem.means, (6, 1))
+        blobs[:, _PLACE] += np.vstack((np.eye(3), -np.eye(3))) * problem.deviations[_PLACE] / 4
+        free = np.tile(_FREE[0], (6, 1))
+    else:
+        blobs = problem.refined(blobs, free, whiten)
+    if blobs[:, _VOLUME].any():
+        notes.append(f"the cell's volume changed by {blobs[:, _VOLUME].sum():.3g} µm³, which counts in the dipole")
+    root = np.linalg.cholesky(problem.linearised(blobs, free, whiten)[0])
+    loads = _loads(blobs, free, gel, problem.deviations[0] / 2)
+    return Solution(
+        loads,
+        partial(_draw, blobs, free, gel, problem.deviations, root),
+        np.full(len(loads.forces), np.nan),
+        np.ones(len(loads.forces), bool),
+        whiten.noise,
+        draw_scale=_DRAW_SCALE,
+        notes=tuple(notes),
+    )
+
+
+def _draw(blobs: Floats, free: Bools, gel: Gel, deviations: Floats, root: Floats, seed: int) -> Loads:
+    step = np.linalg.solve(root.T, np.random.default_rng(seed).standard_normal(len(root)))
+    return _loads(_moved(blobs, free, _DRAW_SCALE * step, deviations), free, gel, deviations[0] / 2)
+
+
+def _moved(blobs: Floats, free: Bools, step: Floats, deviations: Floats) -> Floats:
+    change = np.zeros_like(blobs)
+    change[free] = step
+    return blobs + deviations * change
+
+
+def _loads(blobs: Floats, free: Bools, gel: Gel, radius: float) -> Loads:
+    """A change of volume becomes six forces around its blob, with the dipole that would cause it.
+
+    No force changes the volume of an incompressible gel, so there the dipole is that on the wall of a hollow.
+    """
+    ratio, swelling = gel.poisson_ratio, free[:, _VOLUME]
+    modulus = 4 / 3 if ratio > _INCOMPRESSIBLE else 2 * (1 - ratio) / (1 - 2 * ratio)
+    outwards = np.vstack((np.eye(3), -np.eye(3)))
+    places = (blobs[swelling, None, _PLACE] + radius * outwards).reshape(-1, 3)
+    pushes = np.multiply.outer(modulus * blobs[swelling, _VOLUME] / (2 * radius), outwards).reshape(-1, 3)
+    forces = gel.shear_modulus * np.vstack((blobs[~swelling, _FORCE], pushes))
+    return Loads(np.vstack((blobs[~swelling, _PLACE], places)), forces, np.full_like(forces, np.nan))

@@ -1,0 +1,188 @@
+"""The most probable tractions on a gel, and others that the data allow as well."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from kinlink.core.arrays import Floats
+from kinlink.core.parallel import checkpoint
+from kinlink.mechanics.tractions.measurements import Measurements
+from kinlink.mechanics.tractions.surface_model import Singles, SurfaceModel
+from kinlink.mechanics.tractions.surface_prior import Learner, Prior
+
+_ROUNDS = 12
+_FIRST_ALIGNED_ROUND = 3
+_STEPS = 20
+_LAST_STEPS = 40
+_CONVERGED = 1e-2  # the squared gradient of the log probability
+_DAMPING = 0.003  # the preconditioner evens out only the patches that the data fix far better than the prior
+_RELAXATION = 3.0  # the penalty that chose the patches should not shrink them in the end
+_UNSEEN = 0.3
+_NARROWEST_UNSEEN = 2.5
+
+
+@dataclass(frozen=True, eq=False)
+class Likelihood:
+    """Weighs residuals, after taking out the shift, rotation and even stretch that fit them best.
+
+    Those come from the stage, from swelling and from cells far outside the field of view.
+    """
+
+    information: Singles
+    """(d, d, n)"""
+    background: Singles
+    """(3, n): 1, y and x."""
+
+    @classmethod
+    def of(cls, data: Measurements, noise: Floats, trust: Floats | float = 1.0) -> Self:
+        information = data.information * (trust / np.outer(noise, noise)[..., None])
+        return cls(information.astype(np.float32, order="C"), _affine_terms(data.places, data.places))
+
+    @cached_property
+    def _inverse(self) -> Floats:
+        terms, ndim = self.background.astype(float), len(self.information)
+        normal = ((self.information[:, :, None] * terms) @ terms.T).swapaxes(1, 2)
+        return np.linalg.pinv(normal.reshape(3 * ndim, 3 * ndim), hermitian=True)
+
+    def background_of(self, residuals: Singles) -> Singles:
+        """Return the (d, 3) coefficients."""
+        moments = self._times(residuals) @ self.background.T
+        return (self._inverse @ moments.ravel()).reshape(moments.shape).astype(np.float32)
+
+    def without_background(self, residuals: Singles) -> Singles:
+        return residuals - self.background_of(residuals) @ self.background
+
+    def weigh(self, residuals: Singles) -> Singles:
+        return self._times(self.without_background(residuals))
+
+    def _times(self, vectors: Singles) -> Singles:
+        product: Singles = np.einsum("ijn,jn->in", self.information, vectors)
+        return product
+
+
+@dataclass(frozen=True, eq=False)
+class SurfaceFit:
+    learner: Learner
+    data: Measurements
+    noise: Floats
+    likelihood: Likelihood
+    prior: Prior
+    amplitudes: Singles
+
+    @classmethod
+    def of(cls, model: SurfaceModel, data: Measurements) -> Self:
+        """Fit the tractions, learn the prior and the noise from them, and repeat."""
+        learner, measured = Learner.of(model, data), data.displacements.astype(np.float32, order="C")
+        noise = _first_noise(data)
+        likelihood = Likelihood.of(data, noise)
+        squares = np.square(likelihood.without_background(measured)).mean(axis=0)
+        prior = learner.first(float(np.average(squares, weights=data.weights)) + 1e-12, len(measured))
+        fit = cls(learner, data, noise, likelihood, prior, np.zeros((len(measured), model.n_patches), np.float32))
+        for done in range(_ROUNDS - 1):
+            checkpoint()
+            amplitudes = fit._solve(measured, fit.amplitudes, _STEPS)
+            prior, n_fitted = learner.next(fit.prior, amplitudes, fit.noise[-1], done >= _FIRST_ALIGNED_ROUND)
+            residuals = fit.likelihood.without_background(measured - model.displace(amplitudes)).astype(float)
+            noise = data.noise(residuals, n_fitted)
+            likelihood = Likelihood.of(data, noise, data.trust(residuals, noise))
+            fit = cls(learner, data, noise, likelihood, prior, amplitudes)
+        fit = replace(fit, prior=fit.prior._replace(variances=_RELAXATION * fit.prior.variances))
+        return replace(fit, amplitudes=fit._solve(measured, fit.amplitudes, _LAST_STEPS))
+
+    def surface(self, amplitudes: Singles) -> tuple[Floats, Floats]:
+        """Return the traction at each node in units of the shear modulus, and the displacement there."""
+        model = self.learner.model
+        traction, moved = (each.reshape(len(each), -1).astype(float) for each in model.surface(amplitudes))
+        residuals = self.data.displacements.astype(np.float32) - model.displace(amplitudes)
+        slopes = self.likelihood.background_of(residuals)[-2:, 1:]
+        moved[-2:] += (slopes + slopes.T) / 2 @ _affine_terms(model.grid.positions, self.data.places)[1:]
+        return traction.T, moved.T
+
+    def draw(self, seed: int) -> Singles:
+        """Return other amplitudes, which differ from the best as the truth may (Papandreou and Yuille 2010)."""
+        random, doubtful = np.random.default_rng(seed), replace(self, prior=self._doubtful_prior)
+        roots = self._information_roots
+        shaken = np.einsum("nij,jn->in", roots, random.standard_normal(roots.shape[1::-1], np.float32))
+        pull = random.standard_normal(doubtful.prior.directions.shape, np.float32)
+        # Noise that the background would take up must not push on the patches.
+        moments = self.likelihood._inverse @ (shaken @ self.likelihood.background.T).ravel()
+        shaken -= self.likelihood._times(moments.reshape(-1, 3).astype(np.float32) @ self.likelihood.background)
+        return self.amplitudes + doubtful._descend(shaken, pull, _LAST_STEPS)
+
+    @cached_property
+    def _information_roots(self) -> Singles:
+        information = np.moveaxis(self.likelihood.information, -1, 0).astype(float)
+        ridge = 1e-5 * np.trace(information, axis1=1, axis2=2) + 1e-60
+        return np.linalg.cholesky(information + ridge[:, None, None] * np.eye(len(self.noise))).astype(np.float32)
+
+    @cached_property
+    def _doubtful_prior(self) -> Prior:
+        """Where no patch was found, there may still be some that are too faint to be found."""
+        model, patches = self.learner.model, self.learner.in_reach
+        variances = np.zeros(model.n_patches, np.float32)
+        wide = [each for each in model.levels if each.width >= _NARROWEST_UNSEEN * model.grid.step.max()]
+        unseen = patches[patches >= (wide or model.levels)[0].part.start]
+        variances[unseen] = _UNSEEN * self.noise[-1] ** 2 / self.learner.sensitivities[unseen]
+        variances[self.prior.patches] += self.prior.variances
+        patches = np.flatnonzero(variances)
+        return Prior.isotropic(patches, variances[patches], len(self.noise))
+
+    def _solve(self, measured: Singles, start: Singles, n_steps: int) -> Singles:
+        kept = np.zeros_like(start)
+        kept[:, self.prior.patches] = own = start[:, self.prior.patches]
+        along, across = self.prior.deviations()
+        pull = -_stretched(own, self.prior.directions, 1 / along, 1 / across)
+        loads = self.likelihood.weigh(measured - self.learner.model.displace(kept))
+        return kept + self._descend(loads, pull, n_steps)
+
+    def _descend(self, loads: Singles, pull: Singles, n_steps: int) -> Singles:
+        """Return the change of amplitudes that balances the data's ``loads`` and the prior's ``pull``.
+
+        Conjugate gradients run on amplitudes in units of the prior's deviations.
+        """
+        model, prior, deviations = self.learner.model, self.prior, self.prior.deviations()
+        amplitudes = np.zeros_like(self.amplitudes)
+
+        def spread(scaled: Singles) -> Singles:
+            for row, values in zip(amplitudes, _stretched(scaled, prior.directions, *deviations), strict=True):
+                row[prior.patches] = values
+            return amplitudes
+
+        def gather(loads: Singles) -> Singles:
+            return _stretched(model.gather(loads).take(prior.patches, axis=1), prior.directions, *deviations)
+
+        stiffness = prior.variances * self.learner.sensitivities[prior.patches] / float(self.noise[-1]) ** 2
+        damping, gradient = 1 / (1 + _DAMPING * stiffness), gather(loads) + pull
+        change, heading = np.zeros_like(gradient), damping * gradient
+        size = float(np.vdot(gradient, heading))
+        for _ in range(n_steps):
+            if size < _CONVERGED:
+                break
+            bent = heading + gather(self.likelihood.weigh(model.displace(spread(heading))))
+            length = size / float(np.vdot(heading, bent))
+            change += length * heading
+            gradient -= length * bent
+            last, size = size, float(np.vdot(gradient, damped := damping * gradient))
+            heading = damped + size / last * heading
+        return spread(change)
+
+
+def _stretched(vectors: Singles, directions: Singles, along: Singles, across: Singles) -> Singles:
+    stretched: Singles = across * vectors + (along - across) * (directions * vectors).sum(axis=0) * directions
+    return stretched
+
+
+def _affine_terms(places: Floats, frame: Floats) -> Singles:
+    centred = (places[:, -2:] - frame[:, -2:].mean(axis=0)) / np.ptp(frame[:, -2:], axis=0).max()
+    return np.vstack((np.ones(len(places)), centred.T)).astype(np.float32, order="C")
+
+
+def _first_noise(data: Measurements) -> Floats:
+    """Neighbouring beads differ by at least their noise."""
+    if data.from_pixels:
+        return np.ones(len(data.displacements))
+    neighbours = KDTree(data.places).query(data.places, [2])[1][:, 0]
+    return data.noise((data.displacements - data.displacements[:, neighbours]) / np.sqrt(2))

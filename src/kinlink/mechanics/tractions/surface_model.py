@@ -1,0 +1,207 @@
+"""Tractions on a gel as a sum of Gaussian patches of several widths, and the displacement that they cause.
+
+The patches of each width sit on a grid of their own. All grids cover one periodic square, which is wider than
+the field of view, so that the elasticity is a product of Fourier transforms.
+"""
+
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import fft, sparse
+
+from kinlink.core.arrays import Floats, Ints
+from kinlink.mechanics.tractions.elasticity import Gel, Response, layer_response
+
+Singles = NDArray[np.float32]
+Spectrum = NDArray[np.complex64]
+
+_PADDING = 1.4
+_NARROWEST = 0.7  # in steps of the finest grid
+_WIDTH_IN_STEPS = 0.9  # patches this wide add up to a smooth field on their grid
+_WIDTH_RATIO = 1.6
+_WIDEST = 1 / 6  # of the field of view
+_N_WAVENUMBERS = 400
+
+
+class Grid(NamedTuple):
+    """The nodes that cover the field of view, in µm."""
+
+    origin: Floats
+    step: Floats
+    shape: tuple[int, ...]
+
+    @property
+    def positions(self) -> Floats:
+        return self.origin + self.step * np.indices(self.shape).reshape(2, -1).T
+
+    def nearest(self, places: Floats) -> tuple[Ints, ...]:
+        """Return the row and the column of the node over each place."""
+        return tuple(np.rint((places[:, -2:] - self.origin) / self.step).astype(np.int64).T)
+
+
+class Level(NamedTuple):
+    """The patches of one width."""
+
+    width: float
+    shape: tuple[int, ...]
+    rows: NDArray[np.intp]
+    """The rows of the finest spectrum that its own spectrum holds."""
+    blur: Singles
+    part: slice
+    """Its place among the amplitudes of all levels."""
+
+
+@dataclass(frozen=True, eq=False)
+class SurfaceModel:
+    """Vectors have their components first: (down,) y, x. Tractions are in units of the shear modulus."""
+
+    gel: Gel
+    grid: Grid
+    levels: list[Level]
+    depths: Floats
+    kernels: NDArray[Any]
+    """(depths, d, d, *spectrum): the displacement that each wave of traction causes."""
+    sampler: Any
+    """Interpolates from the layers of nodes to the measurements; ``None`` if these are the nodes."""
+
+    @classmethod
+    def of(cls, gel: Gel, grid: Grid, places: Floats, on_nodes: bool) -> Self:
+        """``places`` are (depth,) y, x. In 2D, those that are ``on_nodes`` are all the nodes, in order."""
+        shape, ndim = tuple(_fast_length(_PADDING * each + 8) for each in grid.shape), places.shape[1]
+        ky, kx = _wavevectors(shape, grid.step)
+        depths = np.zeros(1) if ndim == 2 else _layers(places[:, 0], grid.step.min())
+        kernels = np.array([_kernel(gel, ky, kx, depth, ndim) for depth in depths])
+        if not on_nodes:  # this makes the nodes the coefficients of a cubic spline through the displacement
+            kernels *= 9 / ((2 + np.cos(ky * grid.step[0])) * (2 + np.cos(kx * grid.step[1])))
+        sampler = None if on_nodes and ndim == 2 else _sampler(places, grid, shape, depths, on_nodes)
+        return cls(gel, grid, _levels(grid, shape, ky**2 + kx**2), depths, kernels, sampler)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.levels[0].shape
+
+    @property
+    def n_patches(self) -> int:
+        return int(self.levels[-1].part.stop)
+
+    def spectrum(self, amplitudes: Singles) -> Spectrum:
+        """Return the Fourier transform of the traction of (d, n_patches) amplitudes."""
+        total = np.zeros((len(amplitudes), *self.levels[0].blur.shape), np.complex64)
+        for level in self.levels:
+            waves = fft.rfft2(amplitudes[:, level.part].reshape(-1, *level.shape), norm="ortho")
+            waves *= level.blur
+            half, columns = level.shape[0] // 2, waves.shape[2]
+            total[:, :half, :columns] += waves[:, :half]
+            total[:, -half:, :columns] += waves[:, half:]
+        return total
+
+    def displace(self, amplitudes: Singles) -> Singles:
+        """Return the (d, n) displacement at the measurements."""
+        waves = _product(self.kernels, self.spectrum(amplitudes))
+        if self.sampler is None:
+            return self._on_grid(waves[0]).reshape(len(amplitudes), -1)
+        layers = fft.irfft2(waves, self.shape, norm="ortho").swapaxes(0, 1)
+        return np.array([self.sampler @ each.ravel() for each in layers])
+
+    def gather(self, loads: Singles) -> Singles:
+        """Apply the transpose of :meth:`displace`."""
+        if self.sampler is None:
+            rows = fft.rfft(loads.reshape(-1, 1, *self.grid.shape), self.shape[1], norm="ortho")
+            waves = fft.fft(rows, self.shape[0], axis=-2, norm="ortho", overwrite_x=True)
+        else:
+            layers = np.array([each @ self.sampler for each in loads]).reshape(len(loads), -1, *self.shape)
+            waves = fft.rfft2(layers, norm="ortho")
+        layered = zip(self.kernels.swapaxes(1, 2), waves.swapaxes(0, 1), strict=True)
+        total = reduce(np.add, (_product(kernel.conj(), each) for kernel, each in layered))
+        amplitudes = np.empty((len(loads), self.n_patches), np.float32)
+        for level in self.levels:
+            own = total[:, level.rows, : level.blur.shape[1]] * level.blur
+            amplitudes[:, level.part] = fft.irfft2(own, level.shape, norm="ortho").reshape(len(loads), -1)
+        return amplitudes
+
+    def surface(self, amplitudes: Singles) -> tuple[Singles, Singles]:
+        """Return the (d, *grid) traction, and the displacement of the surface under it."""
+        waves = self.spectrum(amplitudes)
+        kernel = _kernel(self.gel, *_wavevectors(self.shape, self.grid.step), 0.0, len(amplitudes))
+        return self._on_grid(waves.copy()), self._on_grid(_product(kernel, waves))
+
+    def _on_grid(self, waves: Spectrum) -> Singles:
+        rows = fft.ifft(waves, axis=-2, norm="ortho", overwrite_x=True)[:, : self.grid.shape[0]]
+        image: Singles = fft.irfft(rows, self.shape[1], norm="ortho")[..., : self.grid.shape[1]]
+        return image
+
+
+def _product(kernel: NDArray[Any], waves: Spectrum) -> Spectrum:
+    total: Spectrum = kernel[..., 0, :, :] * waves[0]
+    for axis in range(1, len(waves)):
+        total += kernel[..., axis, :, :] * waves[axis]
+    return total
+
+
+def _fast_length(least: float) -> int:
+    return 2 * int(fft.next_fast_len(int(np.ceil(least / 2)), real=True))
+
+
+def _wavevectors(shape: tuple[int, ...], step: Floats) -> tuple[Floats, Floats]:
+    return 2 * np.pi * fft.fftfreq(shape[0], step[0])[:, None], 2 * np.pi * fft.rfftfreq(shape[1], step[1])
+
+
+def _levels(grid: Grid, finest: tuple[int, ...], squared_wavenumbers: Floats) -> list[Level]:
+    levels: list[Level] = []
+    width, start = _NARROWEST * float(grid.step.max()), 0
+    while not levels or width < _WIDEST * (grid.step * grid.shape).max():
+        wanted = np.multiply(finest, np.minimum(grid.step * _WIDTH_IN_STEPS / width, 1)) if levels else finest
+        ny, nx = shape = tuple(map(_fast_length, wanted))
+        rows = np.r_[: ny // 2, finest[0] - ny // 2 : finest[0]]
+        blur = np.exp(-squared_wavenumbers[rows, : nx // 2 + 1] * width**2 / 2).astype(np.float32)
+        blur[ny // 2] = blur[:, -1] = 0  # the shortest wave of a grid has no direction
+        levels.append(Level(width, shape, rows, blur, slice(start, start + ny * nx)))
+        width, start = width * _WIDTH_RATIO, start + ny * nx
+    return levels
+
+
+def _kernel(gel: Gel, ky: Floats, kx: Floats, depth: float, ndim: int) -> NDArray[Any]:
+    """The mean displacement is left at zero, since nothing tells it from drift."""
+    k = np.hypot(ky, kx)
+    k[0, 0] = k[0, 1]
+    table = np.geomspace(k.min(), k.max(), _N_WAVENUMBERS)
+    response = Response(*(np.interp(k, table, each * table) / k for each in layer_response(gel, table, depth)))
+    heading = np.array([ky / k, kx / k])
+    kernel = np.zeros((ndim, ndim, *k.shape), np.float32 if ndim == 2 else np.complex64)
+    kernel[-2:, -2:] = (response.along - response.across) * heading[:, None] * heading
+    kernel[[-2, -1], [-2, -1]] += response.across
+    if ndim == 3:
+        kernel[0, 0] = response.down
+        kernel[0, 1:] = 1j * response.down_from_along * heading
+        kernel[1:, 0] = -1j * response.along_from_down * heading
+    kernel[..., 0, 0] = 0
+    return kernel
+
+
+def _layers(depths: Floats, step: float) -> Floats:
+    """Layers lie farther apart with depth, where only long waves are left."""
+    top, bottom = depths.min() + 2 * step, max(depths.max(), depths.min() + step) + 2 * step
+    return np.geomspace(top, bottom, max(4, int(np.ceil(3 * np.log(bottom / top))) + 1)) - 2 * step
+
+
+def _sampler(places: Floats, grid: Grid, shape: tuple[int, ...], depths: Floats, on_nodes: bool) -> Any:
+    """Cubic splines across the gel, and the cubic through four layers in depth."""
+    nodes, weights = np.zeros((len(places), 1), np.int64), np.ones((len(places), 1))
+    if len(depths) > 1:
+        nodes = np.clip(np.searchsorted(depths, places[:, :1]) - 2, 0, len(depths) - 4) + np.arange(4)
+        powers = (depths[nodes] - places[:, :1])[:, None] ** np.arange(4)[:, None]
+        weights = np.linalg.inv(powers)[..., 0]
+    for steps, length in zip(((places[:, -2:] - grid.origin) / grid.step).T, shape, strict=True):
+        near = np.floor(steps).astype(np.int64)[:, None] + np.arange(-1, 3)
+        apart = np.abs(near - steps[:, None])
+        spline = ((2 - apart) ** 3 - 4 * np.maximum(1 - apart, 0) ** 3) / 6
+        if on_nodes:
+            near, spline = np.rint(steps).astype(np.int64)[:, None], np.ones((len(steps), 1))
+        nodes = (nodes[:, :, None] * length + near[:, None] % length).reshape(len(places), -1)
+        weights = (weights[:, :, None] * spline[:, None]).reshape(len(places), -1)
+    starts = nodes.shape[1] * np.arange(len(places) + 1)
+    size = len(places), len(depths) * shape[0] * shape[1]
+    return sparse.csr_array((weights.astype(np.float32).ravel(), nodes.ravel(), starts), size)

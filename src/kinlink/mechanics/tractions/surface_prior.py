@@ -1,0 +1,158 @@
+"""Learns where the cell pulls, how sharply and in which direction: the prior of each patch of traction.
+
+This is sparse Bayesian learning (Tipping 2001) with MacKay's update, which sets a patch's variance to its squared
+amplitude over the share of it that the data fix. Patches that noise would explain as well die out.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy import ndimage
+
+from kinlink.core.arrays import Floats, Ints
+from kinlink.mechanics.tractions.elasticity import layer_response
+from kinlink.mechanics.tractions.measurements import Measurements
+from kinlink.mechanics.tractions.surface_model import Level, Singles, SurfaceModel
+
+_N_BANDS = 16
+_IN_REACH = 0.02  # of the mean weight of the data; patches with less around them are left out
+_POOLING = 0.7  # in widths of a patch, as is the next
+_DIRECTION_POOLING = 3.0
+_MOST_ALIGNMENT = 0.9
+_PENALTY = 2.0
+_FIRST_SLOPE = 0.5
+_DEAD = 1e-4  # variance over that of the noise in the patch's amplitude
+
+
+class Prior(NamedTuple):
+    """The patches that are alive. Each is likelier to pull along its direction than across it."""
+
+    patches: Ints
+    variances: Singles
+    directions: Singles
+    """(d, n): unit vectors."""
+    alignments: Singles
+    """From 0, for no preferred direction, towards 1."""
+
+    @classmethod
+    def isotropic(cls, patches: Ints, variances: Singles, ndim: int) -> Self:
+        return cls(patches, variances, np.zeros((ndim, len(patches)), np.float32), np.zeros_like(variances))
+
+    def deviations(self) -> tuple[Singles, Singles]:
+        """Return the standard deviations along and across the directions."""
+        along = 1 + (len(self.directions) - 1) * self.alignments
+        return np.sqrt(self.variances * along), np.sqrt(self.variances * (1 - self.alignments))
+
+
+@dataclass(frozen=True, eq=False)
+class Learner:
+    """Judges what the data fix as if each patch's surroundings went on for ever, one band of waves at a time."""
+
+    model: SurfaceModel
+    weights: Singles
+    """The weight of the data per node around each patch, for a noise of 1."""
+    gains: Singles
+    """(levels, bands): the squared displacement per squared amplitude."""
+    counts: Singles
+    """(bands,): the number of waves."""
+
+    @classmethod
+    def of(cls, model: SurfaceModel, data: Measurements) -> Self:
+        grid, levels = model.grid, model.levels
+        nodes = np.ravel_multi_index(grid.nearest(data.places), model.shape)
+        density = np.bincount(nodes, data.weights, int(np.prod(model.shape)))
+        image, weights = density.reshape(model.shape).astype(np.float32), []
+        for level in levels:
+            image = _resized(_blurred(image, model, level, 1.0), level.shape)
+            weights.append(_blurred(image, model, level, 1.0).ravel())
+        extent = grid.step * model.shape
+        edges = np.geomspace(np.pi / extent.max(), 2 * np.sqrt(np.pi / grid.step.prod()), _N_BANDS + 1)
+        k = np.sqrt(edges[1:] * edges[:-1])
+        counts = np.tile(np.diff(edges**2) * extent.prod() / (4 * np.pi), 2) / 2
+        depths = np.quantile(data.places[:, 0], np.linspace(0.01, 0.99, 20)) if len(model.depths) > 1 else [0]
+        elastic = np.mean([np.square(layer_response(model.gel, k, depth)[:2]) for depth in depths], axis=0)
+        gains = [(elastic * np.exp(-((k * level.width) ** 2))).ravel() for level in levels]
+        return cls(model, np.concatenate(weights), np.array(gains, np.float32), counts.astype(np.float32))
+
+    @cached_property
+    def sensitivities(self) -> Singles:
+        """The information on each patch if it were the only one, for a noise of 1."""
+        sizes = [np.prod(level.shape) for level in self.model.levels]
+        return self.weights * np.repeat(self.gains @ self.counts / sizes, sizes).astype(np.float32)
+
+    @cached_property
+    def in_reach(self) -> Ints:
+        usual = self.weights[self.model.levels[0].part].sum() / np.prod(self.model.grid.shape)
+        return np.flatnonzero(self.weights > _IN_REACH * usual)
+
+    def first(self, mean_square: float, ndim: int) -> Prior:
+        """Return a prior under which every width has a share in a displacement of this ``mean_square``."""
+        levels = self.model.levels
+        shares = np.array([level.width for level in levels]) ** _FIRST_SLOPE
+        variances = mean_square * np.prod(self.model.shape) * shares / shares.sum() / (self.gains @ self.counts)
+        spread = np.repeat(variances, [np.prod(level.shape) for level in levels]).astype(np.float32)
+        return Prior.isotropic(self.in_reach, spread[self.in_reach], ndim)
+
+    def next(self, prior: Prior, amplitudes: Singles, noise: float, aligned: bool) -> tuple[Prior, float]:
+        """Return a better prior, and the number of parameters that the data fixed under the last."""
+        model, ndim = self.model, len(amplitudes)
+        fixed = self._fixed_shares(prior, noise)
+        variances, means = np.zeros(model.n_patches, np.float32), np.zeros_like(amplitudes)
+        coverage = np.prod(model.grid.shape) / np.prod(model.shape)
+        for level in model.levels:
+            share, own = fixed[level.part].reshape(level.shape), amplitudes[:, level.part].reshape(-1, *level.shape)
+            if not share.any():
+                continue
+            # The rarer the patches of a width, the likelier that one more is the largest of many draws of noise.
+            penalty = max(1.0, _PENALTY * np.log1p(coverage * share.size / (share.sum() + 0.5)))
+            squares = np.square(own).sum(axis=0)
+            pooled = _blurred(np.array([squares / ndim, share]), model, level, _POOLING)
+            variances[level.part] = (pooled[0] / (penalty * pooled[1] + 1e-12)).ravel()
+            if aligned:
+                pooled = _blurred(np.array([*own, np.sqrt(squares)]), model, level, _DIRECTION_POOLING)
+                means[:, level.part] = (pooled[:-1] / (pooled[-1] + 1e-20)).reshape(ndim, -1)
+        alive = self.in_reach
+        alive = alive[variances[alive] * self.sensitivities[alive] > _DEAD * noise**2]
+        lengths = np.linalg.norm(means[:, alive], axis=0)
+        learnt = Prior(alive, variances[alive], means[:, alive] / (lengths + 1e-20), _MOST_ALIGNMENT * lengths**2)
+        return learnt, ndim * float(fixed.sum())
+
+    def _fixed_shares(self, prior: Prior, noise: float) -> Singles:
+        """Return how far the data, and not the prior, fix each patch: from 0 to about 1."""
+        model = self.model
+        variances, shares = np.zeros((2, model.n_patches), np.float32)
+        variances[prior.patches] = prior.variances
+        images = [variances[level.part].reshape(level.shape) for level in model.levels]
+        coarser = [np.empty((0, *images[-1].shape), np.float32)]
+        for image, finer in zip(images[:0:-1], images[-2::-1], strict=True):
+            coarser.insert(0, _resized(np.concatenate((image[None], coarser[0])), finer.shape))
+        around = np.empty((0, *model.shape), np.float32)
+        for level, image, wider, gains in zip(model.levels, images, coarser, self.gains, strict=True):
+            around = _resized(_blurred(around, model, level, 1.0), level.shape)
+            around = np.concatenate((around, _blurred(image[None], model, level, 1.0)))
+            alive = np.flatnonzero(image)
+            rivals = np.concatenate((around, wider)).reshape(len(images), -1)[:, alive]
+            weights = self.weights[level.part][alive] / np.float32(noise**2)
+            unexplained = 1 / (1 + weights * (self.gains.T @ rivals))
+            shares[level.part][alive] = image.ravel()[alive] * weights * ((gains * self.counts) @ unexplained) / image.size
+        return shares
+
+
+def _blurred(images: Singles, model: SurfaceModel, level: Level, widths: float) -> Singles:
+    steps: Floats = model.grid.step * model.shape / images.shape[-2:]
+    blurred: Singles = ndimage.gaussian_filter(
+        images, widths * level.width / steps, mode="wrap", truncate=2.5, axes=(-2, -1)
+    )
+    return blurred
+
+
+def _resized(images: Singles, shape: tuple[int, ...]) -> Singles:
+    """Interpolate periodic images linearly."""
+    for axis, length in zip((-2, -1), shape, strict=True):
+        if length != images.shape[axis]:
+            below, above = np.divmod(np.arange(length) * images.shape[axis], length)
+            share = (above / length).astype(np.float32).reshape(-1, *[1] * (-1 - axis))
+            images = images.take(below, axis) * (1 - share) + images.take(below + 1, axis, mode="wrap") * share
+    return images
