@@ -23,7 +23,7 @@ from kinlink.mechanics.tractions.measurements import Measurements
 _MOST_PATCHES = 700
 _FACES_A_PATCH = 4
 _DEEPEST = 2.5  # in widths of a patch
-_MISFIT = 3e-5  # keeps the sources from following the stairs of the voxels
+_MISFIT = 1e-3  # keeps the sources from following the stairs of the voxels
 _MODES = (10, 25, 60, 120)  # the bounds of the groups of modes that share a variance, after the affine ones
 _PENALTY = 2.0
 _ROUNDS = 8
@@ -131,7 +131,7 @@ def _surface_of(cells: CellLabels) -> Surface:
     means = np.column_stack([np.bincount(owners, areas * each) for each in features.T]) / totals[:, None]
     positions, outwards = means[:, :3], means[:, 3:] / (np.linalg.norm(means[:, 3:], axis=1, keepdims=True) + 1e-12)
     tried = positions[:, None] - outwards[:, None] * width * np.linspace(0.1, _DEEPEST, 13)[:, None]
-    clearances = KDTree(centres).query(tried)[0] * np.minimum.accumulate(cells.at(tried) > 0, axis=1)
+    clearances = KDTree(centres).query(tried)[0] * (cells.at(tried) > 0)
     sources = tried[np.arange(n_patches), clearances.argmax(axis=1)]
     return Surface(positions, outwards, totals, labels[np.unique(owners, return_index=True)[1]], sources)
 
@@ -149,8 +149,14 @@ def _faces(cells: CellLabels) -> tuple[Floats, Floats, Floats, Ints]:
         sides = tuple(first.T), tuple((first + step).T)
         normals = -np.column_stack([each[sides[0]] + each[sides[1]] for each in slopes]).astype(float)
         normals[:, axis] += np.where(inside[sides[0]], 1e-6, -1e-6)
-        normals /= np.linalg.norm(normals, axis=1, keepdims=True)
+        steepness = np.linalg.norm(normals, axis=1, keepdims=True)
+        normals /= steepness
         areas = cells.sizes.prod() / cells.sizes[axis] / np.abs(normals).sum(axis=1)
-        faces.append(((corner + first + step / 2) * cells.sizes, normals, areas, np.maximum(labels[sides[0]], labels[sides[1]])))
-    centres, normals, areas, owners = map(np.concatenate, zip(*faces, strict=True))
+        lifts = (blurred[sides[0]] + blurred[sides[1]] - 1) / steepness[:, 0]
+        owners = np.maximum(labels[sides[0]], labels[sides[1]])
+        faces.append(((corner + first + step / 2) * cells.sizes, normals, areas, lifts, owners))
+    centres, normals, areas, lifts, owners = map(np.concatenate, zip(*faces, strict=True))
+    # Faces move onto the smooth surface, less the shrinkage that any blur causes, and stay within their voxel.
+    most = np.abs(normals) @ cells.sizes / 2
+    centres += normals * np.clip(lifts - np.median(lifts), -most, most)[:, None]
     return centres, normals, areas, owners.astype(np.int64)

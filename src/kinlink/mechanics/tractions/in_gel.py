@@ -4,14 +4,12 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from kinlink.core.arrays import Floats
 from kinlink.core.matches import Matches
 from kinlink.mechanics.tractions.measurements import Measurements, micrometres_per_unit
 
 _MOST_NEAR, _MOST_FAR = 2000, 1000
-_N_NEIGHBOURS = 8
 _ENOUGH_PAIRS = 300
 _RELATIVE_ERROR = 0.03  # no model of a few hundred numbers follows the gel beside the cell better than this
 
@@ -29,9 +27,8 @@ def measurements_in_gel(matches: Matches) -> Measurements:
 def most_telling(data: Measurements) -> Measurements:
     """Return the beads whose neighbours move most, those first, and a sample of the others."""
     data.check_count()
-    neighbours = KDTree(data.places).query(data.places, range(2, _N_NEIGHBOURS + 2))[1]
     moved = data.displacements - np.median(data.displacements, axis=1, keepdims=True)
-    order = np.argsort(-np.linalg.norm(np.median(moved[:, neighbours], axis=2), axis=0))
+    order = np.argsort(-np.linalg.norm(np.median(moved[:, data.neighbours()], axis=2), axis=0))
     others = np.random.default_rng(0).permutation(order[_MOST_NEAR:])[:_MOST_FAR]
     return data.take(np.concatenate((order[:_MOST_NEAR], others)))
 

@@ -4,8 +4,9 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from scipy.spatial import KDTree
 
-from kinlink.core.arrays import Bools, Floats, Ints, as_floats
+from kinlink.core.arrays import Bools, Floats, Ints, as_floats, as_ints
 from kinlink.core.dense_field import DenseField
 from kinlink.core.errors import InvalidInput
 from kinlink.core.matches import Matches
@@ -14,6 +15,7 @@ from kinlink.formats.reading import spelled
 
 FEWEST_BEADS = 30
 _MEDIAN_DEVIATION = 0.6745  # of a normal variable
+_N_NEIGHBOURS = 8
 _OUTLIER = 4.0  # standard errors
 _MODEL_ERROR = 0.15  # a misfit of this share of the displacement is no sign of a false match
 _LEAST_NOISE = 1e-3  # of the usual displacement, for data with no noise at all
@@ -69,6 +71,20 @@ class Measurements:
                 "Give a wider field of view, or check the mask."
             )
 
+    def first_noise_and_trust(self) -> tuple[Floats, Floats]:
+        """Judge each bead by its neighbours, with the normalised median test of Westerweel and Scarano (2005)."""
+        if self.from_pixels:
+            return np.ones(len(self.displacements)), np.ones(len(self))
+        around = self.displacements[:, self.neighbours()]
+        usual = np.median(around, axis=2)
+        noise = self.noise(self.displacements - usual)
+        spread = np.median(np.square((around - usual[..., None]) / noise[:, None, None]).sum(axis=0), axis=1)
+        misfit = np.square((self.displacements - usual) / noise[:, None]).sum(axis=0)
+        return noise, _trust(misfit / (_OUTLIER**2 * (1 + spread)))
+
+    def neighbours(self) -> Ints:
+        return as_ints(KDTree(self.places).query(self.places, range(2, _N_NEIGHBOURS + 2))[1])
+
     def noise(self, residuals: Floats, n_fitted: float = 0.0) -> Floats:
         """Return the (d,) factor by which the errors exceed what :attr:`information` says."""
         if self.from_pixels:
@@ -84,7 +100,11 @@ class Measurements:
         scaled = residuals / noise[:, None]
         misfit = np.einsum("in,ijn,jn->n", scaled, self.information, scaled)
         moved = np.square((self.displacements - residuals) / noise[:, None]).sum(axis=0) * self.weights
-        return as_floats(1 / (1 + np.square(misfit / (_OUTLIER**2 + _MODEL_ERROR**2 * moved)) ** 2))
+        return _trust(misfit / (_OUTLIER**2 + _MODEL_ERROR**2 * moved))
+
+
+def _trust(excess: Floats) -> Floats:
+    return as_floats(1 / (1 + np.square(np.square(excess))))
 
 
 def micrometres_per_unit(matches: Matches) -> float:

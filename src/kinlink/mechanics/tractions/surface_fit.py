@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from kinlink.core.arrays import Floats
 from kinlink.core.parallel import checkpoint
@@ -76,8 +75,8 @@ class SurfaceFit:
     def of(cls, model: SurfaceModel, data: Measurements) -> Self:
         """Fit the tractions, learn the prior and the noise from them, and repeat."""
         learner, measured = Learner.of(model, data), data.displacements.astype(np.float32, order="C")
-        noise = _first_noise(data)
-        likelihood = Likelihood.of(data, noise)
+        noise, trust = data.first_noise_and_trust()
+        likelihood = Likelihood.of(data, noise, trust)
         squares = np.square(likelihood.without_background(measured)).mean(axis=0)
         prior = learner.first(float(np.average(squares, weights=data.weights)) + 1e-12, len(measured))
         fit = cls(learner, data, noise, likelihood, prior, np.zeros((len(measured), model.n_patches), np.float32))
@@ -178,11 +177,3 @@ def _stretched(vectors: Singles, directions: Singles, along: Singles, across: Si
 def _affine_terms(places: Floats, frame: Floats) -> Singles:
     centred = (places[:, -2:] - frame[:, -2:].mean(axis=0)) / np.ptp(frame[:, -2:], axis=0).max()
     return np.vstack((np.ones(len(places)), centred.T)).astype(np.float32, order="C")
-
-
-def _first_noise(data: Measurements) -> Floats:
-    """Neighbouring beads differ by at least their noise."""
-    if data.from_pixels:
-        return np.ones(len(data.displacements))
-    neighbours = KDTree(data.places).query(data.places, [2])[1][:, 0]
-    return data.noise((data.displacements - data.displacements[:, neighbours]) / np.sqrt(2))
