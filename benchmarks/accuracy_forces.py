@@ -65,13 +65,19 @@ def fttc(displacements, step, young_modulus, ratio, penalties):
     centred = displacements - np.median(displacements, axis=(1, 2), keepdims=True)
     waves = np.fft.rfft2(np.pad(centred, ((0, 0), (pad, pad), (pad, pad)), "linear_ramp"))
     size = n + 2 * pad
-    vectors = 2 * np.pi * np.array(np.meshgrid(np.fft.fftfreq(size, step), np.fft.rfftfreq(size, step), indexing="ij"))
+    vectors = (
+        2
+        * np.pi
+        * np.array(np.meshgrid(np.fft.fftfreq(size, step), np.fft.rfftfreq(size, step), indexing="ij"))
+    )
     k = np.maximum(np.hypot(*vectors), 1e-12)
     along = vectors * (vectors * waves).sum(axis=0) / k**2
     soft = 2 * (1 + ratio) / (young_modulus * k)
     for penalty in np.divide(penalties, young_modulus):
         parts = zip((soft * (1 - ratio), soft), (along, waves - along), strict=True)
-        found = np.fft.irfft2(sum(green * part / (green**2 + penalty**2) for green, part in parts), (size, size))
+        found = np.fft.irfft2(
+            sum(green * part / (green**2 + penalty**2) for green, part in parts), (size, size)
+        )
         yield found[:, pad : pad + n, pad : pad + n]
 
 
@@ -111,7 +117,10 @@ def main():
         before, after = images()
         peers[name] = peers.get(name) or peers_error(cell, before, after)
         forces = kl.tractions(kl.match(before, after, spacing=PIXEL, axes="YX"), cell.young_modulus)
-        error, energy = error_of(cell, forces.positions, forces.tractions), forces.strain_energy / cell.strain_energy
+        error, energy = (
+            error_of(cell, forces.positions, forces.tractions),
+            forces.strain_energy / cell.strain_energy,
+        )
         ratios.append(error / peers[name])
         print(f"| {name} | {error:.1%} | {peers[name]:.1%} | {ratios[-1]:.2f} | {energy:.3f} |", flush=True)
     print(f"\nGeometric mean of the ratios: {np.exp(np.log(ratios).mean()):.2f}")

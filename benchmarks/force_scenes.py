@@ -49,7 +49,11 @@ class Patches:
         """In J. A Gaussian's mean of another's displacement is that of a wider one at its centre."""
         works = (
             Patches(
-                self.centres, self.forces, np.hypot(self.widths, width), self.young_modulus, self.poisson_ratio
+                self.centres,
+                self.forces,
+                np.hypot(self.widths, width),
+                self.young_modulus,
+                self.poisson_ratio,
             ).displacement(centre[None])[0]
             @ force
             for centre, force, width in zip(self.centres, self.forces, self.widths, strict=True)
@@ -89,7 +93,9 @@ def paired(places, displacements, noise=0.0, seed=0):
     moved = places + displacements + np.random.default_rng(seed).normal(size=places.shape) * noise
     before, after = (kl.Points.from_frames([each]).with_spacing(1) for each in (places, moved))
     rows = np.arange(len(places))
-    return kl.Matches(before, after, np.column_stack((rows, rows)), np.ones(len(rows)), np.zeros(places.shape[1]))
+    return kl.Matches(
+        before, after, np.column_stack((rows, rows)), np.ones(len(rows)), np.zeros(places.shape[1])
+    )
 
 
 def relative_error(found, truth):

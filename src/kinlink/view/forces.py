@@ -108,7 +108,9 @@ def _draw_map(ax: "Axes", forces: Forces, largest: float | None, see_through: bo
     places, vectors = (each.reshape(*forces.shape, -1) for each in (forces.positions, forces.tractions))
     sizes = np.linalg.norm(vectors, axis=2)
     # Noise must not fill the colour scale of a gel at rest.
-    largest = largest or max(float(np.quantile(sizes, 0.9995)), 5 * float(np.median(forces.traction_uncertainty)))
+    largest = largest or max(
+        float(np.quantile(sizes, 0.9995)), 5 * float(np.median(forces.traction_uncertainty))
+    )
     opacity = np.minimum(sizes / (_OPAQUE * largest), 0.9) if see_through else 1.0
     heat = ax.imshow(
         sizes,
@@ -119,26 +121,38 @@ def _draw_map(ax: "Axes", forces: Forces, largest: float | None, see_through: bo
         interpolation="bicubic",
         extent=_extent(places[0, 0, -2:], forces.solution.steps, forces.shape),
     )
-    bar = ax.figure.colorbar(heat, ax=ax, label="traction (Pa)", extend="max" if sizes.max() > largest else None)
+    bar = ax.figure.colorbar(
+        heat, ax=ax, label="traction (Pa)", extend="max" if sizes.max() > largest else None
+    )
     bar.solids.set_alpha(1) if bar.solids else None
     # Each square of the picture has one arrow, at its strongest node.
     stride = max(1, max(forces.shape) // _ARROWS_ACROSS)
     order = np.argsort(-sizes, axis=None)
     squares = np.divmod(order, forces.shape[1])
-    shown = order[np.unique(squares[0] // stride * forces.shape[1] + squares[1] // stride, return_index=True)[1]]
+    shown = order[
+        np.unique(squares[0] // stride * forces.shape[1] + squares[1] // stride, return_index=True)[1]
+    ]
     shown = shown[(sizes.ravel()[shown] > _WEAKEST_ARROW * largest) & forces.supported[shown]]
-    _draw_arrows(ax, forces.positions[shown], forces.tractions[shown] / largest * 2.5 * stride * forces.solution.steps[0])
+    _draw_arrows(
+        ax,
+        forces.positions[shown],
+        forces.tractions[shown] / largest * 2.5 * stride * forces.solution.steps[0],
+    )
 
 
 def _draw_places(ax: "Axes", forces: Forces, largest: float | None) -> None:
     """The patches of a cell's surface, or point forces, among the beads."""
     on_surface = np.isfinite(forces.tractions).all()
-    vectors, label = (forces.tractions, "traction (Pa)") if on_surface else (1e9 * forces.forces, "force (nN)")
+    vectors, label = (
+        (forces.tractions, "traction (Pa)") if on_surface else (1e9 * forces.forces, "force (nN)")
+    )
     sizes, order = np.linalg.norm(vectors, axis=1), np.argsort(forces.positions[:, 0])
     beads = micrometres_per_unit(forces.matches) * forces.matches.positions
     ax.plot(beads[:, 2], beads[:, 1], ".", color="0.4", markersize=1, zorder=0.5, rasterized=True)
     largest = largest or float(sizes.max()) or 1.0
-    dots = ax.scatter(*forces.positions[order, :0:-1].T, 30, sizes[order], cmap="plasma", vmin=0, vmax=largest, zorder=3)
+    dots = ax.scatter(
+        *forces.positions[order, :0:-1].T, 30, sizes[order], cmap="plasma", vmin=0, vmax=largest, zorder=3
+    )
     ax.figure.colorbar(dots, ax=ax, label=label)
     shown = np.argsort(-sizes)[: _ARROWS_ACROSS**2 // 4 : 4 if on_surface else 1]
     _draw_arrows(ax, forces.positions[shown], vectors[shown] / largest * np.ptp(ax.get_xlim()) / 12)
@@ -163,14 +177,20 @@ def _draw_scale_bar(ax: "Axes") -> None:
 def _draw_course(ax: "Axes", series: ForceSeries, name: str, label: str, scale: float) -> None:
     timed = all(each.matches.time is not None for each in series)
     clock = np.array([each.matches.time if timed else each.matches.frame for each in series], float)
-    values, errors = scale * np.array([[getattr(each, name), getattr(each.uncertainty, name)] for each in series]).T
-    ax.errorbar(clock / (60 if timed else 1), values, errors, fmt="o-", markersize=3, capsize=2, color="#b5367a")
+    values, errors = (
+        scale * np.array([[getattr(each, name), getattr(each.uncertainty, name)] for each in series]).T
+    )
+    ax.errorbar(
+        clock / (60 if timed else 1), values, errors, fmt="o-", markersize=3, capsize=2, color="#b5367a"
+    )
     ax.set(xlabel="time (min)" if timed else "frame", ylabel=label)
     ax.set_ylim(min(0, (values - errors).min()), 1.15 * (np.abs(values) + errors).max())
     ax.locator_params("x", integer=not timed)
     ax.spines[["top", "right"]].set_visible(False)
 
 
-def _extent(first: NDArray[Any], step: NDArray[Any], shape: tuple[int, ...]) -> tuple[float, float, float, float]:
+def _extent(
+    first: NDArray[Any], step: NDArray[Any], shape: tuple[int, ...]
+) -> tuple[float, float, float, float]:
     (top, left), (bottom, right) = first - step / 2, first + step * (np.array(shape) - 0.5)
     return left, right, bottom, top

@@ -27,7 +27,9 @@ def write_solver(shape: tuple[int, ...], nodes: Floats, displacements: Floats, p
         "regularisation_mask": inner.ravel(),  # the gel beyond the border may hold it with any force
     }
     arrays: dict[str, Any] = {"mesh": "dict"} | {f"mesh/{name}": values for name, values in mesh.items()}
-    arrays |= dict.fromkeys(("regularisation_results", "regularisation_parameters", "material_model"), _ABSENT)
+    arrays |= dict.fromkeys(
+        ("regularisation_results", "regularisation_parameters", "material_model"), _ABSENT
+    )
     with path.open("wb") as stream:
         np.savez_compressed(stream, **arrays)
 

@@ -35,7 +35,9 @@ def write_points(positions: Floats, fields: Fields, path: Path) -> None:
         _write_fields(stream, n, fields)
 
 
-def write_grid(shape: Sequence[int], origin: Floats, step: float | Floats, fields: Fields, path: Path) -> None:
+def write_grid(
+    shape: Sequence[int], origin: Floats, step: float | Floats, fields: Fields, path: Path
+) -> None:
     """Write a regular grid, whose values run with x fastest. ``step`` is one number, or one an axis."""
     steps = np.resize(np.flip(step), 3).tolist()
     counts, corner = (*shape[::-1], 1)[:3], _as_xyz(origin[None])[0].tolist()

@@ -18,12 +18,16 @@ def joined(frames: Sequence[Columns]) -> Columns:
     """Return the rows of all frames, under the columns that they share."""
     names = [name for name in frames[0] if all(name in each for each in frames)]
     return {
-        name: (np.ma if np.ma.isMaskedArray(frames[0][name]) else np).concatenate([each[name] for each in frames])
+        name: (np.ma if np.ma.isMaskedArray(frames[0][name]) else np).concatenate(
+            [each[name] for each in frames]
+        )
         for name in names
     }
 
 
-def save_joined(frames: Sequence[Columns], path: Path, sources: Sequence[Path], record: Mapping[str, Any]) -> None:
+def save_joined(
+    frames: Sequence[Columns], path: Path, sources: Sequence[Path], record: Mapping[str, Any]
+) -> None:
     """Write one table, whole or not at all. Parquet keeps the ``record`` too."""
     write_table = import_module(FORMATS[gel_format(path)].module).write_table
     with replacing(path, sources) as draft:

@@ -38,7 +38,9 @@ class CellLabels:
         """
         rank = len(source.shape) if hasattr(source, "shape") else None
         axes = {2: "YX", 3: "ZYX" if len(matches.axes) == 3 else "TYX", 4: "TZYX"}.get(rank or 0)
-        movie = open_movie(source, axes=axes, labels=True, timed=len(matches.axes) == 2 and matches.frame is not None)
+        movie = open_movie(
+            source, axes=axes, labels=True, timed=len(matches.axes) == 2 and matches.frame is not None
+        )
         frame = (matches.frame or 0) if len(movie) > 1 else 0
         unmatched = len(movie) > 1 and (matches.frame is None or frame >= len(movie))
         if unmatched or len(movie.space) > len(matches.axes) or (movie.space == "YX" and not flat):
@@ -48,7 +50,9 @@ class CellLabels:
             )
         voxels = movie.read(frame)
         if not voxels.any() or voxels.min() < 0 or (voxels.dtype.kind == "f" and (voxels % 1).any()):
-            raise InvalidInput("The mask marks no cell. Give one that is 0 in the gel, and a whole number above 0 in each cell.")
+            raise InvalidInput(
+                "The mask marks no cell. Give one that is 0 in the gel, and a whole number above 0 in each cell."
+            )
         sizes = _voxel_sizes(matches, spacing, movie.spacing, voxels.shape)
         if flat and voxels.ndim == 3:
             voxels, sizes = voxels.max(axis=0), sizes[1:]
@@ -69,7 +73,9 @@ class CellLabels:
         return as_ints(labels[tuple(nearest)] * (apart <= max(_MARGIN / step, _MARGIN_IN_NODES))).ravel()
 
 
-def _voxel_sizes(matches: Matches, given: Spacing | None, stated: Spacing | None, shape: tuple[int, ...]) -> Floats:
+def _voxel_sizes(
+    matches: Matches, given: Spacing | None, stated: Spacing | None, shape: tuple[int, ...]
+) -> Floats:
     """Unless they are given, the sizes are those that make the mask about as wide as the field of beads."""
     scale, beads = micrometres_per_unit(matches), matches.before
     if given is not None:
@@ -82,7 +88,9 @@ def _voxel_sizes(matches: Matches, given: Spacing | None, stated: Spacing | None
     choices = (own, stated) if in_pixels else (stated, own)
     for sizes in (np.array(each) for each in choices if each is not None):
         width = (sizes * shape)[-2:]
-        if (np.minimum(high, width) - np.maximum(low, 0) >= _LEAST_OVERLAP * np.maximum(high - low, width)).all():
+        if (
+            np.minimum(high, width) - np.maximum(low, 0) >= _LEAST_OVERLAP * np.maximum(high - low, width)
+        ).all():
             return sizes
     raise InvalidInput(
         f"The mask is {shape[-1]} x {shape[-2]} pixels, and the beads span x from {low[1]:.4g} to {high[1]:.4g} and y from "

@@ -129,7 +129,10 @@ def _surface_of(cells: CellLabels) -> Surface:
         owners[distances < apart], apart = patch, np.minimum(apart, distances)
     totals = np.bincount(owners, areas)
     means = np.column_stack([np.bincount(owners, areas * each) for each in features.T]) / totals[:, None]
-    positions, outwards = means[:, :3], means[:, 3:] / (np.linalg.norm(means[:, 3:], axis=1, keepdims=True) + 1e-12)
+    positions, outwards = (
+        means[:, :3],
+        means[:, 3:] / (np.linalg.norm(means[:, 3:], axis=1, keepdims=True) + 1e-12),
+    )
     tried = positions[:, None] - outwards[:, None] * width * np.linspace(0.1, _DEEPEST, 13)[:, None]
     clearances = KDTree(centres).query(tried)[0] * (cells.at(tried) > 0)
     sources = tried[np.arange(n_patches), clearances.argmax(axis=1)]
@@ -141,7 +144,9 @@ def _faces(cells: CellLabels) -> tuple[Floats, Floats, Floats, Ints]:
     box = ndimage.find_objects((cells.voxels > 0).view(np.uint8))[0]
     labels = np.pad(cells.voxels[box], 1)
     inside, corner = labels > 0, np.array([each.start - 1 for each in box])
-    blurred = ndimage.gaussian_filter(inside.astype(np.float32), 1.5 * cells.sizes.max() / cells.sizes, mode="constant")
+    blurred = ndimage.gaussian_filter(
+        inside.astype(np.float32), 1.5 * cells.sizes.max() / cells.sizes, mode="constant"
+    )
     slopes = np.gradient(blurred, *cells.sizes)
     faces = []
     for axis, step in enumerate(np.eye(3, dtype=np.int64)):

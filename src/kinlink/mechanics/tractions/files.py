@@ -40,7 +40,9 @@ class Result(Protocol):
 
 def check_map_name(path: Path) -> None:
     if path.suffix.lower() not in (".vtk", *_TIFF) and format_of(path) not in _TABLES:
-        raise OutputRefused(f"Tractions cannot be saved as {path.name}. Use .csv, .tsv, .parquet, .vtk or .tif.")
+        raise OutputRefused(
+            f"Tractions cannot be saved as {path.name}. Use .csv, .tsv, .parquet, .vtk or .tif."
+        )
 
 
 def check_totals_name(path: Path) -> None:
@@ -55,7 +57,9 @@ def save_maps(results: Sequence[Result], path: FilePath) -> None:
             _write_tiff(results, draft)
     elif place.suffix.lower() == ".vtk":
         for each in results:
-            with replacing(numbered(place, each.matches.frame if len(results) > 1 else None), each.sources) as draft:
+            with replacing(
+                numbered(place, each.matches.frame if len(results) > 1 else None), each.sources
+            ) as draft:
                 _write_vtk(each, draft)
     else:
         save_joined([each.columns() for each in results], place, _sources(results), asdict(results[0].gel))
@@ -86,9 +90,17 @@ def _write_tiff(results: Sequence[Result], path: Path) -> None:
     first = results[0].solution
     if first.shape is None:
         raise OutputRefused("The forces of a cell inside a gel are no image. Use .vtk, .csv or .parquet.")
-    if any(not np.array_equal(each.solution.loads.positions[:, -2:], first.loads.positions[:, -2:]) for each in results):
-        raise OutputRefused("The frames have different grids, so they are no movie. Use .vtk, .csv or .parquet.")
-    names = sorted((name for name in results[0].columns() if name.endswith("_Pa")), key=lambda name: name != "magnitude_Pa")
+    if any(
+        not np.array_equal(each.solution.loads.positions[:, -2:], first.loads.positions[:, -2:])
+        for each in results
+    ):
+        raise OutputRefused(
+            "The frames have different grids, so they are no movie. Use .vtk, .csv or .parquet."
+        )
+    names = sorted(
+        (name for name in results[0].columns() if name.endswith("_Pa")),
+        key=lambda name: name != "magnitude_Pa",
+    )
     stack = np.array([np.array([*map(each.columns().get, names)], np.float32) for each in results])
     top, left = -first.loads.positions[0, -2:] / first.steps  # ImageJ's origin is in pixels
     metadata: dict[str, Any] = {"axes": "TCYX", "unit": "um", "yorigin": top, "xorigin": left, "vunit": "Pa"}
@@ -97,4 +109,10 @@ def _write_tiff(results: Sequence[Result], path: Path) -> None:
     if len(times) > 1 and np.isfinite(times).all():
         metadata["finterval"] = np.median(np.diff(times))
     resolution = tuple(1 / first.steps[::-1])
-    tifffile.imwrite(path, stack.reshape(*stack.shape[:2], *first.shape), imagej=True, resolution=resolution, metadata=metadata)
+    tifffile.imwrite(
+        path,
+        stack.reshape(*stack.shape[:2], *first.shape),
+        imagej=True,
+        resolution=resolution,
+        metadata=metadata,
+    )

@@ -15,9 +15,9 @@ from kinlink.core.matches import Matches
 from kinlink.core.parallel import parallel_map
 from kinlink.core.tables import Table, new_table
 from kinlink.formats.files import FilePath
-from kinlink.mechanics.tractions.files import save_maps, save_totals
 from kinlink.mechanics.tractions.cell_labels import CellLabels
 from kinlink.mechanics.tractions.elasticity import Gel
+from kinlink.mechanics.tractions.files import save_maps, save_totals
 from kinlink.mechanics.tractions.loads import N_DRAWS, Loads, Solution, Totals
 
 FIELD = 0
@@ -159,8 +159,13 @@ class Forces:
         def scatter(best: Any, *others: Any) -> Any:
             return np.sqrt(np.mean(np.square(np.subtract(others, best)), axis=0)) / solution.draw_scale
 
-        totals = {label: Totals(*map(scatter, best, *(each[label] for each in drawn))) for label, best in self._totals.items()}
-        return Errors(as_floats(np.sqrt(squares).reshape(-1, len(self.axes)) / solution.areas[:, None]), totals)
+        totals = {
+            label: Totals(*map(scatter, best, *(each[label] for each in drawn)))
+            for label, best in self._totals.items()
+        }
+        return Errors(
+            as_floats(np.sqrt(squares).reshape(-1, len(self.axes)) / solution.areas[:, None]), totals
+        )
 
     def without_solver(self) -> Self:
         """Return the same result with its uncertainty worked out, and without the memory that this took."""
@@ -199,7 +204,9 @@ class Forces:
 
     def totals_columns(self) -> dict[str, NDArray[Any]]:
         when = {"frame": self.matches.frame, "time_s": self.matches.time}
-        columns = {name: np.full(len(self._totals), value) for name, value in when.items() if value is not None}
+        columns = {
+            name: np.full(len(self._totals), value) for name, value in when.items() if value is not None
+        }
         columns["cell"] = np.array(list(self._totals))
         for name, unit in zip(Totals._fields, ("J", "N", "N", "N", "Nm"), strict=True):
             for suffix, totals in (("", self._totals), ("_uncertainty", self._errors.totals)):
@@ -213,7 +220,10 @@ class Forces:
             return {name: values}
         stem, _, unit = name.rpartition("_")
         axes = map("".join, product(self.axes, repeat=values.ndim - 1))
-        return {f"{stem}_{each}_{unit}".lstrip("_"): part for each, part in zip(axes, values.reshape(len(values), -1).T, strict=True)}
+        return {
+            f"{stem}_{each}_{unit}".lstrip("_"): part
+            for each, part in zip(axes, values.reshape(len(values), -1).T, strict=True)
+        }
 
     def described(self, label: int = FIELD) -> dict[str, str]:
         """Return the totals of the field or of a cell as text, each with its uncertainty and unit."""
@@ -222,8 +232,12 @@ class Forces:
             "strain energy": with_prefix(best.strain_energy, "J", error.strain_energy),
             "contractility": with_prefix(best.contractility, "N", error.contractility),
             "total force": with_prefix(best.total_force, "N", error.total_force),
-            "dipole's trace": with_prefix(np.trace(best.dipole), "N m", float(np.linalg.norm(error.dipole.diagonal()))),
-            "net force": with_prefix(float(np.linalg.norm(best.net_force)), "N", float(np.linalg.norm(error.net_force))),
+            "dipole's trace": with_prefix(
+                np.trace(best.dipole), "N m", float(np.linalg.norm(error.dipole.diagonal()))
+            ),
+            "net force": with_prefix(
+                float(np.linalg.norm(best.net_force)), "N", float(np.linalg.norm(error.net_force))
+            ),
         }
         return {name: text for name, text in texts.items() if text}
 
@@ -243,12 +257,18 @@ class Forces:
         lines = [f"{name}: {text}" for name, text in self.described().items()]
         if np.isfinite(self.tractions).all():
             peak = np.linalg.norm(self.tractions, axis=1).argmax()
-            sizes = (float(np.linalg.norm(each[peak])) for each in (self.tractions, self.traction_uncertainty))
+            sizes = (
+                float(np.linalg.norm(each[peak])) for each in (self.tractions, self.traction_uncertainty)
+            )
             lines.append(f"largest traction: {with_prefix(next(sizes), 'Pa', next(sizes))}")
         if self.cells:
             lines.append(f"cells in the mask: {len(self.cells):,}")
         if (noise := self.solution.noise) is not None:
-            lines.append("noise of a bead's step: " + ", ".join(f"{a} {n:.2g}" for a, n in zip(self.axes, noise, strict=True)) + " µm")
+            lines.append(
+                "noise of a bead's step: "
+                + ", ".join(f"{a} {n:.2g}" for a, n in zip(self.axes, noise, strict=True))
+                + " µm"
+            )
         return [*lines, *self.solution.notes, *filter(None, [self.doubt])]
 
     def save(self, path: FilePath) -> None:

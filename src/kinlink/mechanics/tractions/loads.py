@@ -76,4 +76,6 @@ class Solution:
     def steps(self) -> Floats:
         """For a grid, the distance between nodes along y and x."""
         assert self.shape is not None
-        return as_floats((self.loads.positions[-1] - self.loads.positions[0])[-2:] / np.subtract(self.shape, 1))
+        return as_floats(
+            (self.loads.positions[-1] - self.loads.positions[0])[-2:] / np.subtract(self.shape, 1)
+        )

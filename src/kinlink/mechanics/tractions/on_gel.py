@@ -32,8 +32,14 @@ def solve_on_gel(matches: Matches, gel: Gel, surface: float | None) -> Solution:
     if len(turn) == 3:
         surface, turn[0] = _find_surface(matches, data, surface)
         data = _by_depth(data, surface, turn, gel)
-        notes.append(f"the gel's surface is at z = {surface:.4g} µm, with the cell at {'lower' if turn[0] > 0 else 'higher'} z")
-    grid = _grid_over(scale * matches.before.physical) if dense is None else Grid(scale * dense.origin[-2:], scale * dense.step[-2:], dense.shape[-2:])
+        notes.append(
+            f"the gel's surface is at z = {surface:.4g} µm, with the cell at {'lower' if turn[0] > 0 else 'higher'} z"
+        )
+    grid = (
+        _grid_over(scale * matches.before.physical)
+        if dense is None
+        else Grid(scale * dense.origin[-2:], scale * dense.step[-2:], dense.shape[-2:])
+    )
     fit = SurfaceFit.of(SurfaceModel.of(gel, grid, data.places, data.from_pixels), data)
     positions = grid.positions if surface is None else np.insert(grid.positions, 0, surface, axis=1)
     return Solution(
@@ -50,7 +56,9 @@ def solve_on_gel(matches: Matches, gel: Gel, surface: float | None) -> Solution:
 def _loads(fit: SurfaceFit, positions: Floats, turn: Floats, amplitudes: Singles) -> Loads:
     model = fit.learner.model
     traction, moved = fit.surface(amplitudes)
-    return Loads(positions, traction * (turn * model.gel.shear_modulus * model.grid.step.prod()), moved * turn)
+    return Loads(
+        positions, traction * (turn * model.gel.shear_modulus * model.grid.step.prod()), moved * turn
+    )
 
 
 def _draw(fit: SurfaceFit, positions: Floats, turn: Floats, seed: int) -> Loads:
@@ -62,7 +70,9 @@ def _grid_over(places: Floats) -> Grid:
     low, extents = places.min(axis=0)[-2:], np.ptp(places, axis=0)
     spreads = np.sqrt(np.abs(np.linalg.eigvalsh(np.cov(places[:, -2:].T))))
     if spreads[0] <= _NARROWEST_FIELD * spreads[1]:
-        raise InvalidInput("The beads lie along a line, which fixes no tractions. Give a wider field of view.")
+        raise InvalidInput(
+            "The beads lie along a line, which fixes no tractions. Give a wider field of view."
+        )
     apart = max((extents[-n:].prod() / len(places)) ** (1 / n) for n in (2, len(extents)))
     step = float(f"{min(apart / _NODES_BETWEEN_BEADS, extents[-2:].max() / _FEWEST_NODES):.2g}")
     origin = np.floor(low / step) * step
@@ -84,7 +94,9 @@ def _find_surface(matches: Matches, data: Measurements, stated: float | None) ->
     if stated is not None:
         return stated, 1.0 if stated < middle else -1.0
     # The gel moves most on the cell's side. If the two halves move alike, the stack was taken from below.
-    squares = np.square(data.displacements - np.average(data.displacements, 1, data.weights)[:, None]).sum(axis=0)
+    squares = np.square(data.displacements - np.average(data.displacements, 1, data.weights)[:, None]).sum(
+        axis=0
+    )
     below = data.places[:, 0] < middle
     lower, upper = (np.average(squares, weights=data.weights * side + 1e-100) for side in (below, ~below))
     return (float(low), 1.0) if lower > 1.1 * upper and high - low > _SURFACE_ERROR else (float(high), -1.0)
@@ -101,5 +113,7 @@ def _by_depth(data: Measurements, surface: float, turn: Floats, gel: Gel) -> Mea
         )
     places[:, 0] = np.clip(places[:, 0], 0, gel.thickness)
     information = data.information * np.outer(turn, turn)[..., None]
-    turned = replace(data, places=places, displacements=data.displacements * turn[:, None], information=information)
+    turned = replace(
+        data, places=places, displacements=data.displacements * turn[:, None], information=information
+    )
     return turned.take(inside & (data.weights > 0))

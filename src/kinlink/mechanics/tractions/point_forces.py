@@ -50,15 +50,26 @@ class _Problem:
         lattice = centre + radius * (np.indices((5, 5, 5)).reshape(3, -1).T - 2) / 3
         places = np.concatenate((lattice, strongest))
         widths = KDTree(data.places).query(places, [3])[0] / 2 + radius / 100
-        force = 4 * np.pi * radius * np.linalg.norm(data.displacements[:, : len(strongest)].std(axis=1)) + 1e-9
+        force = (
+            4 * np.pi * radius * np.linalg.norm(data.displacements[:, : len(strongest)].std(axis=1)) + 1e-9
+        )
         means = np.array([*centre, np.log(radius / 10), 0, 0, 0, 0])
         deviations = np.array([radius] * 3 + [1.0] + [force] * 3 + [force * radius])
         responses = kelvin(data.places[:, None] - places, poisson_ratio, widths[:, 0])
         candidates = np.column_stack((places, np.log(widths), np.zeros((len(places), 4))))
-        return cls(data, poisson_ratio, means, deviations, candidates, responses.transpose(2, 0, 1, 3).reshape(3, len(data), -1))
+        return cls(
+            data,
+            poisson_ratio,
+            means,
+            deviations,
+            candidates,
+            responses.transpose(2, 0, 1, 3).reshape(3, len(data), -1),
+        )
 
     def _responses(self, blobs: Floats) -> Floats:
-        return kelvin(self.data.places[:, None] - blobs[:, _PLACE], self.poisson_ratio, np.exp(blobs[:, _WIDTH]))
+        return kelvin(
+            self.data.places[:, None] - blobs[:, _PLACE], self.poisson_ratio, np.exp(blobs[:, _WIDTH])
+        )
 
     def _fields(self, blobs: Floats) -> Floats:
         return as_floats(np.einsum("nkij,kj->ink", self._responses(blobs), blobs[:, _STRENGTH]))
@@ -74,7 +85,9 @@ class _Problem:
         """Return the start of the blob that explains most of what is left, and which of its numbers are free."""
         columns = whiten(self.responses)
         overlaps = (whiten(self.residuals(blobs)[..., None]).T @ columns).reshape(-1, 4)
-        strengths = overlaps / (np.einsum("nk,nk->k", columns, columns).reshape(-1, 4) + self.deviations[_STRENGTH] ** -2)
+        strengths = overlaps / (
+            np.einsum("nk,nk->k", columns, columns).reshape(-1, 4) + self.deviations[_STRENGTH] ** -2
+        )
         gains = (overlaps * strengths) @ kinds[:, _STRENGTH].T
         best, kind = np.unravel_index(gains.argmax(), gains.shape)
         return np.append(self.candidates[best, :4], strengths[best]) * kinds[kind], kinds[kind]
@@ -148,7 +161,9 @@ def solve_point_forces(data: Measurements, gel: Gel) -> Solution:
     else:
         blobs = problem.refined(blobs, free, whiten)
     if blobs[:, _VOLUME].any():
-        notes.append(f"the cell's volume changed by {blobs[:, _VOLUME].sum():.3g} µm³, which counts in the dipole")
+        notes.append(
+            f"the cell's volume changed by {blobs[:, _VOLUME].sum():.3g} µm³, which counts in the dipole"
+        )
     root = np.linalg.cholesky(problem.linearised(blobs, free, whiten)[0])
     loads = _loads(blobs, free, gel, problem.deviations[0] / 2)
     return Solution(

@@ -68,7 +68,9 @@ class ForceSeries(Sequence[Forces]):
 
     @cached_property
     def totals_table(self) -> Table:
-        return new_table(joined([each.totals_columns() for each in self.results]), self.matches.before.source_table)
+        return new_table(
+            joined([each.totals_columns() for each in self.results]), self.matches.before.source_table
+        )
 
     def summary(self) -> list[str]:
         """Return a line for each of some frames, spread over the movie."""
@@ -77,7 +79,9 @@ class ForceSeries(Sequence[Forces]):
             texts = [f"{name} {text}" for name, text in each.described().items()]
             lines.append(f"frame {each.matches.frame}: {', '.join(texts[:2])}")
         if self.failed_frames:
-            lines.append(f"left out, as unlike the reference: frame {', '.join(map(str, self.failed_frames))}")
+            lines.append(
+                f"left out, as unlike the reference: frame {', '.join(map(str, self.failed_frames))}"
+            )
         return [*lines, *self.strongest.solution.notes, *filter(None, [self.strongest.doubt])]
 
     def save(self, path: FilePath) -> None:

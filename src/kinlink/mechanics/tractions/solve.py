@@ -88,11 +88,19 @@ def tractions(
             if each.failed:
                 failed.append(place if each.frame is None else each.frame)
             else:
-                results.append(solve(replace(each, frame=place) if each.frame is None else each).without_solver())
+                results.append(
+                    solve(replace(each, frame=place) if each.frame is None else each).without_solver()
+                )
     if not results:
-        raise InvalidInput("No frame matches the reference, so no forces can be found. Check that they show the same place.")
+        raise InvalidInput(
+            "No frame matches the reference, so no forces can be found. Check that they show the same place."
+        )
     if failed:
-        warnings.warn(f"Frame {', '.join(map(str, failed))} does not match the reference, and is left out.", KinlinkWarning, stacklevel=2)
+        warnings.warn(
+            f"Frame {', '.join(map(str, failed))} does not match the reference, and is left out.",
+            KinlinkWarning,
+            stacklevel=2,
+        )
     return ForceSeries(tuple(results), tuple(failed))
 
 
@@ -100,12 +108,19 @@ def _frames(series: Iterable[Matches] | Series) -> Iterator[Matches]:
     frames = map(series.matches, series.frame_times) if isinstance(series, Series) else series
     for each in frames if isinstance(frames, Iterable) else [frames]:
         if not isinstance(each, Matches):
-            raise InvalidInput("Give the result of kinlink.match, or that of kinlink.track with kinlink.Field().")
+            raise InvalidInput(
+                "Give the result of kinlink.match, or that of kinlink.track with kinlink.Field()."
+            )
         yield each
 
 
 def _solve(
-    matches: Matches, gel: Gel, on_top: bool, surface: float | None, mask: ImageSource | None, mask_spacing: Spacing | None
+    matches: Matches,
+    gel: Gel,
+    on_top: bool,
+    surface: float | None,
+    mask: ImageSource | None,
+    mask_spacing: Spacing | None,
 ) -> Forces:
     if matches.failed:
         raise InvalidInput(f"No forces can be found. {matches.doubt}")

@@ -79,7 +79,9 @@ class SurfaceFit:
         likelihood = Likelihood.of(data, noise, trust)
         squares = np.square(likelihood.without_background(measured)).mean(axis=0)
         prior = learner.first(float(np.average(squares, weights=data.weights)) + 1e-12, len(measured))
-        fit = cls(learner, data, noise, likelihood, prior, np.zeros((len(measured), model.n_patches), np.float32))
+        fit = cls(
+            learner, data, noise, likelihood, prior, np.zeros((len(measured), model.n_patches), np.float32)
+        )
         for done in range(_ROUNDS - 1):
             checkpoint()
             amplitudes = fit._solve(measured, fit.amplitudes, _STEPS)
@@ -108,14 +110,18 @@ class SurfaceFit:
         pull = random.standard_normal(doubtful.prior.directions.shape, np.float32)
         # Noise that the background would take up must not push on the patches.
         moments = self.likelihood._inverse @ (shaken @ self.likelihood.background.T).ravel()
-        shaken -= self.likelihood._times(moments.reshape(-1, 3).astype(np.float32) @ self.likelihood.background)
+        shaken -= self.likelihood._times(
+            moments.reshape(-1, 3).astype(np.float32) @ self.likelihood.background
+        )
         return self.amplitudes + doubtful._descend(shaken, pull, _LAST_STEPS)
 
     @cached_property
     def _information_roots(self) -> Singles:
         information = np.moveaxis(self.likelihood.information, -1, 0).astype(float)
         ridge = 1e-5 * np.trace(information, axis1=1, axis2=2) + 1e-60
-        return np.linalg.cholesky(information + ridge[:, None, None] * np.eye(len(self.noise))).astype(np.float32)
+        return np.linalg.cholesky(information + ridge[:, None, None] * np.eye(len(self.noise))).astype(
+            np.float32
+        )
 
     @cached_property
     def _doubtful_prior(self) -> Prior:
@@ -146,7 +152,9 @@ class SurfaceFit:
         amplitudes = np.zeros_like(self.amplitudes)
 
         def spread(scaled: Singles) -> Singles:
-            for row, values in zip(amplitudes, _stretched(scaled, prior.directions, *deviations), strict=True):
+            for row, values in zip(
+                amplitudes, _stretched(scaled, prior.directions, *deviations), strict=True
+            ):
                 row[prior.patches] = values
             return amplitudes
 

@@ -168,7 +168,9 @@ def _kernel(gel: Gel, ky: Floats, kx: Floats, depth: float, ndim: int) -> NDArra
     k = np.hypot(ky, kx)
     k[0, 0] = k[0, 1]
     table = np.geomspace(k.min(), k.max(), _N_WAVENUMBERS)
-    response = Response(*(np.interp(k, table, each * table) / k for each in layer_response(gel, table, depth)))
+    response = Response(
+        *(np.interp(k, table, each * table) / k for each in layer_response(gel, table, depth))
+    )
     heading = np.array([ky / k, kx / k])
     kernel = np.zeros((ndim, ndim, *k.shape), np.float32 if ndim == 2 else np.complex64)
     kernel[-2:, -2:] = (response.along - response.across) * heading[:, None] * heading

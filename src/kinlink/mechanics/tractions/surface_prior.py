@@ -91,7 +91,9 @@ class Learner:
         """Return a prior under which every width has a share in a displacement of this ``mean_square``."""
         levels = self.model.levels
         shares = np.array([level.width for level in levels]) ** _FIRST_SLOPE
-        variances = mean_square * np.prod(self.model.shape) * shares / shares.sum() / (self.gains @ self.counts)
+        variances = (
+            mean_square * np.prod(self.model.shape) * shares / shares.sum() / (self.gains @ self.counts)
+        )
         spread = np.repeat(variances, [np.prod(level.shape) for level in levels]).astype(np.float32)
         return Prior.isotropic(self.in_reach, spread[self.in_reach], ndim)
 
@@ -102,7 +104,10 @@ class Learner:
         variances, means = np.zeros(model.n_patches, np.float32), np.zeros_like(amplitudes)
         coverage = np.prod(model.grid.shape) / np.prod(model.shape)
         for level in model.levels:
-            share, own = fixed[level.part].reshape(level.shape), amplitudes[:, level.part].reshape(-1, *level.shape)
+            share, own = (
+                fixed[level.part].reshape(level.shape),
+                amplitudes[:, level.part].reshape(-1, *level.shape),
+            )
             if not share.any():
                 continue
             # The rarer the patches of a width, the likelier that one more is the largest of many draws of noise.
@@ -116,7 +121,9 @@ class Learner:
         alive = self.in_reach
         alive = alive[variances[alive] * self.sensitivities[alive] > _DEAD * noise**2]
         lengths = np.linalg.norm(means[:, alive], axis=0)
-        learnt = Prior(alive, variances[alive], means[:, alive] / (lengths + 1e-20), _MOST_ALIGNMENT * lengths**2)
+        learnt = Prior(
+            alive, variances[alive], means[:, alive] / (lengths + 1e-20), _MOST_ALIGNMENT * lengths**2
+        )
         return learnt, ndim * float(fixed.sum())
 
     def _fixed_shares(self, prior: Prior, noise: float) -> Singles:
@@ -136,7 +143,9 @@ class Learner:
             rivals = np.concatenate((around, wider)).reshape(len(images), -1)[:, alive]
             weights = self.weights[level.part][alive] / np.float32(noise**2)
             unexplained = 1 / (1 + weights * (self.gains.T @ rivals))
-            shares[level.part][alive] = image.ravel()[alive] * weights * ((gains * self.counts) @ unexplained) / image.size
+            shares[level.part][alive] = (
+                image.ravel()[alive] * weights * ((gains * self.counts) @ unexplained) / image.size
+            )
         return shares
 
 
@@ -154,5 +163,7 @@ def _resized(images: Singles, shape: tuple[int, ...]) -> Singles:
         if length != images.shape[axis]:
             below, above = np.divmod(np.arange(length) * images.shape[axis], length)
             share = (above / length).astype(np.float32).reshape(-1, *[1] * (-1 - axis))
-            images = images.take(below, axis) * (1 - share) + images.take(below + 1, axis, mode="wrap") * share
+            images = (
+                images.take(below, axis) * (1 - share) + images.take(below + 1, axis, mode="wrap") * share
+            )
     return images

@@ -23,19 +23,28 @@ def with_forces(content: dict[str, Any], result: Forces | ForceSeries) -> dict[s
         "src": f"data:image/png;base64,{b64encode(picture.getvalue()).decode()}",
         "table": _table(frames),
     }
-    gel = {"young_modulus (Pa)": shown.gel.young_modulus, "poisson_ratio": shown.gel.poisson_ratio, "thickness (µm)": shown.gel.thickness}
+    gel = {
+        "young_modulus (Pa)": shown.gel.young_modulus,
+        "poisson_ratio": shown.gel.poisson_ratio,
+        "thickness (µm)": shown.gel.thickness,
+    }
     return content | {
         "figures": [figure],
         "tiles": [*list(shown.described().items())[:2], *content["tiles"]],
         "alert": " ".join(filter(None, (content.get("alert"), shown.doubt))),
         "summary": [*shown.summary(), *content["summary"]],
-        "settings": [*((name, f"{value:g}") for name, value in gel.items() if value is not None), *content["settings"]],
+        "settings": [
+            *((name, f"{value:g}") for name, value in gel.items() if value is not None),
+            *content["settings"],
+        ],
     }
 
 
 def _caption(shown: Forces, n_frames: int) -> str:
     where = "of the cell on the gel" if shown.shape else "of the cell inside the gel, seen along z"
-    which = f" The rest of this page shows frame {shown.matches.frame}, the strongest." if n_frames > 1 else ""
+    which = (
+        f" The rest of this page shows frame {shown.matches.frame}, the strongest." if n_frames > 1 else ""
+    )
     return f"The forces {where}. Each ± is one standard deviation, and leaves out any error in the gel's stiffness.{which}"
 
 
