@@ -60,7 +60,7 @@ def scenes(data=None):
 
 
 def fttc(displacements, step, young_modulus, ratio, penalties):
-    """Yield the (2, y, x) tractions of Fourier transform traction cytometry, for each of Tikhonov's penalties."""
+    """Yield the (2, y, x) tractions of Fourier transform traction cytometry, for each penalty."""
     n, pad = displacements.shape[1], displacements.shape[1] // 2
     centred = displacements - np.median(displacements, axis=(1, 2), keepdims=True)
     waves = np.fft.rfft2(np.pad(centred, ((0, 0), (pad, pad), (pad, pad)), "linear_ramp"))
@@ -87,7 +87,7 @@ def error_of(cell, positions, tractions):
 
 
 def peers_error(cell, before, after):
-    """Return the least error over the settings of OpenPIV and DIS, a blur of their result, and the penalty."""
+    """Return the least error over the settings of OpenPIV and DIS, a blur, and the penalty."""
     from scipy import ndimage
 
     passes = (64, 48, 48), (64, 32, 32), (64, 32, 24, 24), (64, 32, 16, 16), (64, 32, 16, 12)

@@ -22,7 +22,8 @@ def to_saenopy(matches: Matches, path: FilePath, step: float | None = None) -> N
     grid = deformation_grid(matches, step)
     if len(grid.axes) < 3 or grid.shape is None or min(grid.shape) < _FEWEST_NODES:
         raise InvalidInput(
-            f"saenopy needs a volume, and the grid has the shape {grid.shape}. Give a 3D stack, or a smaller step."
+            f"saenopy needs a volume, and the grid has the shape {grid.shape}. Give a 3D stack, or a "
+            "smaller step."
         )
     metres = 1e-6 * micrometres_per_unit(matches)
     with replacing(place, grid.sources) as draft:

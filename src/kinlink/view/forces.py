@@ -32,9 +32,9 @@ def plot_tractions(
 ) -> "Axes":
     """Draw the tractions as a heat map with arrows and a scale bar, on ``ax`` or on a new figure.
 
-    The map lies over the cell's ``image``, which covers the same field as the beads'. By default that is the first
-    other channel of the beads' file. ``largest`` is the top of the colour scale, in Pa. A series shows its strongest
-    frame, and a cell inside a gel is seen along z.
+    The map lies over the cell's ``image``, which covers the same field as the beads'. By default that is the
+    first other channel of the beads' file. ``largest`` is the top of the colour scale, in Pa. A series shows
+    its strongest frame, and a cell inside a gel is seen along z.
     """
     if not isinstance(forces, Forces | ForceSeries):
         raise InvalidInput("Give the result of kinlink.tractions.")
@@ -96,7 +96,7 @@ def _draw_cell(ax: "Axes", forces: Forces, image: NDArray[Any] | None) -> bool:
     if (image := np.asarray(image)).ndim not in (2, 3):
         raise InvalidInput(f"The image has shape {image.shape}. Give a plane or a stack.")
     image = image if image.ndim == 2 else image.max(axis=0)
-    pixel = micrometres_per_unit(matches) * np.array(matches.before.spacing or (1, 1))[-2:]
+    pixel = micrometres_per_unit(matches) * np.array(matches.spacing or (1, 1))[-2:]
     low, high = np.quantile(image.astype(np.float32), (0.002, 0.998))
     extent = _extent(np.zeros(2), pixel, image.shape)
     ax.imshow(image, "gray", vmin=low, vmax=low + 1.25 * (high - low), extent=extent)
@@ -150,9 +150,8 @@ def _draw_places(ax: "Axes", forces: Forces, largest: float | None) -> None:
     beads = micrometres_per_unit(forces.matches) * forces.matches.positions
     ax.plot(beads[:, 2], beads[:, 1], ".", color="0.4", markersize=1, zorder=0.5, rasterized=True)
     largest = largest or float(sizes.max()) or 1.0
-    dots = ax.scatter(
-        *forces.positions[order, :0:-1].T, 30, sizes[order], cmap="plasma", vmin=0, vmax=largest, zorder=3
-    )
+    _, y, x = forces.positions[order].T
+    dots = ax.scatter(x, y, 30, sizes[order], cmap="plasma", vmin=0, vmax=largest, zorder=3)
     ax.figure.colorbar(dots, ax=ax, label=label)
     shown = np.argsort(-sizes)[: _ARROWS_ACROSS**2 // 4 : 4 if on_surface else 1]
     _draw_arrows(ax, forces.positions[shown], vectors[shown] / largest * np.ptp(ax.get_xlim()) / 12)
@@ -165,13 +164,12 @@ def _draw_arrows(ax: "Axes", places: NDArray[Any], lengths: NDArray[Any]) -> Non
 
 
 def _draw_scale_bar(ax: "Axes") -> None:
-    from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
-
     wanted = abs(np.ptp(ax.get_xlim())) / 4
     lengths = 10.0 ** np.floor(np.log10(wanted)) * np.array([1, 2, 5])
     length = lengths[lengths <= wanted][-1]
-    style = {"color": "white", "frameon": False, "size_vertical": wanted / 30, "borderpad": 0.8, "sep": 4}
-    ax.add_artist(AnchoredSizeBar(ax.transData, length, f"{length:g} µm", "lower right", **style))
+    half = length / wanted / 8  # of the picture's width
+    ax.plot([0.95 - 2 * half, 0.95], [0.04] * 2, "w", lw=4, solid_capstyle="butt", transform=ax.transAxes)
+    ax.text(0.95 - half, 0.06, f"{length:g} µm", color="w", ha="center", transform=ax.transAxes)
 
 
 def _draw_course(ax: "Axes", series: ForceSeries, name: str, label: str, scale: float) -> None:

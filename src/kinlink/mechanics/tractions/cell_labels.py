@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from kinlink.core.arrays import Floats, Ints, as_ints
+from kinlink.core.arrays import Floats, Ints, as_floats, as_ints
 from kinlink.core.errors import InvalidInput
 from kinlink.core.matches import Matches
-from kinlink.core.points import Spacing
+from kinlink.core.points import Points, Spacing
 from kinlink.formats.images.movie import ImageSource, open_movie
 from kinlink.formats.reading import spelled
 from kinlink.mechanics.tractions.measurements import micrometres_per_unit
@@ -45,13 +45,15 @@ class CellLabels:
         unmatched = len(movie) > 1 and (matches.frame is None or frame >= len(movie))
         if unmatched or len(movie.space) > len(matches.axes) or (movie.space == "YX" and not flat):
             raise InvalidInput(
-                f"The mask has shape {movie.pixels.shape}. Give one with the axes {''.join(matches.axes).upper()}, "
+                f"The mask has shape {movie.pixels.shape}. Give one with the axes "
+                f"{''.join(matches.axes).upper()}, "
                 "or one such for each frame of the movie."
             )
         voxels = movie.read(frame)
         if not voxels.any() or voxels.min() < 0 or (voxels.dtype.kind == "f" and (voxels % 1).any()):
             raise InvalidInput(
-                "The mask marks no cell. Give one that is 0 in the gel, and a whole number above 0 in each cell."
+                "The mask marks no cell. Give one that is 0 in the gel, and a whole number above 0 in "
+                "each cell."
             )
         sizes = _voxel_sizes(matches, spacing, movie.spacing, voxels.shape)
         if flat and voxels.ndim == 3:
@@ -77,22 +79,24 @@ def _voxel_sizes(
     matches: Matches, given: Spacing | None, stated: Spacing | None, shape: tuple[int, ...]
 ) -> Floats:
     """Unless they are given, the sizes are those that make the mask about as wide as the field of beads."""
-    scale, beads = micrometres_per_unit(matches), matches.before
+    scale, ndim = micrometres_per_unit(matches), len(matches.axes)
     if given is not None:
-        padded = (1, *np.ravel(given)) if np.size(given) == len(shape) < len(beads.axes) else given
-        return scale * np.array(beads.with_spacing(padded).spacing)[-len(shape) :]
-    places = beads.physical if matches.dense is None else matches.dense.positions.reshape(-1, len(beads.axes))
+        return scale * as_floats(
+            Points.from_frames([np.zeros((1, len(shape)))]).with_spacing(given).spacing or ()
+        )
+    places = matches.before.physical if matches.dense is None else matches.dense.positions.reshape(-1, ndim)
     low, high = scale * places.min(axis=0)[-2:], scale * places.max(axis=0)[-2:]
-    own = scale * np.array(beads.spacing or np.ones(3))[-len(shape) :]
-    in_pixels = beads.spacing is not None and set(beads.spacing) != {1}
+    own = scale * np.array(matches.spacing or np.ones(3))[-len(shape) :]
+    in_pixels = matches.spacing is not None and set(matches.spacing) != {1}
     choices = (own, stated) if in_pixels else (stated, own)
-    for sizes in (np.array(each) for each in choices if each is not None):
+    for sizes in (as_floats(each) for each in choices if each is not None):
         width = (sizes * shape)[-2:]
         if (
             np.minimum(high, width) - np.maximum(low, 0) >= _LEAST_OVERLAP * np.maximum(high - low, width)
         ).all():
             return sizes
     raise InvalidInput(
-        f"The mask is {shape[-1]} x {shape[-2]} pixels, and the beads span x from {low[1]:.4g} to {high[1]:.4g} and y from "
+        f"The mask is {shape[-1]} x {shape[-2]} pixels, and the beads span x from {low[1]:.4g} to "
+        f"{high[1]:.4g} and y from "
         f"{low[0]:.4g} to {high[0]:.4g} µm. Give the size of its voxels as {spelled('mask_spacing')}."
     )

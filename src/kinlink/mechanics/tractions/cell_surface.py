@@ -1,7 +1,7 @@
 """Tractions on the surface of a cell inside a gel, given its mask.
 
-The unknown is how the surface moved, as a sum of smooth modes whose sizes are learnt from the beads. Sources under
-the surface carry each mode into the gel and give its stress (the method of fundamental solutions).
+The unknown is how the surface moved, as a sum of smooth modes whose sizes are learnt from the beads. Sources
+under the surface carry each mode into the gel and give its stress (the method of fundamental solutions).
 """
 
 from functools import partial
@@ -136,11 +136,13 @@ def _surface_of(cells: CellLabels) -> Surface:
     tried = positions[:, None] - outwards[:, None] * width * np.linspace(0.1, _DEEPEST, 13)[:, None]
     clearances = KDTree(centres).query(tried)[0] * (cells.at(tried) > 0)
     sources = tried[np.arange(n_patches), clearances.argmax(axis=1)]
-    return Surface(positions, outwards, totals, labels[np.unique(owners, return_index=True)[1]], sources)
+    return Surface(
+        positions, outwards, as_floats(totals), labels[np.unique(owners, return_index=True)[1]], sources
+    )
 
 
 def _faces(cells: CellLabels) -> tuple[Floats, Floats, Floats, Ints]:
-    """Return the centre, the smoothed normal, the share of the surface and the label of each outer voxel face."""
+    """Return the centre, smoothed normal, share of the surface and label of each outer face of a voxel."""
     box = ndimage.find_objects((cells.voxels > 0).view(np.uint8))[0]
     labels = np.pad(cells.voxels[box], 1)
     inside, corner = labels > 0, np.array([each.start - 1 for each in box])
@@ -161,7 +163,7 @@ def _faces(cells: CellLabels) -> tuple[Floats, Floats, Floats, Ints]:
         owners = np.maximum(labels[sides[0]], labels[sides[1]])
         faces.append(((corner + first + step / 2) * cells.sizes, normals, areas, lifts, owners))
     centres, normals, areas, lifts, owners = map(np.concatenate, zip(*faces, strict=True))
-    # Faces move onto the smooth surface, less the shrinkage that any blur causes, and stay within their voxel.
+    # Faces move onto the smooth surface, less the blur's shrinkage, and stay within their voxel.
     most = np.abs(normals) @ cells.sizes / 2
     centres += normals * np.clip(lifts - np.median(lifts), -most, most)[:, None]
     return centres, normals, areas, owners.astype(np.int64)

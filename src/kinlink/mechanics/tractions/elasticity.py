@@ -1,4 +1,4 @@
-"""How a linear elastic gel answers a force. The shear modulus is 1, so divide displacements by the true one."""
+"""How a linear elastic gel answers a force. Displacements are for a shear modulus of 1."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -38,7 +38,7 @@ def layer_response(gel: Gel, wavenumbers: Floats, depth: float = 0.0) -> Respons
 
     Motion along the wave goes as its sine, and motion downwards as its cosine.
 
-    >>> round(float(layer_response(Gel(1, 0.5), np.array([2.0])).along[0]), 6)  # Boussinesq's (1 - ν) / k
+    >>> round(float(layer_response(Gel(1, 0.5), np.array([2.0])).along[0]), 6)  # Boussinesq's (1 - ratio) / k
     0.25
     """
     ratio, down = gel.poisson_ratio, wavenumbers * depth

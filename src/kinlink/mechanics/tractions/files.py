@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from kinlink.core.arrays import Floats, as_floats
+from kinlink.core.arrays import as_floats
 from kinlink.core.errors import OutputRefused
 from kinlink.core.matches import Matches
 from kinlink.core.tables import Columns
@@ -33,7 +33,7 @@ class Result(Protocol):
     def solution(self) -> Solution: ...
     @property
     def sources(self) -> tuple[Path, ...]: ...
-    def fields(self) -> dict[str, Floats]: ...
+    def fields(self) -> Columns: ...
     def columns(self) -> Columns: ...
     def totals_columns(self) -> Columns: ...
 
@@ -50,19 +50,20 @@ def check_totals_name(path: Path) -> None:
         raise OutputRefused(f"The totals cannot be saved as {path.name}. Use .csv, .tsv or .parquet.")
 
 
-def save_maps(results: Sequence[Result], path: FilePath) -> None:
+def save_maps(results: Sequence[Result], path: FilePath) -> list[Path]:
     check_map_name(place := Path(path).expanduser())
     if place.suffix.lower() in _TIFF:
         with replacing(place, _sources(results)) as draft:
             _write_tiff(results, draft)
     elif place.suffix.lower() == ".vtk":
-        for each in results:
-            with replacing(
-                numbered(place, each.matches.frame if len(results) > 1 else None), each.sources
-            ) as draft:
+        paths = [numbered(place, each.matches.frame if len(results) > 1 else None) for each in results]
+        for each, own in zip(results, paths, strict=True):
+            with replacing(own, each.sources) as draft:
                 _write_vtk(each, draft)
+        return paths
     else:
         save_joined([each.columns() for each in results], place, _sources(results), asdict(results[0].gel))
+    return [place]
 
 
 def save_totals(results: Sequence[Result], path: FilePath) -> None:
@@ -104,7 +105,7 @@ def _write_tiff(results: Sequence[Result], path: Path) -> None:
     stack = np.array([np.array([*map(each.columns().get, names)], np.float32) for each in results])
     top, left = -first.loads.positions[0, -2:] / first.steps  # ImageJ's origin is in pixels
     metadata: dict[str, Any] = {"axes": "TCYX", "unit": "um", "yorigin": top, "xorigin": left, "vunit": "Pa"}
-    metadata |= {"Labels": names * len(results), "mode": "grayscale"}
+    metadata |= {"Labels": names * len(results), "mode": "grayscale", "software": "kinlink"}
     times = np.array([each.matches.time for each in results], float)
     if len(times) > 1 and np.isfinite(times).all():
         metadata["finterval"] = np.median(np.diff(times))

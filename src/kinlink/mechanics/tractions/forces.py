@@ -13,7 +13,7 @@ from scipy import ndimage
 from kinlink.core.arrays import Bools, Floats, Ints, as_floats, sort_into_runs
 from kinlink.core.matches import Matches
 from kinlink.core.parallel import parallel_map
-from kinlink.core.tables import Table, new_table
+from kinlink.core.tables import Columns, Table, new_table
 from kinlink.formats.files import FilePath
 from kinlink.mechanics.tractions.cell_labels import CellLabels
 from kinlink.mechanics.tractions.elasticity import Gel
@@ -176,18 +176,21 @@ class Forces:
     @cached_property
     def table(self) -> Table:
         """One row a place, with :meth:`columns`. It is of the input's type, or else a polars table."""
-        return new_table(self.columns(), self.matches.before.source_table)
+        return self.as_table(self.columns())
 
     @cached_property
     def totals_table(self) -> Table:
         """One row for the whole field, whose ``cell`` is 0, and one for each cell of the mask."""
-        return new_table(self.totals_columns(), self.matches.before.source_table)
+        return self.as_table(self.totals_columns())
 
-    def fields(self) -> dict[str, Floats]:
+    def as_table(self, columns: Columns) -> Table:
+        return new_table(columns, None if self.matches.dense else self.matches.before.source_table)
+
+    def fields(self) -> dict[str, NDArray[Any]]:
         """Return the vectors and scalars at each place, named with their units."""
         if np.isnan(self.solution.areas).all():
             return {"force_N": self.forces}
-        fields = {
+        fields: dict[str, NDArray[Any]] = {
             "traction_Pa": self.tractions,
             "magnitude_Pa": np.linalg.norm(self.tractions, axis=1),
             "uncertainty_Pa": self.traction_uncertainty,
@@ -248,8 +251,8 @@ class Forces:
         if net <= max(_UNBALANCED * self.total_force, 3 * float(np.linalg.norm(self.uncertainty.net_force))):
             return None
         return (
-            f"The forces do not balance: {net / self.total_force:.0%} of their total is left over. Check that the "
-            "whole cell is in view."
+            f"The forces do not balance: {net / self.total_force:.0%} of their total is left over. "
+            "Check that the whole cell is in view."
         )
 
     def summary(self) -> list[str]:
@@ -271,9 +274,9 @@ class Forces:
             )
         return [*lines, *self.solution.notes, *filter(None, [self.doubt])]
 
-    def save(self, path: FilePath) -> None:
-        """Write the tractions, whole or not at all: as a table, for ParaView (``.vtk``) or for Fiji (``.tif``)."""
-        save_maps([self], path)
+    def save(self, path: FilePath) -> list[Path]:
+        """Write the tractions as a table, ``.vtk`` or ``.tif``, whole or not at all. Return the files."""
+        return save_maps([self], path)
 
     def save_totals(self, path: FilePath) -> None:
         """Write :attr:`totals_table`, as ``.csv``, ``.tsv`` or ``.parquet``."""

@@ -11,11 +11,11 @@ from kinlink.mechanics.tractions.measurements import Measurements, micrometres_p
 
 _MOST_NEAR, _MOST_FAR = 2000, 1000
 _ENOUGH_PAIRS = 300
-_RELATIVE_ERROR = 0.03  # no model of a few hundred numbers follows the gel beside the cell better than this
+_RELATIVE_ERROR = 0.03  # no small model follows the gel beside the cell better than this
 
 
 def measurements_in_gel(matches: Matches) -> Measurements:
-    """Return the beads' steps or, for speckle with few beads to tell, the field at its best-textured nodes."""
+    """Return the beads' steps or, for speckle, the field at its best-textured nodes."""
     if (dense := matches.dense) is None or len(matches) >= _ENOUGH_PAIRS:
         return Measurements.of_beads(matches)
     texture, scale = np.trace(dense.information, axis1=-2, axis2=-1), micrometres_per_unit(matches)
@@ -35,7 +35,7 @@ def most_telling(data: Measurements) -> Measurements:
 
 @dataclass(frozen=True, eq=False)
 class Whitening:
-    """Turns displacements into standard errors, without the shift, rotation and even stretch that fit best."""
+    """Turns displacements into standard errors, less the shift, rotation and even stretch that fit."""
 
     noise: Floats
     weights: Floats

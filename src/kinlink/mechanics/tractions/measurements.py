@@ -16,6 +16,7 @@ from kinlink.formats.reading import spelled
 FEWEST_BEADS = 30
 _MEDIAN_DEVIATION = 0.6745  # of a normal variable
 _N_NEIGHBOURS = 8
+_OFF_CENTRE = 0.35  # of a box's width
 _OUTLIER = 4.0  # standard errors
 _MODEL_ERROR = 0.15  # a misfit of this share of the displacement is no sign of a false match
 _LEAST_NOISE = 1e-3  # of the usual displacement, for data with no noise at all
@@ -49,6 +50,13 @@ class Measurements:
         pull = dense.right_side.reshape(smooth.shape) - information @ smooth
         own = smooth + np.linalg.solve(information + ridge[:, None, None] * np.eye(ndim), pull)
         own[ridge <= 1e-100] = 0
+        # A box stands for its centre, but its beads lie anywhere in it and do not stretch with the gel.
+        slopes = np.stack(np.gradient(dense.displacements, axis=range(ndim)), axis=-1).reshape(
+            information.shape
+        )
+        information = np.linalg.solve(
+            np.eye(ndim) + information @ slopes @ slopes.mT * _OFF_CENTRE**2, information
+        )
         places = scale * dense.positions.reshape(-1, ndim)
         return cls(places, scale * own[..., 0].T, np.moveaxis(information, 0, -1) / scale**2, True)
 
@@ -67,12 +75,12 @@ class Measurements:
     def check_count(self) -> None:
         if (count := np.count_nonzero(self.weights)) < FEWEST_BEADS:
             raise InvalidInput(
-                f"The gel's displacement is known at {count} places, and forces need at least {FEWEST_BEADS}. "
-                "Give a wider field of view, or check the mask."
+                f"The gel's displacement is known at {count} places, and forces need "
+                f"{FEWEST_BEADS}. Give a wider field of view, or check the mask."
             )
 
     def first_noise_and_trust(self) -> tuple[Floats, Floats]:
-        """Judge each bead by its neighbours, with the normalised median test of Westerweel and Scarano (2005)."""
+        """Judge each bead by its neighbours: the normalised median test of Westerweel and Scarano (2005)."""
         if self.from_pixels:
             return np.ones(len(self.displacements)), np.ones(len(self))
         around = self.displacements[:, self.neighbours()]
@@ -96,7 +104,7 @@ class Measurements:
         return as_floats(np.maximum(noise, _LEAST_NOISE * self.displacements.std(axis=1).max() + 1e-6))
 
     def trust(self, residuals: Floats, noise: Floats) -> Floats:
-        """Return weights from 0 to 1 that leave out false matches, and pixels that the gel does not explain."""
+        """Return weights from 0 to 1 that leave out false matches, and pixels that no gel explains."""
         scaled = residuals / noise[:, None]
         misfit = np.einsum("in,ijn,jn->n", scaled, self.information, scaled)
         moved = np.square((self.displacements - residuals) / noise[:, None]).sum(axis=0) * self.weights
@@ -111,7 +119,7 @@ def micrometres_per_unit(matches: Matches) -> float:
     """A spacing that is given for an input with no unit is in µm."""
     if scale := in_micrometres(1, matches.unit):
         return scale
-    if matches.before.spacing is None:
+    if matches.spacing is None:
         raise InvalidInput(
             f"Forces need the pixel size, and the input states none. Give {spelled('spacing')} in µm when "
             "you match the beads; for positions that are in µm already, give 1."

@@ -32,9 +32,8 @@ def solve_on_gel(matches: Matches, gel: Gel, surface: float | None) -> Solution:
     if len(turn) == 3:
         surface, turn[0] = _find_surface(matches, data, surface)
         data = _by_depth(data, surface, turn, gel)
-        notes.append(
-            f"the gel's surface is at z = {surface:.4g} µm, with the cell at {'lower' if turn[0] > 0 else 'higher'} z"
-        )
+        side = "lower" if turn[0] > 0 else "higher"
+        notes.append(f"the gel's surface is at z = {surface:.4g} µm, with the cell at {side} z")
     grid = (
         _grid_over(scale * matches.before.physical)
         if dense is None
@@ -108,8 +107,8 @@ def _by_depth(data: Measurements, surface: float, turn: Floats, gel: Gel) -> Mea
     inside = (places[:, 0] > -_SURFACE_ERROR) & (places[:, 0] < (gel.thickness or np.inf) + _SURFACE_ERROR)
     if data.weights[inside].sum() < data.weights.sum() / 2:
         raise InvalidOption(
-            f"Most beads lie outside a gel whose surface is at z = {surface:.4g} µm. Check the surface and the "
-            "thickness, which are in µm."
+            f"Most beads lie outside a gel whose surface is at z = {surface:.4g} µm. Check the "
+            "surface and the thickness, which are in µm."
         )
     places[:, 0] = np.clip(places[:, 0], 0, gel.thickness)
     information = data.information * np.outer(turn, turn)[..., None]

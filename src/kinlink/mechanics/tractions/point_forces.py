@@ -1,7 +1,7 @@
 """A cell inside a gel, from the beads alone: the fewest blobs of force that explain how they moved.
 
-Blobs are added one at a time, and all are moved and resized to fit, until another would only fit noise. Where the
-beads cannot tell the blobs apart, the far field still fixes their dipole.
+Blobs are added one at a time, and all are moved and resized to fit, until another would only fit noise. Where
+the beads cannot tell the blobs apart, the far field still fixes their dipole.
 """
 
 from dataclasses import dataclass
@@ -82,7 +82,7 @@ class _Problem:
         return float(np.square(whiten(self.residuals(blobs)[..., None])).sum() + np.square(strayed).sum())
 
     def best_candidate(self, blobs: Floats, whiten: Whitening, kinds: Bools) -> tuple[Floats, Bools]:
-        """Return the start of the blob that explains most of what is left, and which of its numbers are free."""
+        """Return the blob that explains most of what is left, and which of its numbers are free."""
         columns = whiten(self.responses)
         overlaps = (whiten(self.residuals(blobs)[..., None]).T @ columns).reshape(-1, 4)
         strengths = overlaps / (
@@ -164,7 +164,7 @@ def solve_point_forces(data: Measurements, gel: Gel) -> Solution:
         notes.append(
             f"the cell's volume changed by {blobs[:, _VOLUME].sum():.3g} µm³, which counts in the dipole"
         )
-    root = np.linalg.cholesky(problem.linearised(blobs, free, whiten)[0])
+    root = as_floats(np.linalg.cholesky(problem.linearised(blobs, free, whiten)[0]))
     loads = _loads(blobs, free, gel, problem.deviations[0] / 2)
     return Solution(
         loads,

@@ -10,7 +10,7 @@ import numpy as np
 
 from kinlink.core.arrays import Floats
 from kinlink.core.matches import Matches
-from kinlink.core.tables import Table, new_table
+from kinlink.core.tables import Table
 from kinlink.formats.files import FilePath
 from kinlink.formats.tables.frame_series import joined
 from kinlink.mechanics.tractions.files import save_maps, save_totals
@@ -64,13 +64,11 @@ class ForceSeries(Sequence[Forces]):
 
     @cached_property
     def table(self) -> Table:
-        return new_table(joined([each.columns() for each in self.results]), self.matches.before.source_table)
+        return self.results[0].as_table(joined([each.columns() for each in self.results]))
 
     @cached_property
     def totals_table(self) -> Table:
-        return new_table(
-            joined([each.totals_columns() for each in self.results]), self.matches.before.source_table
-        )
+        return self.results[0].as_table(joined([each.totals_columns() for each in self.results]))
 
     def summary(self) -> list[str]:
         """Return a line for each of some frames, spread over the movie."""
@@ -84,9 +82,9 @@ class ForceSeries(Sequence[Forces]):
             )
         return [*lines, *self.strongest.solution.notes, *filter(None, [self.strongest.doubt])]
 
-    def save(self, path: FilePath) -> None:
-        """Write the tractions as one table, as one ``.tif`` movie, or as a numbered ``.vtk`` file for each frame."""
-        save_maps(self.results, path)
+    def save(self, path: FilePath) -> list[Path]:
+        """Write one table, one ``.tif`` movie, or a numbered ``.vtk`` file a frame. Return the files."""
+        return save_maps(self.results, path)
 
     def save_totals(self, path: FilePath) -> None:
         save_totals(self.results, path)

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Iterator
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from typing import TypedDict, Unpack, overload
@@ -61,12 +62,12 @@ def tractions(
     mask_spacing: Spacing | None = None,
     workers: int | None = None,
 ) -> Forces | ForceSeries:
-    """Find the forces of a cell from the ``matches`` of the relaxed gel with the pulled one, or with each frame.
+    """Find the forces of a cell from the ``matches`` of the relaxed gel with one frame, or with each.
 
     ``young_modulus`` is in Pa. 2D matches are of a cell on a gel, which is infinitely deep unless its
-    ``thickness`` is given in µm. 3D matches are of a cell inside a gel, unless ``on_top``, ``thickness`` or the z
-    of the gel's ``surface`` is given. ``mask`` is a label image, with voxels of size ``mask_spacing``; it gives
-    totals for each cell and, inside a gel, the surface that bears the tractions.
+    ``thickness`` is given in µm. 3D matches are of a cell inside a gel, unless ``on_top``, ``thickness`` or
+    the z of the gel's ``surface`` is given. ``mask`` is a label image, with voxels of size ``mask_spacing``;
+    it gives totals for each cell and, inside a gel, the surface that bears the tractions.
 
     >>> import kinlink as kl
     >>> gel = kl.simulation.gels.still(400, ndim=2)
@@ -84,13 +85,11 @@ def tractions(
         if isinstance(matches, Matches):
             return solve(matches)
         results, failed = [], []
-        for place, each in enumerate(_frames(matches)):
+        for each in _frames(matches):
             if each.failed:
-                failed.append(place if each.frame is None else each.frame)
+                failed.append(each.frame or 0)
             else:
-                results.append(
-                    solve(replace(each, frame=place) if each.frame is None else each).without_solver()
-                )
+                results.append(solve(each).without_solver())
     if not results:
         raise InvalidInput(
             "No frame matches the reference, so no forces can be found. Check that they show the same place."
@@ -106,11 +105,14 @@ def tractions(
 
 def _frames(series: Iterable[Matches] | Series) -> Iterator[Matches]:
     frames = map(series.matches, series.frame_times) if isinstance(series, Series) else series
-    for each in frames if isinstance(frames, Iterable) else [frames]:
+    for place, each in enumerate(frames if isinstance(frames, Iterable) else [frames]):
         if not isinstance(each, Matches):
             raise InvalidInput(
                 "Give the result of kinlink.match, or that of kinlink.track with kinlink.Field()."
             )
+        if each.frame is None:
+            each = copy(each)
+            each.frame = place
         yield each
 
 

@@ -103,7 +103,7 @@ class SurfaceFit:
         return traction.T, moved.T
 
     def draw(self, seed: int) -> Singles:
-        """Return other amplitudes, which differ from the best as the truth may (Papandreou and Yuille 2010)."""
+        """Return amplitudes that differ from the best as the truth may (Papandreou and Yuille 2010)."""
         random, doubtful = np.random.default_rng(seed), replace(self, prior=self._doubtful_prior)
         roots = self._information_roots
         shaken = np.einsum("nij,jn->in", roots, random.standard_normal(roots.shape[1::-1], np.float32))
@@ -139,7 +139,7 @@ class SurfaceFit:
         kept = np.zeros_like(start)
         kept[:, self.prior.patches] = own = start[:, self.prior.patches]
         along, across = self.prior.deviations()
-        pull = -_stretched(own, self.prior.directions, 1 / along, 1 / across)
+        pull = -_stretched(own, self.prior.directions, np.reciprocal(along), np.reciprocal(across))
         loads = self.likelihood.weigh(measured - self.learner.model.displace(kept))
         return kept + self._descend(loads, pull, n_steps)
 

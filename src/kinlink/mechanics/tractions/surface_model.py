@@ -191,7 +191,8 @@ def _layers(depths: Floats, step: float) -> Floats:
 
 def _sampler(places: Floats, grid: Grid, shape: tuple[int, ...], depths: Floats, on_nodes: bool) -> Any:
     """Cubic splines across the gel, and the cubic through four layers in depth."""
-    nodes, weights = np.zeros((len(places), 1), np.int64), np.ones((len(places), 1))
+    nodes: Ints = np.zeros((len(places), 1), np.int64)
+    weights: NDArray[Any] = np.ones((len(places), 1))
     if len(depths) > 1:
         nodes = np.clip(np.searchsorted(depths, places[:, :1]) - 2, 0, len(depths) - 4) + np.arange(4)
         powers = (depths[nodes] - places[:, :1])[:, None] ** np.arange(4)[:, None]

@@ -1,7 +1,7 @@
 """Learns where the cell pulls, how sharply and in which direction: the prior of each patch of traction.
 
-This is sparse Bayesian learning (Tipping 2001) with MacKay's update, which sets a patch's variance to its squared
-amplitude over the share of it that the data fix. Patches that noise would explain as well die out.
+This is sparse Bayesian learning (Tipping 2001) with MacKay's update, which sets a patch's variance to its
+squared amplitude over the share of it that the data fix. Patches that noise would explain as well die out.
 """
 
 from dataclasses import dataclass
@@ -48,7 +48,7 @@ class Prior(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Learner:
-    """Judges what the data fix as if each patch's surroundings went on for ever, one band of waves at a time."""
+    """Judges what the data fix as if each patch's surroundings went on for ever, band by band."""
 
     model: SurfaceModel
     weights: Singles
@@ -110,7 +110,7 @@ class Learner:
             )
             if not share.any():
                 continue
-            # The rarer the patches of a width, the likelier that one more is the largest of many draws of noise.
+            # The rarer the patches of a width, the likelier that one more is a peak of the noise.
             penalty = max(1.0, _PENALTY * np.log1p(coverage * share.size / (share.sum() + 0.5)))
             squares = np.square(own).sum(axis=0)
             pooled = _blurred(np.array([squares / ndim, share]), model, level, _POOLING)

@@ -45,7 +45,8 @@ def _caption(shown: Forces, n_frames: int) -> str:
     which = (
         f" The rest of this page shows frame {shown.matches.frame}, the strongest." if n_frames > 1 else ""
     )
-    return f"The forces {where}. Each ± is one standard deviation, and leaves out any error in the gel's stiffness.{which}"
+    errors = "Each ± is one standard deviation, and leaves out any error in the gel's stiffness."
+    return f"The forces {where}. {errors}{which}"
 
 
 def _table(frames: list[Forces]) -> dict[str, Any]:
