@@ -109,7 +109,7 @@ def _draw_map(ax: "Axes", forces: Forces, largest: float | None, see_through: bo
     sizes = np.linalg.norm(vectors, axis=2)
     # Noise must not fill the colour scale of a gel at rest.
     largest = largest or max(
-        float(np.quantile(sizes, 0.9995)), 5 * float(np.median(forces.traction_uncertainty))
+        float(np.quantile(sizes, 0.9999)), 5 * float(np.median(forces.traction_uncertainty))
     )
     opacity = np.minimum(sizes / (_OPAQUE * largest), 0.9) if see_through else 1.0
     heat = ax.imshow(
