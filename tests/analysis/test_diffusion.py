@@ -135,7 +135,8 @@ def test_the_likelihood_of_a_track_is_that_of_its_full_covariance(ndim):
     random = np.random.default_rng(0)
     tracks = kl.simulation.movie(1, 9, ndim=ndim)
     stated = random.uniform(0.5, 2, (9, ndim))
-    steps = Steps.of(Paths.of(tracks), stated)
+    one_piece = {"firsts": np.array([0]), "counts": np.array([8]), "run_lengths": np.array([8])}
+    steps = replace(Steps.of(Paths.of(tracks), stated), **one_piece)
     mixture = Mixture(np.array([-99, -99, 0.8, 0.1, 0.3, 0.2, 0.4, 0.5, 0, 0, 1.5, 0.7, 0]))
     differences = np.diff(np.eye(9), axis=0)
     densities = np.ones(2)
@@ -236,3 +237,22 @@ def test_bad_options_are_named(options):
 def test_too_few_steps_are_refused(frames):
     with pytest.raises(kl.InvalidInput, match="three or more"):
         populations(kl.track(frames, kl.Assignment()))
+
+
+def test_points_that_never_move_are_refused():
+    with pytest.raises(kl.InvalidInput, match="No point moves"):
+        populations(kl.simulation.movie(30, 10, step=0))
+
+
+def test_a_single_short_track_has_a_usable_interval():
+    ((low, high),) = populations(kl.simulation.movie(1, 40, ndim=2, step=0.02**0.5)).intervals
+    assert low < 1 < high < 5
+
+
+def test_real_molecules_in_a_nucleus_are_part_bound_and_part_free(public_data):
+    tracks = kl.read_tracks(
+        public_data / "molecules" / "saspt.csv.gz", track_column="trajectory", spacing=0.16
+    )
+    fit = kl.diffusion_populations(tracks, frame_interval=0.00748, n_populations=3)
+    assert fit.coefficients[0] < 0.05 < 5 < fit.coefficients[2]
+    assert 0.02 < fit.localisation_error < 0.05

@@ -43,8 +43,8 @@ def relative_variances(points: Points, paths: Paths) -> Floats | None:
 
     Detectors state too little or too much, so the fits learn the scale. Empty cells get the median.
     """
-    names = [] if points.source_table is None else wrap(points.source_table).columns
-    names = [name for name in names if isinstance(name, str)]
+    types = {} if points.source_table is None else wrap(points.source_table).schema
+    names = [name for name, kind in types.items() if isinstance(name, str) and kind.is_numeric()]
     if not (lateral := matching(names, "uncertainty(xy)?")) or not len(points):
         return None
     columns = [(matching(names, "uncertaintyz") or lateral)[0], lateral[0], lateral[0]][-len(points.axes) :]

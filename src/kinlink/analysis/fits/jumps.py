@@ -94,8 +94,8 @@ def find_doubts(mixture: Mixture, steps: Steps, histograms: list[JumpLengths], g
     )
     if misfit:
         yield (
-            f"The fit misplaces {misfit:.0%} of the jumps at a lag of {lag}, so these are not "
-            "freely diffusing populations. Look at the plot of jump lengths."
+            f"The fit misplaces {misfit:.0%} of the jumps at a lag of {lag}. The diffusion is not free, long "
+            "links are missing, or positions are rounded. Look at the plot of jump lengths."
         )
     if len(mixture) >= MOST_POPULATIONS:
         yield "So many populations suggest a continuous range of coefficients."

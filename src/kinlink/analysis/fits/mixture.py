@@ -20,6 +20,7 @@ from kinlink.core.kernel import kernel
 LONGEST_PIECE = 30
 """In steps. Longer runs are cut, so that even a few tracks give many terms whose scatter can be measured."""
 
+_ENOUGH_PIECES, _SHORTEST_CUT = 40, 4  # a very small movie is cut finer
 _TREND_STEPS = 5  # a trend is the change in log weight over so many steps
 _SMALL_STEPS = 0.1  # the quantile of step lengths that sets the scale of the fit
 
@@ -54,7 +55,7 @@ class Steps:
         is_step = (np.diff(paths.frames) == 1) & (np.diff(paths.track_ids) == 0)
         starts, stops = np.flatnonzero(np.diff(is_step, prepend=False, append=False)).reshape(-1, 2).T
         runs = stops - starts
-        n_pieces = -(-runs // LONGEST_PIECE)
+        n_pieces = -(-runs // np.clip(runs.sum() // _ENOUGH_PIECES, _SHORTEST_CUT, LONGEST_PIECE))
         run = np.repeat(np.arange(len(runs)), n_pieces)
         place = np.arange(len(run)) - (np.cumsum(n_pieces) - n_pieces)[run]
         firsts, ends = (starts[run] + runs[run] * (place + side) // n_pieces[run] for side in (0, 1))

@@ -143,6 +143,8 @@ def fit_populations(
             f"Only {n_following} steps directly follow another, and populations need {_FEWEST_STEPS}. "
             "Give more tracks of three or more successive frames."
         )
+    if not steps.mean_squares().any():
+        raise InvalidInput("No point moves at all. Check that the positions are not rounded or repeated.")
     fit = best_mixture(steps, exposed, n_populations)
     mixture, errors = fit.mixture, _standard_errors(fit)
     shares = find_shares(fit, steps, int(np.diff(paths.starts).min()), focal_depth)
