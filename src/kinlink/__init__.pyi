@@ -62,6 +62,10 @@ from .mechanics.cell_mask import CellMask as CellMask
 from .mechanics.deformation import Deformation as Deformation
 from .mechanics.deformation import deformation as deformation
 from .mechanics.deformation import deformation_grid as deformation_grid
+from .mechanics.fibrous import to_saenopy as to_saenopy
+from .mechanics.tractions import Forces as Forces
+from .mechanics.tractions import ForceSeries as ForceSeries
+from .mechanics.tractions import tractions as tractions
 from .streaming.run import Streamed as Streamed
 from .tracking.assignment import Assignment as Assignment
 from .tracking.auto.explain.result import AutoTracks as AutoTracks
@@ -69,6 +73,7 @@ from .tracking.auto.method import Auto as Auto
 from .tracking.flow import Flow as Flow
 from .tracking.flow import FlowTracks as FlowTracks
 from .tracking.lap import Lap as Lap
+from .view.forces import plot_tractions as plot_tractions
 from .view.plots import plot_displacement as plot_displacement
 from .view.plots import plot_jumps as plot_jumps
 from .view.plots import plot_lineages as plot_lineages
