@@ -80,7 +80,7 @@ def numbering_of(frames: Ints, images: Ints) -> tuple[tuple[int, int], ...]:
 def _count_steps(distinct: Floats, counted: bool, filled: bool) -> tuple[Floats, float]:
     """Return the frames from each time to the next, and the step."""
     intervals = np.diff(distinct)
-    if len(intervals) == 0:
+    if (intervals == 1).all():
         return intervals, 1.0
     if filled and not counted and _is_coarsely_rounded(distinct):
         return np.ones(len(intervals)), float(intervals.mean())

@@ -139,8 +139,9 @@ def test_movies_that_only_their_file_names_show_are_asked_about():
         lambda table, _: np.where(table["frame"] < 5, "before", "after"),
         lambda table, _: table["frame"].map("t{}.tif".format),
         lambda table, _: np.arange(len(table)) % 200,
+        lambda table, _: 1 * ((np.arange(len(table)) % 200 == 7) & (table["frame"] > 3)),
     ],
-    ids=["noise", "state", "region", "drug", "file of each frame", "old track"],
+    ids=["noise", "state", "region", "drug", "file of each frame", "old track", "a rare mark"],
 )
 def test_a_column_that_describes_one_movie_leaves_it_whole(seed, tag):
     table = walkers(seed, 200, step=0.7)

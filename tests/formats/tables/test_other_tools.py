@@ -97,5 +97,6 @@ def test_real_exports_need_no_option(public_data, name, n_points, first, unit, t
     points = kl.read_points(path := public_data / "exports" / name)
     assert (points.positions[0].tolist(), points.unit) == (pytest.approx(first), unit)
     assert n_points in (None, len(points))
+    assert points.group_by == ()
     if tracks:
         assert len(kl.read_tracks(path).edges) == len(points) - points.table[tracks].n_unique()

@@ -58,6 +58,8 @@ SPELLINGS = {
     "totals": CLEAN + "Total,3006,2.5,\nMean,751.5,0.6,\n",
     "repeated header": CLEAN.replace("b\n1", "b\nframe,x,y,name\n1"),
     "repeated header and decimal commas": EUROPEAN.replace("b\n1", "b\nframe;x;y;name\n1"),
+    "a title over each frame": "Frame 0\n" + CLEAN.replace("b\n1", "b\n\nFrame 1\nframe,x,y,name\n1"),
+    "a last name like a summary's": CLEAN[:-2] + "max\n",
     "lines of spaces": CLEAN.replace("b\n", "b\n  \t \n") + "   ",
     "no last line end": CLEAN.rstrip(),
 }

@@ -40,7 +40,8 @@ def points_from_table(table: Table | Sheet, **options: Any) -> Points:
     sheet = table if isinstance(table, Sheet) else Sheet(table)
     frame, notes = with_named_index(wrap(sheet.table)), list(sheet.notes)
     roles = find_columns(frame.columns, reading, partial(_varies, frame))
-    _refuse_summary_rows(frame)
+    if len(frame.columns) > len(roles.positions) + 1:
+        _refuse_summary_rows(frame)
     axes = {name: read_numbers(frame, name) for name in roles.positions}
     times = read_time(frame, roles, reading, notes)
     axes = _with_depth_settled(frame, axes, times, roles, reading, notes)

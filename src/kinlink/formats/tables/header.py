@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import polars as pl
 
@@ -97,8 +98,9 @@ def find_header(rows: Rows, reading: Reading) -> Header:
             )
         titles, between = [], []
     else:
-        below = [number for number in range(top + 1, len(rows)) if _filled(rows[number])]
-        body = next((n for n in below[: _MOST_SUBHEADINGS + 1] if count_numbers(rows[n])), None)
+        filled = (number for number in range(top + 1, len(rows)) if _filled(rows[number]))
+        below = list(islice(filled, _MOST_SUBHEADINGS + 1))
+        body = next((n for n in below if count_numbers(rows[n])), None)
         body = len(rows) if body is None and len(below) <= _MOST_SUBHEADINGS else body or top + 1
         titles, between = [cell.strip().strip('"') for cell in rows[top]], list(rows[top + 1 : body])
         titles = _joined(rows[top - 1] if top else (), titles)

@@ -104,7 +104,8 @@ def judge_side_by_side(sample: Sample) -> Verdict:
         or changes.mean() - control.mean() > _MANY_CHANGE
     ):
         return Verdict.ONE_MOVIE
-    if _excess(onward < beside, beside < onward) < _SURE:
+    rare = parts[rows] != np.bincount(parts).argmax()
+    if _excess((onward < beside)[rare], (beside < onward)[rare]) < _SURE:
         return Verdict.UNKNOWN
     return (
         Verdict.DOUBTFUL

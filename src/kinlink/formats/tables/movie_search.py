@@ -87,9 +87,14 @@ def judge_column(
                 f"hold several movies. Add a column named movie, or set {spelled('group_by')} to none."
             )
         return Verdict.ONE_MOVIE
+    # The commonest value would outweigh a rare mark, such as one for dead cells.
+    rare = sample.parts != np.bincount(sample.parts).argmax()
+    all_filled = is_filled and rare.sum() >= _FEWEST_A_FRAME * len(
+        np.unique(refined(sample.parts, ranks)[rare])
+    )
     is_hinted = is_file or bool(matching([cells.name], _HINTS))
-    is_sparse_movie = n_cells >= _SPARSE_MOVIE * n_parts and len(rows) > n_cells
-    verdict = judge_side_by_side(sample) if is_filled or is_sparse_movie else Verdict.UNKNOWN
+    is_sparse_movie = n_cells >= _SPARSE_MOVIE * n_parts and n_cells < len(rows) < _FEWEST_A_FRAME * n_cells
+    verdict = judge_side_by_side(sample) if all_filled or is_sparse_movie else Verdict.UNKNOWN
     if verdict is Verdict.UNKNOWN and (is_hinted or is_filled or is_sparse_movie):
         parts = refined(movies, ranks_of(cells))
         one_after_another = len(first_of_runs(parts)) == parts.max() + 1

@@ -19,6 +19,7 @@ SUMMARY = (
 BLOCK = "block"
 """The column that numbers the tables of a file in which several, each with its header, follow one another."""
 
+_ALSO_NAMES = ("min", "max", "sd", "std", "count")  # which a summary never has alone
 _HAS_NUMBER = r"^[-+\u2212]?[\d.,'\s]*\d[\d.,'\s]*([eE][-+]?\d+)?$"
 
 
@@ -63,7 +64,8 @@ def count_summary_rows(table: pl.DataFrame) -> int:
         marked = column.tail(MOST_FOOTER_ROWS).str.contains(SUMMARY).fill_null(False).to_numpy()[::-1]
         if (count := int(np.argmin(marked))) and not column.head(-count).str.contains(SUMMARY).any():
             words = column.tail(count)
-            return count if words.n_unique() == count else 0
+            is_a_name = count == 1 and words[0].strip().lower() in _ALSO_NAMES
+            return count if words.n_unique() == count and not is_a_name else 0
     return 0
 
 
@@ -79,7 +81,7 @@ def _kinds(
 ) -> list[str]:
     """Name what each of ``rows`` is. A row that is none of these stays, and is then refused by its number."""
     repeats = {_filled(row) for row in headings}
-    titles = {cells[0] for cells in repeats if len(cells) <= 2 and cells}
+    titles = {re.sub(r"\d+", "0", cells[0]) for cells in repeats if len(cells) <= 2 and cells}
     last_point = int(np.flatnonzero(has_number).max(initial=len(has_number) * (not has_number.any()) - 1))
 
     def kind(row: int, cells: tuple[str, ...]) -> str:
@@ -87,7 +89,7 @@ def _kinds(
             return "empty"
         if cells in repeats and len(cells) > 2:
             return "repeated header row"
-        if cells in repeats or (cells[0] in titles and len(cells) <= 2):
+        if cells in repeats or (re.sub(r"\d+", "0", cells[0]) in titles and len(cells) <= 2):
             return "title row"
         if any(re.match(SUMMARY, cell) for cell in cells[:2]):
             return "summary row"

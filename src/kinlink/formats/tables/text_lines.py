@@ -35,13 +35,13 @@ class Start(NamedTuple):
 
 def table_lines(data: Text, reading: Reading) -> tuple[Text, Start, list[str]]:
     """Return the text without comments or footer, its first rows, and notes on what was left out."""
-    start = _find_separator(data, reading)
+    whole, start = data, _find_separator(data, reading)
     data, n_comments = _without_comments(data, start, reading)
     separator = start.separator
     if separator == " ":
         words = _WORD.findall if data.find(b'"') >= 0 else bytes.split
         data, separator = b"\n".join(b"\t".join(words(line)) for line in data[:].split(b"\n")), "\t"
-    start = _split(data, separator)
+    start = start if data is whole else _split(data, separator)
     data, n_footers = _without_footer(data, start)
     counts = {"comment line": n_comments, "footer line": n_footers}
     notes = [f"left out {count:,} {kind}{'s' * (count > 1)}" for kind, count in counts.items() if count]

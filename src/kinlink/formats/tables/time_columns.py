@@ -123,6 +123,8 @@ def read_clock(
             name, times = roles.clock, clock
     if name is None or len(frame) == 0:
         return times, None
+    if name == roles.time and key_of(name) == "frame":
+        return times, stated_unit(frame, TIME_UNIT)
     cells = frame.get_column(name)
     is_date = cells.dtype.is_temporal() or ":" in str(cells[0])
     unit = "s" if is_date or key_of(name) == "seconds" else sheet.units.get(name) or unit_in(name)
