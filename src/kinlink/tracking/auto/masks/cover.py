@@ -30,11 +30,11 @@ class Cover(NamedTuple):
     def of(cls, ports: Ints, sides: Ints) -> Self:
         """Each row holds an event's ports or sides, or -1. Sides ``2 k`` and ``2 k + 1`` must balance."""
         port_events, side_events = np.nonzero(ports >= 0)[0], np.nonzero(sides >= 0)[0]
-        used, port_numbers = np.unique(ports[ports >= 0], return_inverse=True)
-        balances, numbers = np.unique(sides[sides >= 0] // 2, return_inverse=True)
-        keys = np.concatenate((port_numbers, len(used) + 2 * numbers + sides[sides >= 0] % 2))
-        order, starts = group_by(keys, len(used) + 2 * len(balances))
-        return cls(np.concatenate((port_events, side_events))[order], starts, len(used))
+        ports, sides = ports[ports >= 0], sides[sides >= 0]
+        (port_numbers, n_ports), (balances, n_balances) = _renumbered(ports), _renumbered(sides // 2)
+        keys = np.concatenate((port_numbers, n_ports + 2 * balances + sides % 2))
+        order, starts = group_by(keys, n_ports + 2 * n_balances)
+        return cls(np.concatenate((port_events, side_events))[order], starts, n_ports)
 
     def shares(self, scores: Floats) -> Floats:
         """Return each event's share, given its log likelihood. The scores are let in by stages."""
@@ -48,6 +48,11 @@ class Cover(NamedTuple):
             factors = factors * shares / before if stage else factors
         _scale(self.events, self.starts, self.n_ports, shares, 2 * _SWEEPS_A_STAGE)
         return shares.clip(max=1)
+
+
+def _renumbered(numbers: Ints) -> tuple[Ints, int]:
+    used = np.bincount(numbers) > 0
+    return (np.cumsum(used) - 1)[numbers], int(used.sum())
 
 
 @lean_kernel

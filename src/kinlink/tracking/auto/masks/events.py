@@ -11,16 +11,14 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from kinlink.core.arrays import Bools, Floats, Ints
-from kinlink.core.search import Forest
 from kinlink.tracking.auto.masks.changes import Baseline, Motion, changes
 from kinlink.tracking.auto.masks.cover import Cover
 from kinlink.tracking.auto.masks.shapes import Shapes
 
-_FARTHEST = {True: 1.5, False: 4.0}  # the separation of a pair, with and without outlines
+_FARTHEST = {True: 1.5, False: 3.0}  # the separation of a pair, with and without outlines
+_CLOSEST = 2  # this many neighbours may be twice as far
 _NEIGHBOURS, _MOST_NEIGHBOURS = 8, 24
-_CANDIDATES = 8
 _FRAGMENT = 0.5  # of its neighbour's size
-_LARGEST_GROWTH = 0.9  # as a logarithm; daughters that are each as large as their mother are within it
 
 
 class Reading(IntEnum):
@@ -33,6 +31,10 @@ class Reading(IntEnum):
     SPLIT = 3
     """Two objects that are one cell."""
     TWO_CELLS = 4
+
+    @property
+    def n_objects(self) -> int:
+        return (self != Reading.NOTHING) + (self >= Reading.SPLIT)
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,9 @@ class Groups:
         found = movie.nearest(shapes.centres[asked], k + 1, group_index=baseline.frame_index[asked])[0]
         one, other = np.repeat(asked, k + 1)[found.ravel() >= 0], found[found >= 0]
         separations = shapes.separations(one, other)
-        near = (separations > 0) & (separations < _FARTHEST[shapes.outlined] + 3 * baseline.restlessness)
+        is_closest = np.nonzero(found >= 0)[1] <= _CLOSEST
+        farthest = _FARTHEST[shapes.outlined] * (1 + is_closest) + 3 * baseline.restlessness
+        near = (separations > 0) & (separations < farthest)
         is_fragment = loose[one] & (shapes.sizes[one] < _FRAGMENT * shapes.sizes[other])
         kept = np.flatnonzero(near & (suspects[other] | is_fragment))
         pairs = np.sort(np.column_stack((one[kept], other[kept])), axis=1)
@@ -101,18 +105,6 @@ class Groups:
         """Return the (n, 2) objects of each group, with -1 for none. Group -1 has none."""
         pairs = np.append(self.pairs, [[-1, -1]], axis=0)[np.maximum(groups - self.n_objects, -1)]
         return np.where((groups < self.n_objects)[:, None], np.outer(groups, [1, 0]) - [0, 1], pairs)
-
-    def matches(self, sources: Ints, targets: Ints) -> "Matches":
-        """Return, for each of the groups ``sources``, the nearest ``targets`` of a like size a frame on."""
-        centres, sizes = self.shapes.centres, self.shapes.sizes
-        later = Forest.of(centres[targets], self.frame_index[targets])
-        next_frame = later.index_of_group(self.frame_index[sources] + 1)
-        found = later.nearest(centres[sources] + self.motion.steps[sources], _CANDIDATES, np.inf, next_frame)[
-            0
-        ]
-        sources, targets = sources[np.nonzero(found >= 0)[0]], targets[later.rows[found[found >= 0]]]
-        alike = abs(np.log(sizes[targets] / sizes[sources])) < _LARGEST_GROWTH
-        return self.matched(sources[alike], targets[alike])
 
     def matched(self, sources: Ints, targets: Ints) -> "Matches":
         return Matches(sources, targets, changes(self.shapes, self.motion, sources, targets))

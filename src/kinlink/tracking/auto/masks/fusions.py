@@ -12,6 +12,7 @@ from kinlink.tracking.auto.masks.student import Student
 
 # How much two unrelated pairs in one place differ: on each axis, in radii of their union, and in share.
 _UNRELATED_APART, _UNRELATED_SHARE = 0.5, 0.12
+_LEAST_ODDS = 0.3  # a division or a push during a merge also changes how its cells lie
 _ROUNDS = 30
 
 
@@ -83,4 +84,5 @@ def _chances_of_return(odds: Floats) -> Floats:
     for _ in range(_ROUNDS):
         chances = share * odds / (share * odds + 1 - share)
         share = (chances.sum() + 1.9) / (len(odds) + 2)  # a few merges are given the benefit of the doubt
-    return np.asarray(chances)
+    odds = odds.clip(min=_LEAST_ODDS)
+    return np.asarray(share * odds / (share * odds + 1 - share))

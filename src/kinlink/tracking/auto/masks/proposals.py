@@ -1,0 +1,95 @@
+"""The events that are worth weighing."""
+
+import numpy as np
+
+from kinlink.core.arrays import Floats, Ints
+from kinlink.core.parallel import parallel_map, slices
+from kinlink.core.search import Forest
+from kinlink.tracking.auto.masks.changes import Baseline
+from kinlink.tracking.auto.masks.events import Kind, Matches
+from kinlink.tracking.auto.masks.model import (
+    CELL,
+    CUT,
+    DIVISION,
+    FUSION,
+    MERGED,
+    MOVE,
+    NOTHING,
+    PARTING,
+    SPLIT,
+    TWO_CELLS,
+    Model,
+)
+
+_CANDIDATES = 8
+_LARGEST_GROWTH = 0.9  # as a logarithm; daughters that are each as large as their mother are within it
+# How far an event's log density may be below that of a newcomer, and below that of an object's best move.
+_HOPELESS, _OUTDONE = 6.0, 3.0
+_MIDDLE_FRAMES = 2  # how far a mistake is followed from its first frame, and from its last
+_GROUPS_A_TASK = 8_192
+
+
+def propose(baseline: Baseline, model: Model) -> dict[Kind, Matches]:
+    """Steady links far from any suspect stand, and the events explain all else."""
+    groups, n = model.groups, model.groups.n_objects
+    active = groups.suspects.copy()
+    active[groups.pairs] = True
+    standing = baseline.steady[~active[baseline.steady].any(axis=1)]
+    leaving, entering = (np.flatnonzero(np.bincount(end, minlength=n) == 0) for end in standing.T)
+    pairs, suspects = np.arange(n, len(groups.shapes)), np.flatnonzero(groups.suspects)
+
+    events = {MOVE: _matches(model, MOVE, leaving, entering)}
+    best, fits = np.full((2, len(groups.shapes)), -np.inf), model.fit(MOVE, events[MOVE])
+    np.maximum.at(best[0], events[MOVE].sources, fits)
+    np.maximum.at(best[1], events[MOVE].targets, fits)
+    for kind, sources, targets in (
+        (DIVISION, leaving, pairs),
+        (CUT, suspects, pairs),
+        (PARTING, suspects, pairs),
+        ((SPLIT, CELL), pairs, suspects),
+        (FUSION, pairs, suspects),
+    ):
+        matches = _matches(model, kind, sources, targets)
+        rivals = np.maximum(best[0, matches.sources], best[1, matches.targets])
+        events[kind] = matches.take(model.fit(kind, matches) > rivals - _OUTDONE)
+
+    def followed(kind: Kind, among: Ints, *known: Ints) -> Ints:
+        matches = _matches(model, kind, among, among)
+        reached = np.bincount(np.concatenate(known), minlength=len(groups.shapes)) > 0
+        for _ in range(_MIDDLE_FRAMES):
+            onward = reached[matches.sources] | reached[matches.targets]
+            reached[matches.sources[onward]] = reached[matches.targets[onward]] = True
+        events[kind] = matches.take(reached[matches.sources] & reached[matches.targets])
+        return np.flatnonzero(reached)
+
+    split = followed((SPLIT, SPLIT), pairs, events[CUT].targets, events[SPLIT, CELL].sources)
+    merged = followed((MERGED, MERGED), suspects, events[FUSION].targets, events[PARTING].sources)
+    events[SPLIT, TWO_CELLS] = _matches(model, (SPLIT, TWO_CELLS), split, np.unique(events[DIVISION].targets))
+    events[CELL, MERGED] = _matches(model, (CELL, MERGED), leaving, merged)
+    for reading, starts, ends in ((CELL, entering, leaving), (MERGED, merged, merged), (SPLIT, split, split)):
+        events[NOTHING, reading] = Matches(np.full(len(starts), -1), starts, _no_changes(starts))
+        events[reading, NOTHING] = Matches(ends, np.full(len(ends), -1), _no_changes(ends))
+    return events
+
+
+def _no_changes(groups: Ints) -> Floats:
+    return np.empty((len(groups), 0))
+
+
+def _matches(model: Model, kind: Kind, sources: Ints, targets: Ints) -> Matches:
+    """Return, for each of the groups ``sources``, those nearest ``targets`` a frame on that it may become."""
+    groups = model.groups
+    centres, sizes = groups.shapes.centres, groups.shapes.sizes
+    later = Forest.of(centres[targets], groups.frame_index[targets])
+
+    def search(part: slice) -> Matches:
+        own = sources[part]
+        next_frame = later.index_of_group(groups.frame_index[own] + 1)
+        found = later.nearest(centres[own] + groups.motion.steps[own], _CANDIDATES, np.inf, next_frame)[0]
+        own, near = own[np.nonzero(found >= 0)[0]], targets[later.rows[found[found >= 0]]]
+        alike = abs(np.log(sizes[near] / sizes[own])) < _LARGEST_GROWTH
+        matches = groups.matched(own[alike], near[alike])
+        return matches.take(model.fit(kind, matches) > model.newcomer - _HOPELESS)
+
+    parts = parallel_map(search, slices(len(sources), _GROUPS_A_TASK))
+    return Matches._make(map(np.concatenate, zip(*parts, strict=True)))
