@@ -10,11 +10,13 @@ from kinlink.core.arrays import Ints
 from kinlink.core.method import GATE, SWITCH, Method, Rule, option, whole_number
 from kinlink.core.points import Points
 from kinlink.formats.reading import NONE, as_names
-from kinlink.tracking.auto.appearance import KINDS, find_appearance
+from kinlink.tracking.auto.appearance import KINDS, Appearance, find_appearance
 from kinlink.tracking.auto.constraints import Constraints
 from kinlink.tracking.auto.corrections import LINKS, ROWS, Corrections, Links, Rows
+from kinlink.tracking.auto.explain.cells import CellMovie
 from kinlink.tracking.auto.explain.movie import Movie
 from kinlink.tracking.auto.explain.result import AutoTracks
+from kinlink.tracking.auto.masks.repairs import is_cell_size
 from kinlink.tracking.auto.scene import Scene
 from kinlink.tracking.auto.scoring.network import Model
 from kinlink.tracking.auto.solution import MEMORY, Solution
@@ -57,14 +59,19 @@ class Auto(Method):
         """``model`` stands in for the shipped weights, to measure others."""
         self._corrections.check(len(points))
         named = None if self.evidence is None else [name for name in as_names(self.evidence) if name != NONE]
-        appearance, solution = find_appearance(points, named), None
-        if len(points) and points.frames.min() < points.frames.max():
-            constraints = Constraints(
-                Scene(points, appearance), self.max_distance, self.max_gap, self.divisions
-            )
-            solution = Solution.of(constraints, model)
-        movie = Movie(np.arange(len(points)), solution, solution).corrected(self._corrections)
-        return AutoTracks.of(points, [movie], self.settings())
+        appearance = find_appearance(points, named)
+
+        def solve(points: Points, appearance: dict[str, Appearance]) -> Solution:
+            limits = self.max_distance, self.max_gap, self.divisions
+            return Solution.of(Constraints(Scene(points, appearance), *limits), model)
+
+        is_movie = len(points) and points.frames.min() < points.frames.max()
+        solution = solve(points, appearance) if is_movie else None
+        movie = Movie(np.arange(len(points)), solution, solution)
+        if "size" in appearance and is_cell_size(appearance["size"].column):
+            sizes = np.exp(appearance["size"].logs, dtype=np.float64)
+            movie = CellMovie.of(movie, points, sizes, lambda each: solve(each, find_appearance(each, named)))
+        return AutoTracks.of(points, [movie.corrected(self._corrections)], self.settings())
 
     def margins(self, shortest_interval: float) -> tuple[int, int] | None:
         margin = max(MEMORY, 2 + (self.max_gap or 0))

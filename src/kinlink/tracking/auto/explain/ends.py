@@ -21,6 +21,8 @@ END_REASONS = {
     "candidate taken": "The best candidate has a likelier predecessor.",
     "candidate unlikely": "The best candidate is more likely wrong than right.",
     "left at the edge": "It is within a step or two of the border.",
+    "piece of a cell": "It is the smaller piece of a split mask. The larger one has the cell's track.",
+    "lost in a mask error": "Its mask merges with another, and the cell is not seen by itself again.",
     "vanished": "Nothing in the next frames could be the same object.",
 }
 

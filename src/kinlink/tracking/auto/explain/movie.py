@@ -45,6 +45,14 @@ class Movie:
             return Ends.alike(self.rows, "last frame")
         return explain_ends(self.solution).renumbered(self.rows)
 
+    def mask_errors(self) -> dict[str, Ints]:
+        """Return the rows of the masks that are ``split``, and of those that are ``merged``."""
+        return {}
+
+    def findings(self) -> dict[str, str]:
+        """Return, in words, what was found besides the solution."""
+        return {}
+
     def _links(self, which: Ints) -> Candidates:
         if self.solution is None:
             return Candidates(np.empty((0, 2), np.int64), np.empty(0))

@@ -20,6 +20,7 @@ from kinlink.tracking.auto.explain.doubts import Candidates, most_doubtful
 from kinlink.tracking.auto.explain.ends import Ends
 from kinlink.tracking.auto.explain.movie import Movie
 from kinlink.tracking.auto.explain.odd_frames import find_odd_frames
+from kinlink.tracking.auto.masks.repairs import has_cell_sizes
 
 _FRAMES_NAMED = 8
 _UNSURE = 0.9
@@ -84,11 +85,8 @@ class AutoTracks(Tracks):
         if len(self.movies) > 1:
             return {"movies": f"{len(self.movies):,}, each worked out by itself"}
         solution, points = self.movies[0].solution, self.points
-        return (
-            describe(solution, points.unit, points.frame_step if is_thinned(points) else 1)
-            if solution
-            else {}
-        )
+        step = points.frame_step if is_thinned(points) else 1
+        return describe(solution, points.unit, step) | self.movies[0].findings() if solution else {}
 
     @cached_property
     def oddities(self) -> dict[int, str]:
@@ -148,10 +146,16 @@ class AutoTracks(Tracks):
         ends = self.track_ends
         reasons, candidates = np.zeros(len(self.points), ends.reasons.dtype), np.full(len(self.points), -1)
         reasons[ends.rows], candidates[ends.rows] = ends.reasons, np.append(spot_ids, -1)[ends.candidates]
-        return {
+        columns: dict[str, NDArray[Any]] = {
             "end_reason": np.ma.masked_array(reasons, self.n_successors > 0),
             "rejected_spot": np.ma.masked_less(candidates, 0),
         }
+        if has_cell_sizes(self.points):
+            errors = np.zeros(len(self.points), "U6")
+            for error, rows in (each for movie in self.movies for each in movie.mask_errors().items()):
+                errors[rows] = error
+            columns["mask_error"] = np.ma.masked_array(errors, errors == "")
+        return columns
 
     def summary(self) -> list[str]:
         lines = [*super().summary(), *(f"{topic}: {finding}" for topic, finding in self.decisions.items())]

@@ -1,6 +1,6 @@
 """Joins each bud to its mother: the larger neighbour that it stays on while it grows."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -24,10 +24,21 @@ _ROUNDS = 5
 
 class Buds(NamedTuple):
     links: Ints
-    """(k, 2): the mother a frame before, and the bud."""
-    confidence: Floats
+    """(k, 2): each cell that may be a bud's mother, a frame before it, and the bud."""
+    odds: Floats
     sprouts: Ints
-    """(m, 2): links within the first frames of these buds, which were missing."""
+    """(m, 2): links within the first frames of the buds, which were missing."""
+
+    @classmethod
+    def none(cls) -> Self:
+        return cls(np.empty((0, 2), np.int64), np.empty(0), np.empty((0, 2), np.int64))
+
+    def renumbered(self, rows: Ints) -> "Buds":
+        return Buds(rows[self.links], self.odds, rows[self.sprouts])
+
+    def among(self, allowed: Bools) -> tuple[Ints, Floats]:
+        """Return the ``allowed`` links, and their probabilities once the others are ruled out."""
+        return self.links[allowed], _chances(self.links[allowed, 1], self.odds[allowed])
 
 
 class _Contacts(NamedTuple):
@@ -42,8 +53,8 @@ class _Contacts(NamedTuple):
     """The mean gap between them comes first."""
 
 
-def find_buds(shapes: Shapes, frames: Ints, edges: Ints) -> Buds | None:
-    """Return ``None`` unless the movie is one of budding cells. A bud's link replaces any that it has."""
+def find_buds(shapes: Shapes, frames: Ints, edges: Ints) -> Buds:
+    """Return no buds unless the movie is one of budding cells."""
     movie = Forest.of(shapes.centres, frames)
     sprouts = _sprouts(shapes, frames, movie, edges)
     edges = np.concatenate((edges, sprouts))
@@ -57,25 +68,15 @@ def find_buds(shapes: Shapes, frames: Ints, edges: Ints) -> Buds | None:
     newcomers = np.flatnonzero(((parents < 0) & (frames > frames.min())) | is_small)
     n_divisions = np.count_nonzero(is_lesser & ~is_small)
     if len(newcomers) <= n_divisions:
-        return None
+        return Buds.none()
     contacts = _contacts(shapes, frames, movie, newcomers, before, after)
     # Cells that come into view also start small and grow, but as many of those shrink and go.
     leavers = np.flatnonzero((after < 0) & (frames < frames.max()))
     n_leavers = len(np.unique(_contacts(shapes, -frames, movie, leavers, after, before).buds))
     if len(np.unique(contacts.buds)) <= max(n_divisions, 2 * n_leavers + 2 * np.sqrt(n_leavers)):
-        return None
-    chances = _chances(contacts, frames, _cells(before))
-    order = np.argsort(-chances, kind="stable")
-    best = order[np.unique(contacts.buds[order], return_index=True)[1]]
-    best = best[np.bincount(contacts.buds, chances)[contacts.buds[best]] > 0.5]
-    # A mother has one bud at a time, and none as she divides.
-    best = best[np.argsort(-chances[best], kind="stable")]
-    mothers = before[contacts.mothers[best]]
-    is_first = np.isin(np.arange(len(best)), np.unique(mothers, return_index=True)[1])
-    rivals = np.setdiff1d(np.flatnonzero(is_lesser), contacts.buds[best])
-    best = best[is_first & ~np.isin(mothers, parents[rivals])]
-    links = np.column_stack((before[contacts.mothers[best]], contacts.buds[best]))
-    return Buds(links, chances[best], sprouts[np.isin(_cells(before)[sprouts[:, 0]], links[:, 1])])
+        return Buds.none()
+    cells, links = _cells(before), np.column_stack((before[contacts.mothers], contacts.buds))
+    return Buds(links, _odds(contacts, frames, cells), sprouts[np.isin(cells[sprouts[:, 0]], contacts.buds)])
 
 
 def _sprouts(shapes: Shapes, frames: Ints, movie: Forest, edges: Ints) -> Ints:
@@ -151,8 +152,12 @@ def _describe(shapes: Shapes, buds: Ints, mothers: Ints, together: Bools) -> Flo
     return np.column_stack((mean(gaps), gaps[:, 0], np.log(variation + 0.01), size, *pointing))
 
 
-def _chances(contacts: _Contacts, frames: Ints, cells: Ints) -> Floats:
-    """Return the probability of each contact, while learning how mothers differ from other neighbours."""
+def _chances(buds: Ints, odds: Floats) -> Floats:
+    return np.asarray(odds / (np.bincount(buds, odds)[buds] + _NO_MOTHER))
+
+
+def _odds(contacts: _Contacts, frames: Ints, cells: Ints) -> Floats:
+    """Return the odds of each contact, while learning how mothers differ from other neighbours."""
     features, buds = contacts.features, np.unique(contacts.buds, return_inverse=True)[1]
     blocks = [slice(0, 2), slice(2, 3), slice(3, 4), slice(4, 5), slice(5, 6)]
     anyone = Student.of(features, np.array([0.3, 0.3, 0.3, 0.1, 0.02, 0.02]))
@@ -172,6 +177,6 @@ def _chances(contacts: _Contacts, frames: Ints, cells: Ints) -> Floats:
         so_far = np.append(0, np.cumsum(chances[order]))
         odds = np.exp(mother.log_density(features, blocks) - other.log_density(features, blocks))
         odds *= _TWO_AT_ONCE ** (so_far[stop] - so_far[first] - chances)
-        chances = odds / (np.bincount(buds, odds)[buds] + _NO_MOTHER)
+        chances = _chances(buds, odds)
         mother, other = guess.updated(features, chances), anyone.updated(features, 1 - chances)
-    return np.asarray(chances)
+    return np.asarray(odds)

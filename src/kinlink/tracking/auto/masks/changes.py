@@ -16,6 +16,7 @@ _USUAL = 3.5  # scales, within which a change is no sign of a mistake
 _LARGEST_USUAL_GROWTH = 0.3  # as a logarithm
 _LEAST_STEP = 0.02  # radii
 _LEAST_GROWTH, _LEAST_SPREAD, _LEAST_STRETCH = 0.02, 0.005, 0.03
+_FLEETING = 0.25  # the share of objects that end, from which they are no cells
 _SAMPLE = 20_000
 
 
@@ -86,7 +87,7 @@ class Baseline:
 
     @classmethod
     def of(cls, movie: Forest, shapes: Shapes, links: Ints, confidence: Floats) -> Self | None:
-        """Return ``None`` if there is no plain link to learn from."""
+        """Return ``None`` if there is no plain link to learn from, or the objects are fleeting."""
         frame_index = movie.per_point(np.arange(len(movie.groups)))
         order = np.argsort(links[:, 1])
         links, confidence = links[order], confidence[order]
@@ -96,7 +97,7 @@ class Baseline:
         n_ends = np.count_nonzero(n_children[frame_index < frame_index[-1]] == 0)
         rates = n_starts / len(shapes), n_ends / len(shapes), np.count_nonzero(n_children > 1) / len(shapes)
         plain = (n_children[sources] == 1) & (frame_index[targets] == frame_index[sources] + 1)
-        if not plain.any():
+        if not plain.any() or rates[1] > _FLEETING:
             return None
         links = links[plain & (confidence >= min(_SURE, np.median(confidence[plain])))]
         growth = np.diff(np.log(shapes.sizes[links]))[:, 0]

@@ -25,6 +25,7 @@ _ANY_SPREAD, _ANY_STRETCH = 0.3, 1.5  # the ranges of the form of an unrelated o
 _ODDEST = 6.0  # the most that an object's look may count, as a logarithm
 _LOOK_WEIGHTS = {SPLIT: 2.0, MERGED: 0.5}
 _LEAST_LOOKS = np.array([0.1, 0.005, 0.03])
+_CUT_LINE = np.array([0.05, 0.03, 0.03])  # how a missing line of pixels may change a look
 _NEGLIGIBLE = 0.01  # a share
 _APART = [slice(column, column + 1) for column in range(4)]
 
@@ -53,13 +54,14 @@ class Model:
             MOVE: usual,
             DIVISION: usual.widened(per_change(shapes, 0.2, 0.2, 0.2, 0.5), 1.5),
             # A cut takes a line of pixels from a cell. A fusion adds one, and each of its cells moves.
-            CUT: usual.widened(per_change(shapes, 0.05, 0.04, 0.02, 0.05)),
+            CUT: usual.widened(per_change(shapes, 0.05, 0.08, 0.05, 0.08)),
             FUSION: usual.widened(per_change(shapes, 0.05, 0.04, 0.02 + restless / 4, 0.05 + restless)),
         }
         least, touching = _LEAST_LOOKS[: groups.looks.shape[1]], groups.separations < 1.2
         cell = Student.of(groups.looks[: groups.n_objects], least)
         unions = groups.looks[groups.n_objects :]
         looks = dict.fromkeys((MOVE, START, END, DIVISION), cell)
+        looks[CUT] = cell.widened(_CUT_LINE[: len(least)])
         looks[START] = cell.widened(np.eye(len(least))[0] * _SIZE_RANGE / 2)  # specks and buds are small
         looks[PARTING] = Student.of(unions[touching] if touching.any() else unions, 3 * least)
 
@@ -93,7 +95,7 @@ class Model:
         for kind in (START, END, DIVISION, CUT, PARTING):
             likely = shares[kind] > _NEGLIGIBLE
             (sources, targets, seen), weights = events[kind].take(likely), shares[kind][likely]
-            if kind == DIVISION:
+            if kind in (DIVISION, CUT):
                 changes[kind] = guess.changes[kind].updated(seen, weights)
             if kind in layouts:
                 layouts[kind] = guess.layouts[kind].updated(
@@ -125,7 +127,7 @@ class Model:
             # Where a mistake starts or ends, its look must suit it, as well as follow from the frame before.
             for reading, groups in zip(kind, (sources, targets), strict=True):
                 if reading == SPLIT and (source != target or groups is targets):
-                    scores += _LOOK_WEIGHTS[SPLIT] * self._oddness(MOVE, groups)
+                    scores += _LOOK_WEIGHTS[SPLIT] * self._oddness(CUT, groups)
                 elif reading == MERGED and source != target:
                     scores += _LOOK_WEIGHTS[MERGED] * self._oddness(PARTING, groups)
         if source in (SPLIT, MERGED):
@@ -155,7 +157,11 @@ class Model:
         """Return the log density of the changes. Forms count by how much better than chance they agree."""
         like = DIVISION if kind in DIVISIONS else FUSION if MERGED in kind else CUT if SPLIT in kind else kind
         ndim, noise = self.groups.shapes.ndim, self.groups.motion.noise[matches.sources]
-        density = self.changes[like].log_density(matches.changes, blocks_of_changes(ndim))
+        expected = self.changes[like]
+        if like == CUT != kind:  # what the cut took stays away, and then comes back
+            usual = self.changes[MOVE].centres
+            expected = expected._replace(centres=usual - (kind[1] != SPLIT) * (expected.centres - usual))
+        density = expected.log_density(matches.changes, blocks_of_changes(ndim))
         return np.asarray(density - ndim * np.log(noise) + self._any_form)
 
     def _at_boundary(self, kind: Kind, matches: Matches) -> Floats:

@@ -8,12 +8,15 @@ import numpy as np
 
 from kinlink.core.arrays import Bools, Floats, Ints
 from kinlink.core.points import Points
+from kinlink.core.search import Forest
 from kinlink.core.tables import with_columns, wrap
+from kinlink.tracking.auto.masks.changes import Baseline
 from kinlink.tracking.auto.masks.fusions import Fusions
-from kinlink.tracking.auto.masks.mistakes import Mistakes
+from kinlink.tracking.auto.masks.mistakes import Mistakes, find_mistakes
 from kinlink.tracking.auto.masks.model import SPLIT
 from kinlink.tracking.auto.masks.shapes import Shapes, ball_moments
 
+_CELL_SIZE = re.compile("area|volume|pixels|voxels|radius|diameter", re.IGNORECASE)
 _AMOUNT = re.compile("area|volume|pixels|voxels|mass|sum|total|integrated|intden|photons", re.IGNORECASE)
 _WIDTH = re.compile("radius|diameter|size|sigma", re.IGNORECASE)
 
@@ -38,12 +41,12 @@ class Repairs:
         return cls(points, shapes, np.arange(n), n, np.zeros(n, bool), np.zeros(n, bool), np.ones(n))
 
     @classmethod
-    def of(cls, points: Points, rows: Ints, mistakes: Mistakes, kept: Ints) -> Self:
-        """``rows`` has each object's input row. No row in ``kept`` is taken for a cell's smaller piece."""
+    def of(cls, points: Points, rows: Ints, mistakes: Mistakes) -> Self:
+        """``rows`` has each object's input row."""
         groups, n = mistakes.groups, len(points)
         shapes, splits, fusions = groups.shapes, mistakes.chances(SPLIT)[n:], Fusions.of(mistakes)
         merges = np.bincount(fusions.objects, fusions.chances, n)
-        cuts = np.flatnonzero((splits > 0.5) & ~np.isin(rows[groups.pairs[:, 1]], kept))
+        cuts = np.flatnonzero(splits > 0.5)
         larger, smaller = groups.pairs[cuts].T
         fused, apart, second_shares, _ = (each[fusions.chances > 0.5] for each in fusions)
 
@@ -77,14 +80,34 @@ class Repairs:
         """Return links between ``points`` as links between input rows. A cell without a row leaves a gap."""
         parents, chances = np.full(len(self.rows), -1), np.ones(len(self.rows))
         parents[edges[:, 1]], chances[edges[:, 1]] = edges[:, 0], confidence
+        chances[edges[:, 1]] *= self.certainty[self.rows[edges]].min(axis=1)
         while len(late := np.flatnonzero(parents >= self.n_own)):
             chances[late] = np.minimum(chances[late], chances[parents[late]])
             parents[late] = parents[parents[late]]
         targets = np.flatnonzero(parents[: self.n_own] >= 0)
-        # Two divisions may fall into one gap, and a mother keeps the two likeliest daughters.
-        targets = targets[np.lexsort((-chances[targets], parents[targets]))]
-        targets = targets[np.arange(len(targets)) - np.searchsorted(parents[targets], parents[targets]) < 2]
         return self.rows[np.column_stack((parents[targets], targets))], chances[targets]
+
+
+def is_cell_size(column: object) -> bool:
+    """Tell the size of an outline from the width of a spot, such as ``sigma``, which no cut would halve."""
+    return bool(_CELL_SIZE.search(str(column)))
+
+
+def has_cell_sizes(points: Points) -> bool:
+    return points.source_table is not None and any(map(is_cell_size, wrap(points.source_table).columns))
+
+
+def find_repairs(points: Points, sizes: Floats, edges: Ints, confidence: Floats) -> Repairs | None:
+    """Judge the masks by their ``sizes``, in any unit, and by the links that they got as they are.
+
+    Return ``None`` if those links are too few to learn from.
+    """
+    movie = Forest.of(points.physical, points.frames)
+    shapes, by_row = Shapes.of(points, sizes, movie), np.argsort(movie.rows)
+    if (baseline := Baseline.of(movie, shapes, by_row[edges], confidence)) is None:
+        return None
+    mistakes = find_mistakes(baseline)
+    return Repairs.of(points, movie.rows, mistakes) if mistakes else Repairs.none(points, shapes.take(by_row))
 
 
 def _changed(points: Points, shifts: Floats, growth: Floats) -> Points:
