@@ -1,5 +1,6 @@
 """The file of corrections, which names objects by frame, label and position. See docs/corrections.md."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -236,5 +237,9 @@ class Names:
         if not (columns := self._movie_cells.columns):
             return np.zeros(len(table), np.int64)
         firsts = np.unique(self._movies, return_index=True)[1]
-        known = {tuple(map(str, name)): movie for movie, name in enumerate(self._movie_cells[firsts].rows())}
-        return np.array([known.get(tuple(map(str, name)), -1) for name in table[columns].rows()], np.int64)
+        known = {_plain(name): movie for movie, name in enumerate(self._movie_cells[firsts].rows())}
+        return np.array([known.get(_plain(name), -1) for name in table[columns].rows()], np.int64)
+
+
+def _plain(name: tuple[Any, ...]) -> tuple[str, ...]:
+    return tuple(unicodedata.normalize("NFC", str(cell).strip()) for cell in name)

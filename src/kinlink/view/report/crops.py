@@ -14,6 +14,7 @@ from kinlink.core.arrays import Floats, Ints
 from kinlink.core.errors import InvalidInput, KinlinkWarning
 from kinlink.core.parallel import report
 from kinlink.core.points import Points
+from kinlink.detection.nuclei.finder import SegmentedMovie
 from kinlink.formats.images.image_points import ImagePoints, PositionPoints
 from kinlink.formats.images.masks import MaskPoints, with_masks
 from kinlink.formats.images.movie import ImageSource, Movie, open_movie
@@ -136,7 +137,7 @@ def pictures_of(points: Points, image: ImageSource | None) -> list[Pictures]:
 
 def _tracked_pixels(points: Points) -> tuple[Movie | None, MaskPoints | None]:
     if isinstance(points, MaskPoints):
-        return None, points
+        return points.masks.images if isinstance(points.masks, SegmentedMovie) else None, points
     if isinstance(points, ImagePoints) and points.movie is not None:
         return points.movie, None
     if points.origin is None or not points.origin.paths or points.origin.voxel:
