@@ -19,7 +19,7 @@ def links(tracks):
 
 
 def placed(tracks):
-    places = np.column_stack((tracks.points.frames, tracks.points.positions[:, 0].round(-1)))
+    places = np.column_stack((tracks.points.frames, tracks.points.positions[:, 0] // 5))
     return {tuple(link.ravel()) for link in places[tracks.edges]}
 
 
@@ -144,7 +144,7 @@ def test_a_saved_result_of_another_method_is_edited_again_and_again(tmp_path):
     kl.track(FRAMES, kl.Assignment(max_distance=5)).save(tmp_path / "a.csv")
     loaded = kl.load(tmp_path / "a.csv")
     assert links(loaded.solve_again(force=[(4, 0)]).solve_again(drop=[8])) == {(0, 4), (2, 5), (3, 6), (4, 7)}
-    for wrong, cause in [([(0, 9)], "not among the rows"), ([(0, 1)], "one frame"), ([0, 1], "pairs")]:
+    for wrong, cause in [([(0, 9)], "not between rows"), ([(0, 1)], "one frame"), ([0, 1], "pairs")]:
         with pytest.raises(kl.InvalidOption, match=cause):
             loaded.solve_again(force=wrong)
 

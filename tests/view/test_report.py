@@ -334,6 +334,13 @@ def test_a_gel_from_images_shows_its_field_and_finds_the_largest_move_that_it_qu
     np.testing.assert_allclose(np.array(found.groups(), float), [80, 40], atol=6)
 
 
+def test_forces_are_shown_above_their_gel(show):
+    page = show(kl.tractions(stretched(200, ndim=2), young_modulus=1e3, poisson_ratio=0.5))
+    assert page.eval_on_selector("#figures img", "(picture) => picture.naturalWidth") > 500
+    assert "young_modulus (Pa)\n1000" in text(page, "#settings")
+    assert ink(page)["n"] > 500
+
+
 def test_saved_matches_keep_their_rows_and_claim_no_matched_share(show, tmp_path):
     whole = stretched()
     replace(whole, pairs=whole.pairs[::3], confidence=whole.confidence[::3]).save(tmp_path / "gel.csv")

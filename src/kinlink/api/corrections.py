@@ -22,7 +22,7 @@ from kinlink.tracking.auto.explain.result import AutoTracks
 from kinlink.tracking.auto.method import Auto
 
 _MISFITS_NAMED = 20
-_AUTOS_COLUMNS = ("end_reason", "rejected_spot")
+_AUTOS_COLUMNS = ("end_reason", "rejected_spot", "mask_error")
 
 
 def correct(tracks: Tracks, *files: FilePath) -> Tracks:

@@ -1,6 +1,5 @@
 """Saved results, loaded so that they can be reviewed and solved again."""
 
-from collections.abc import Sequence
 from functools import cached_property
 from typing import Self
 
@@ -9,10 +8,13 @@ import numpy as np
 from kinlink.api.corrections import as_corrections, is_by_auto, tracked_again, with_corrections
 from kinlink.core.arrays import Ints
 from kinlink.core.errors import InvalidOption
+from kinlink.core.method import whole_number
 from kinlink.core.tracks import Tracks
 from kinlink.formats import files
+from kinlink.tracking.auto.corrections import Corrections, Links, Rows
 from kinlink.tracking.auto.explain.result import AutoTracks
-from kinlink.tracking.auto.method import Auto
+
+_MOST_TRACKED_AGAIN = 2_000_000  # detections; a larger result may have been streamed, and not fit in memory
 
 
 class SavedTracks(Tracks):
@@ -29,16 +31,13 @@ class SavedTracks(Tracks):
         """``Auto``'s result, found again, since no file holds the links that it turned down."""
         return tracked_again(self) if is_by_auto(self) else None
 
-    def doubtful_links(self, n: int) -> Ints:
+    def doubtful_links(self, n: int = 20) -> Ints:
         """Return the ``n`` links most worth checking, as (n, 2) rows, and none that is already corrected."""
+        whole_number(0).check("n", n)
         return least_certain_links(self, n) if self.retracked is None else self.retracked.doubtful_links(n)
 
     def solve_again(
-        self,
-        *,
-        force: Sequence[tuple[int, int]] = (),
-        forbid: Sequence[tuple[int, int]] = (),
-        drop: Sequence[int] = (),
+        self, *, force: Links = (), forbid: Links = (), drop: Rows = ()
     ) -> "AutoTracks | SavedTracks":
         """Return the tracks with these pairs of rows linked or not linked, and these false objects dropped.
 
@@ -46,13 +45,9 @@ class SavedTracks(Tracks):
         """
         if self.retracked is not None:
             return self.retracked.solve_again(force=force, forbid=forbid, drop=drop)
-        Auto(forced=force, forbidden=forbid, dropped=drop)  # checks that they are rows
+        Corrections.of(force, forbid, drop).check(len(self.points))
         corrections = as_corrections(force, forbid, drop)
         for _, rows in corrections:
-            if not all(0 <= row < len(self.points) for row in rows):
-                raise InvalidOption(
-                    f"{list(rows)} is not among the rows, 0 to {len(self.points) - 1}. Check it."
-                )
             if len(set(self.points.frames[list(rows)])) < len(rows):
                 raise InvalidOption(f"The link {rows} joins two objects of one frame. Leave it out.")
         return SavedTracks.of(with_corrections(self, corrections))
@@ -63,12 +58,18 @@ def load(path: files.FilePath, format: str | None = None) -> SavedTracks:
     return SavedTracks.of(files.load(path, format))
 
 
+def explained(tracks: Tracks) -> AutoTracks | None:
+    """Return ``Auto``'s account of tracks that it made, to show them, if that can be had at a fair cost."""
+    if isinstance(tracks, AutoTracks):
+        return tracks
+    return SavedTracks.of(tracks).retracked if len(tracks.points) <= _MOST_TRACKED_AGAIN else None
+
+
 def as_tracked(tracks: Tracks) -> Tracks:
     """Return a saved result of ``Auto`` as it was before saving, unless its links have been edited since."""
     if isinstance(tracks, AutoTracks) or not is_by_auto(tracks):
         return tracks
-    saved = SavedTracks.of(tracks)
-    again = saved.retracked
+    again = explained(saved := SavedTracks.of(tracks))
     return again if again is not None and np.array_equal(again.parents, saved.parents) else saved
 
 

@@ -7,12 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kinlink.api.saved import SavedTracks, least_certain_links
+from kinlink.api.saved import explained, least_certain_links
 from kinlink.core.arrays import Floats, Ints
 from kinlink.core.neighbours import nearest_rows, neighbour_distance
 from kinlink.core.tracks import Tracks
 from kinlink.formats.corrections import Correction, Names
-from kinlink.tracking.auto.explain.result import AutoTracks
 
 N_QUESTIONS = 100
 _MOST_RIVALS = 2  # on each side
@@ -42,7 +41,7 @@ class Option(NamedTuple):
     @property
     def odds(self) -> str:
         """As in "62% likely, linked"."""
-        state = "linked" if self.is_made else "follows another" if self.is_taken else "not linked"
+        state = "linked" if self.is_made else "has another parent" if self.is_taken else "not linked"
         return f"{self.chance} likely, {state}" if self.chance else state
 
 
@@ -117,8 +116,7 @@ class Asker:
     def __init__(self, tracks: Tracks) -> None:
         self.tracks, self.names = tracks, Names(tracks.points)
         self._places = tracks.points.physical
-        self._solved = tracks if isinstance(tracks, AutoTracks) else SavedTracks.of(tracks).retracked
-        self._solved = self._solved if hasattr(self._solved, "candidates") else None
+        self._solved = explained(tracks)
 
     def doubtful(self, n: int = N_QUESTIONS) -> list[Question]:
         """Return the questions whose answers would help most."""
@@ -131,7 +129,9 @@ class Asker:
         nearest, distances = (each[:, 0] for each in self._nearest(rows, next_rows, 1))
         later = np.where(distances <= _REACH * self._apart(rows), nearest, -1)
         for place, options in enumerate(self._options_at(rows, 0)):
-            later[place] = options[0].later if options else later[place]
+            later[place] = next(
+                (each.later for each in options if each.probability >= _LEAST_PROBABILITY), later[place]
+            )
         return self.about(np.column_stack((rows, later)))
 
     def about(self, links: Ints) -> list[Question]:

@@ -110,7 +110,7 @@ def points_of_layer(data: Any, keywords: dict[str, Any], kind: str) -> Points:
         return detect(pixels, labels=True, axes=f"T{axes.upper()}", spacing=spacing)
     # The layer's rows outrank features of the same names, which do not follow edits.
     table = keywords["features"].assign(**dict(zip(("frame", *axes), np.transpose(data), strict=True)))
-    columns = {f"{axis}_column": axis if axis in axes else NONE for axis in "zyx"}
+    columns: dict[str, Any] = {f"{axis}_column": axis if axis in axes else NONE for axis in "zyx"}
     points = read_points(table, time_column="frame", spacing=spacing, **columns)
     # A layer's times count its images already, even if the first ones have no points.
     frames, firsts = np.unique(points.frames, return_index=True)

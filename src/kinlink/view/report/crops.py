@@ -18,7 +18,7 @@ from kinlink.detection.nuclei.finder import SegmentedMovie
 from kinlink.formats.images.image_points import ImagePoints, PositionPoints
 from kinlink.formats.images.masks import MaskPoints, with_masks
 from kinlink.formats.images.movie import ImageSource, Movie, open_movie
-from kinlink.formats.images.origins import reopen
+from kinlink.formats.images.origins import came_from_masks, reopen
 from kinlink.formats.images.pixels import Image
 from kinlink.formats.tables.groups import group_numbers
 from kinlink.view.report.scene import Content
@@ -136,13 +136,14 @@ def pictures_of(points: Points, image: ImageSource | None) -> list[Pictures]:
 
 
 def _tracked_pixels(points: Points) -> tuple[Movie | None, MaskPoints | None]:
-    if isinstance(points, MaskPoints):
-        return points.masks.images if isinstance(points.masks, SegmentedMovie) else None, points
+    origin = points.origin
+    is_in_a_file = origin is not None and bool(origin.paths) and not origin.voxel
+    if isinstance(points, MaskPoints) or (is_in_a_file and came_from_masks(points)):
+        masks = with_masks(points)
+        return masks.masks.images if isinstance(masks.masks, SegmentedMovie) else None, masks
     if isinstance(points, ImagePoints) and points.movie is not None:
         return points.movie, None
-    if points.origin is None or not points.origin.paths or points.origin.voxel:
-        return None, None
-    return (reopen(points), None) if points.origin.masks is None else (None, with_masks(points))
+    return reopen(points) if is_in_a_file else None, None
 
 
 def _places(points: Points, movie: Movie, frames: Ints) -> Ints:

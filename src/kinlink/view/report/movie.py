@@ -8,6 +8,7 @@ import numpy as np
 
 from kinlink.analysis.lineages import Pedigree
 from kinlink.analysis.movies import Movies
+from kinlink.api.corrections import is_by_auto
 from kinlink.core.arrays import Bools, Floats, Ints
 from kinlink.core.tracks import Tracks
 from kinlink.formats.tables.own_frames import own_frames
@@ -80,7 +81,9 @@ def _tiles(tracks: Tracks, scene: Scene, family: Pedigree) -> Iterator[tuple[str
         yield "generations", f"{family.generations.max() + 1:,}"
     if len(tracks.edges):
         yield "linked to an earlier frame", percent((tracks.n_predecessors[scene.has_earlier] > 0).mean())
-        if tracks.confidence is not None:
+        if tracks.confidence is not None and is_by_auto(tracks):
+            yield "links expected to be false", f"{(1 - tracks.confidence).sum():,.0f}"
+        elif tracks.confidence is not None:
             yield (
                 f"links under {EVEN_ODDS:.0%} likely",
                 f"{np.count_nonzero(tracks.confidence < EVEN_ODDS):,}",

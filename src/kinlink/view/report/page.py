@@ -20,7 +20,9 @@ from kinlink.core.tracks import Tracks
 from kinlink.formats.files import FilePath
 from kinlink.formats.images.movie import ImageSource
 from kinlink.formats.safe_write import replacing
+from kinlink.mechanics.tractions import Forces, ForceSeries
 from kinlink.view.report.crops import pictures_of
+from kinlink.view.report.forces import with_forces
 from kinlink.view.report.gel import gel_content
 from kinlink.view.report.movie import movie_content
 from kinlink.view.report.scene import unit_of
@@ -38,7 +40,7 @@ _COUNTED = {
 
 
 def write_report(
-    result: Tracks | Matches,
+    result: Tracks | Matches | Forces | ForceSeries,
     path: FilePath,
     *,
     title: str | None = None,
@@ -46,21 +48,24 @@ def write_report(
     crops: bool = True,
     saved_as: FilePath | None = None,
 ) -> None:
-    """Write a page that shows tracks or matches, whole or not at all. ``title`` defaults to the input's name.
+    """Write a page that shows a result, whole or not at all. ``title`` defaults to the input's name.
 
     The page holds positions, links, labels and file names, but no folder names and no other column of the
     input. Unless ``crops`` is false, it also holds small crops around the listed links: of the image or masks
     that were tracked, or of ``image``. ``saved_as`` names the saved tracks, for the command shown.
     """
+    forces = None
+    if isinstance(result, Forces | ForceSeries):
+        forces, result = result, result.matches
     if not isinstance(result, Tracks | Matches):
         raise InvalidInput(
-            f"A {type(result).__name__} is no result. Give what kinlink.track, match or load returned."
+            f"A {type(result).__name__} is no result. Give what kinlink.track, match, tractions or load returned."
         )
     place = Path(path).expanduser()
     check_report_name(place)
     inputs = [result.points] if isinstance(result, Tracks) else [result.before, result.after]
     sources = [source for points in inputs for source in points.sources]
-    with replacing(place, sources) as draft:
+    with replacing(place, [*sources, *(() if forces is None else forces.sources)]) as draft:
         if isinstance(result, Tracks):
             saved_as = saved_as or (sources[-1] if isinstance(result, SavedTracks) and sources else None)
             pictures = pictures_of(result.points, image) if crops else []
@@ -73,7 +78,7 @@ def write_report(
             "summary": [*result.summary(), *dict.fromkeys(note for each in inputs for note in each.notes)],
             "settings": [*_settings(result.settings), *_settings(_scales(inputs[0]))],
         }
-        draft.write_text(_page(content), encoding="utf-8")
+        draft.write_text(_page(content if forces is None else with_forces(content, forces)), encoding="utf-8")
 
 
 def check_report_name(path: Path) -> None:

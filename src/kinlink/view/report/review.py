@@ -16,7 +16,7 @@ from kinlink.core.tracks import Tracks
 from kinlink.formats.corrections import Correction
 from kinlink.formats.files import format_of
 from kinlink.matching.series import Series
-from kinlink.tracking.auto.explain import ends
+from kinlink.tracking.auto.explain.ends import END_REASONS
 from kinlink.view.questions import Asker, Question
 from kinlink.view.report.crops import Pictures, Wanted
 from kinlink.view.report.scene import Content, Scene
@@ -25,7 +25,7 @@ _ENDS_LISTED = 15  # for each reason
 _EXTENTS_AROUND = 1.5  # the margin of a close-up, in radii of its objects' group
 _TIGHTEST = 3.0  # and it is at most this many times narrower than would show their neighbours
 _NO_REASON = "no link"
-END_REASONS = getattr(ends, "END_REASONS", {}) | {
+_EXPLANATIONS = END_REASONS | {
     _NO_REASON: "Nothing was linked to its last detection. This method does not say why."
 }
 
@@ -77,7 +77,7 @@ class Review:
             ending = np.flatnonzero(places == place)
             longest = ending[np.argsort(-self._lengths[ending], kind="stable")[:_ENDS_LISTED]]
             rows = self.family.tails[longest]
-            note = END_REASONS.get(names[place], "")
+            note = _EXPLANATIONS.get(names[place], "")
             note += f" The {len(longest)} longest are listed." if len(longest) < len(ending) else ""
             questions = self._asker.about_ends(rows, self.scene.in_next_frame(rows))
             groups.append(_Group(f"{names[place]} · {len(ending):,}", note.strip(), questions))
@@ -204,7 +204,9 @@ class Review:
         row, track = question.earlier, self.tracks.track_ids[question.earlier]
         length = int(self._lengths[track])
         candidate = (
-            "Nothing is near it in the next frame." if question.later is None else "B might follow it."
+            "Nothing is near it in the next frame."
+            if question.later is None
+            else "B is the best candidate to follow it."
         )
         return {
             "value": "",
@@ -219,13 +221,13 @@ def _how_to_apply(saved_as: Path | None) -> Content:
     if saved_as is None or format_of(saved_as) in (None, "masks"):
         return {
             "file": "corrections.csv",
-            "how": "Apply them in Python, or to saved tracks with kinlink correct:",
+            "how": "To apply them in Python:",
             "command": 'tracks = kl.correct(tracks, "corrections.csv")',
         }
     file = f"{Path(saved_as.name.removesuffix('.gz')).stem}_corrections.csv"
     words = (f"./{name}" if name.startswith("-") else name for name in (saved_as.name, file))
     return {
         "file": file,
-        "how": "Move the saved file next to the tracks, and run there:",
+        "how": "Put the file beside the tracks, and run:",
         "command": f"kinlink correct {shlex.join(words)} --report",
     }

@@ -7,6 +7,8 @@ class Lists {
     this.items = this.tabs.flatMap((tab) => tab.items);
     this.#open(this.tabs[0]);
     onKeys(document.body, (event) => this.#press(event));
+    new ResizeObserver(() => this.#reveal()).observe(byId("lists"));
+    new ResizeObserver(() => this.#reveal()).observe(byId("question"));
     this.state.watch(() => {
       for (const [item, entry] of this.buttons) entry.ariaCurrent = item === this.state.focus ? "true" : null;
     });
@@ -19,11 +21,14 @@ class Lists {
     entry.closest("details")?.setAttribute("open", "");
     if (byId("lists").contains(document.activeElement)) entry.focus({ preventScroll: true });
     this.viewer.lookAt(item);
-    // Only the list scrolls, not the page; and only once the question above it has taken its room.
-    requestAnimationFrame(() => {
-      const [list, own] = [byId("lists"), entry].map((each) => each.getBoundingClientRect());
-      byId("lists").scrollTop += Math.min(own.top - list.top, 0) + Math.max(own.bottom - Math.min(list.bottom, innerHeight) + 1, 0);
-    });
+    this.#reveal();
+  }
+
+  /** Only the list scrolls, not the page. */
+  #reveal() {
+    if (!this.state.focus || !this.tab.items.includes(this.current)) return;
+    const [list, own] = [byId("lists"), this.buttons.get(this.current)].map((each) => each.getBoundingClientRect());
+    byId("lists").scrollTop += Math.min(own.top - list.top, 0) + Math.max(own.bottom - Math.min(list.bottom, innerHeight) + 1, 0);
   }
 
   step(by) {
