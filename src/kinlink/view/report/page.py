@@ -59,7 +59,7 @@ def write_report(
         forces, result = result, result.matches
     if not isinstance(result, Tracks | Matches):
         raise InvalidInput(
-            f"A {type(result).__name__} is no result. Give what kinlink.track, match, tractions or load returned."
+            f"A {type(result).__name__} is no result. Give that of kinlink.track, match, tractions or load."
         )
     place = Path(path).expanduser()
     check_report_name(place)
