@@ -168,3 +168,14 @@ def test_a_totals_row_is_no_movie(tmp_path):
 def test_files_that_were_joined_with_their_headers_are_movies(tmp_path):
     (tmp_path / "a.csv").write_text("".join(walkers(k).to_csv(index=False) for k in range(2)))
     assert kl.read_points(tmp_path / "a.csv").group_by == ("block",)
+
+
+@pytest.mark.parametrize("kind", ["category", "string", "object", "Int64", "datetime64[s]"])
+def test_a_column_of_any_type_and_name_can_tell_movies_apart(kind):
+    table = pd.concat(walkers(k).assign(tag=k) for k in range(2)).astype({"tag": kind})
+    for source in (table, pl.from_pandas(table), pl.from_pandas(table).to_arrow()):
+        assert kl.read_points(source).group_by == ("tag",)
+    others = table.assign(
+        outline=[[1, 2]] * len(table), lost=pd.array([None, 1] * 600, "Int64"), mixed=["a", 1] * 600
+    )
+    assert len(kl.track(others.rename(columns={"tag": 7, "mixed": 0}), LINK).edges) > 1000

@@ -8,12 +8,13 @@ from typing import Any
 
 import narwhals as nw
 import numpy as np
+import polars as pl
 
 from kinlink.core.arrays import Floats
 from kinlink.core.errors import InvalidInput
 from kinlink.core.parallel import COPIES_A_TASK, parallel_map, slices
 from kinlink.core.points import PIXELS, Origin, Points
-from kinlink.core.tables import Table, as_polars, read_numbers, with_named_index, wrap
+from kinlink.core.tables import Table, read_numbers, with_named_index, wrap
 from kinlink.formats.reading import Reading, Sheet, as_names, spelled
 from kinlink.formats.tables.column_names import (
     DEPTHS,
@@ -88,12 +89,11 @@ def named(sheet: Sheet, reading: Reading) -> Sheet:
 
 def _refuse_summary_rows(frame: _Frame) -> None:
     """A file's are left out, but a data frame's rows must all come back."""
-    texts = [name for name, kind in frame.schema.items() if kind in (nw.String, nw.Object)]
-    last = [str(cell) for cell in frame[-1:, texts].row(0)] if texts and len(frame) else []
-    if (word := next((cell for cell in last if re.match(SUMMARY, cell)), None)) and count_summary_rows(
-        as_polars(frame[:, texts])
-    ):
-        raise InvalidInput(f"The last row is marked {word!r}, so it is no point. Remove it.")
+    for cells in frame.iter_columns():
+        if len(cells) < 2 or cells.dtype.is_numeric() or not re.match(SUMMARY, word := str(cells[-1])):
+            continue
+        if count_summary_rows(pl.Series([str(cell) for cell in cells.to_list()]).to_frame()):
+            raise InvalidInput(f"The last row is marked {word!r}, so it is no point. Remove it.")
 
 
 def _varies(frame: _Frame, name: str) -> bool:
@@ -125,7 +125,10 @@ def _with_depth_settled(
 def _only_follows(frame: _Frame, name: str, time: str) -> bool:
     """Whether a column is just another count of the times, in a table with several points at each."""
     n_pairs = len(frame.select(name, time).unique())
-    return n_pairs < len(frame) and n_pairs == frame[name].n_unique() == frame[time].n_unique()
+    return (
+        n_pairs < len(frame)
+        and n_pairs == frame.get_column(name).n_unique() == frame.get_column(time).n_unique()
+    )
 
 
 def _side_by_side(columns: list[Floats]) -> Floats:

@@ -57,11 +57,14 @@ def find_movies(
         movies = np.zeros(len(times), np.int64) if movies is None else movies
         rows = rows_to_judge(times, positions)
         for name in names:
-            verdict = judge_column(frame[name], rows, times, positions, movies)
+            verdict = judge_column(frame.get_column(name), rows, times, positions, movies)
             if isinstance(verdict, str):
                 return Movies(tuple(found), verdict)
             if verdict in (Verdict.MOVIES, Verdict.DOUBTFUL):
-                found[name], movies = verdict is Verdict.MOVIES, refined(movies, ranks_of(frame[name]))
+                found[name], movies = (
+                    verdict is Verdict.MOVIES,
+                    refined(movies, ranks_of(frame.get_column(name))),
+                )
     doubt = (
         f"The table seems to hold several movies, told apart by {listed(list(found))}. Track each alone with "
         f"group_by={list(found)!r} (--group-by {' '.join(map(str, found))}), or give none if it is one movie."
@@ -81,7 +84,7 @@ def _by_name(
     found: dict[str, bool] = {}
     movies = np.zeros(len(times), np.int64)
     for name in sorted(names, key=lambda name: name not in sure):
-        if (parts := refined(movies, ranks_of(frame[name]))).max() == movies.max():
+        if (parts := refined(movies, ranks_of(frame.get_column(name)))).max() == movies.max():
             continue
         lasting, side_by_side = timing_of(parts, movies, times)
         if name in sure or (lasting and (side_by_side or runs_on)):

@@ -21,7 +21,6 @@ _SURE = 4.0  # standard deviations above chance
 _MUCH_NEARER = 3  # times
 _MANY_CHANGE = 0.1  # of the points
 _SELDOM = 0.2  # of what chance would give
-_CLOSE = 10  # points with a close neighbour that chance must give, before their absence means anything
 _CLOSE = 0.5  # of the median distance between neighbours
 
 

@@ -19,7 +19,7 @@ MOVIE_NAME = "(metadata)?({})(id|idx|index|name|no|nr|num|number)?"
 _IMAGES = "(image|file|path|url|stack).*|.*(image|file|path)(name)?"
 _HINTS = f"{_IMAGES}|{MOVIE_NAME.format('group|ch|channel|source|block|row|col|column|run|acquisition')}"
 _OF_OBJECTS = (
-    ".*(type|class|state|phase|fate|generation|species|population|area|size|radius|intensity|quality|reason)"
+    "(?!.*genotype).*(type|class|state|phase|fate|generation|species|population|area|size|radius|intensity|quality|reason)"
     f"|(track|traj|lineage|tree|root|parent|particle|spot|object|link).*|id|tid|[xyz]|{DEPTHS}"
 )
 _FILE_NAME = re.compile(r".*\w\.[A-Za-z]\w{1,3}(:.*)?")
@@ -71,17 +71,18 @@ def judge_column(
     ranks = np.unique(times[rows], return_inverse=True)[1]
     known = np.unique(movies[rows], return_inverse=True)[1]
     sample = Sample(positions[rows], ranks, known, refined(known, ranks_of(cells[rows])))
-    n_parts, n_frames, n_cells = (
-        int(each.max()) + 1 for each in (sample.parts, refined(known, ranks), refined(sample.parts, ranks))
+    part_frames = refined(sample.parts, ranks)
+    n_parts, n_frames, n_part_frames = (
+        int(each.max()) + 1 for each in (sample.parts, refined(known, ranks), part_frames)
     )
     is_file = bool(matching([cells.name], _IMAGES) or _FILE_NAME.fullmatch(str(cells[0])))
-    is_filled = len(rows) >= _FEWEST_A_FRAME * n_cells
-    if n_cells == n_frames:  # one value a frame
+    is_filled = len(rows) >= _FEWEST_A_FRAME * n_part_frames
+    if n_part_frames == n_frames:  # one value a frame
         if not is_filled or (n_parts == n_frames and ranks.max() > 0 and len(rows) == len(times)):
             return Verdict.ONE_MOVIE
         return _judge_whole(cells, times, positions, movies)
-    if n_parts == n_cells and ranks.max() > 0:  # no value lasts
-        if is_file and is_filled and positions.shape[1] == 2 and n_cells >= 2 * n_frames - 1:
+    if n_parts == n_part_frames and ranks.max() > 0:  # no value lasts
+        if is_file and is_filled and positions.shape[1] == 2 and n_part_frames >= 2 * n_frames - 1:
             return (
                 f"Each frame has points from several images, as {cells.name!r} shows, so the table may "
                 f"hold several movies. Add a column named movie, or set {spelled('group_by')} to none."
@@ -89,11 +90,12 @@ def judge_column(
         return Verdict.ONE_MOVIE
     # The commonest value would outweigh a rare mark, such as one for dead cells.
     rare = sample.parts != np.bincount(sample.parts).argmax()
-    all_filled = is_filled and rare.sum() >= _FEWEST_A_FRAME * len(
-        np.unique(refined(sample.parts, ranks)[rare])
-    )
+    all_filled = is_filled and rare.sum() >= _FEWEST_A_FRAME * len(np.unique(part_frames[rare]))
     is_hinted = is_file or bool(matching([cells.name], _HINTS))
-    is_sparse_movie = n_cells >= _SPARSE_MOVIE * n_parts and n_cells < len(rows) < _FEWEST_A_FRAME * n_cells
+    is_sparse_movie = (
+        n_part_frames >= _SPARSE_MOVIE * n_parts
+        and n_part_frames < len(rows) < _FEWEST_A_FRAME * n_part_frames
+    )
     verdict = judge_side_by_side(sample) if all_filled or is_sparse_movie else Verdict.UNKNOWN
     if verdict is Verdict.UNKNOWN and (is_hinted or is_filled or is_sparse_movie):
         parts = refined(movies, ranks_of(cells))

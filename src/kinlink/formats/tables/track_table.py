@@ -119,7 +119,9 @@ def _respelled(names: Sequence[str]) -> dict[str, str]:
     """Return our spelling of our columns, if another program has made them Spot Id or SPOT_ID."""
     if set(_LINKS) <= set(names):
         return {}
-    ours = {*RESULT_COLUMNS, *_OPTIONAL_COLUMNS, "end_reason", "rejected_spot", RECORD} - set(names)
+    ours = {*RESULT_COLUMNS, *_OPTIONAL_COLUMNS, "end_reason", "rejected_spot", "mask_error", RECORD} - set(
+        names
+    )
     return {name: plain for plain, name in {_plain(name): name for name in names}.items() if plain in ours}
 
 
