@@ -147,7 +147,7 @@ class Names:
             max=_FARTHEST_NEIGHBOUR * self._apart
         )
         rounding = 2 * float(self._scale.max()) * 10.0**-self._decimals
-        return (_SHARE_OF_THE_WAY * apart).clip(min=rounding)
+        return as_floats(np.maximum(_SHARE_OF_THE_WAY * apart, rounding))
 
     def _names(self, rows: Ints) -> dict[str, pl.Series]:
         columns: dict[str, Any] = {"frame": self._frames[rows]}

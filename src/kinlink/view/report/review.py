@@ -4,9 +4,11 @@ import shlex
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import narwhals as nw
 import numpy as np
+from numpy.typing import NDArray
 
 from kinlink.analysis.lineages import Pedigree
 from kinlink.api.corrections import corrections_of, is_by_auto
@@ -28,6 +30,7 @@ _NO_REASON = "no link"
 _EXPLANATIONS = END_REASONS | {
     _NO_REASON: "Nothing was linked to its last detection. This method does not say why."
 }
+_MASK_ERRORS = {"split": "seems to be part of a cell", "merged": "seems to be two cells"}
 
 
 class _Group(NamedTuple):
@@ -47,20 +50,30 @@ class Review:
         return Asker(self.tracks)
 
     @cached_property
+    def _explanations(self) -> dict[str, NDArray[Any]]:
+        return self.tracks.method_columns(np.arange(len(self.tracks.points)))
+
+    def _column(self, name: str) -> NDArray[np.str_]:
+        """Return what ``Auto`` says of each row, or said when the table was saved; or else empty text."""
+        table = wrap(self.tracks.points.table)
+        if name in self._explanations:
+            return np.ma.filled(self._explanations[name], "")
+        if is_by_auto(self.tracks) and name in table.columns and table[name].dtype == nw.String:
+            return table[name].fill_null("").to_numpy().astype(str)
+        return np.full(len(table), "")
+
+    @cached_property
+    def _mask_errors(self) -> NDArray[np.str_]:
+        return self._column("mask_error")
+
+    @cached_property
     def end_reasons(self) -> tuple[list[str], Ints]:
         """The reasons, and for each track the place of its own: -1 if it divides, merges or lasts."""
-        tails, table = self.family.tails, wrap(self.tracks.points.table)
+        tails = self.family.tails
         early = (self.tracks.n_successors[tails] == 0) & self.scene.has_later[tails]
         early &= ~np.isin(tails, self.tracks.settings.get("dropped", ()))
-        said = self.tracks.method_columns(np.arange(len(table))).get("end_reason")
-        if said is None and is_by_auto(self.tracks) and "end_reason" in table.columns:
-            said = table["end_reason"].to_numpy()
-        reasons = (
-            np.full(early.sum(), "") if said is None else np.ma.filled(said[tails[early]], "").astype(str)
-        )
-        names, codes = np.unique(
-            np.where(np.isin(reasons, ("", "None")), _NO_REASON, reasons), return_inverse=True
-        )
+        said = self._column("end_reason")[tails[early]]
+        names, codes = np.unique(np.where(said == "", _NO_REASON, said), return_inverse=True)
         places = np.full(len(tails), -1)
         places[early] = codes
         return names.tolist(), places
@@ -169,8 +182,10 @@ class Review:
 
     def _question(self, question: Question, lines: dict[Correction, str]) -> Content:
         marks = list(question.names)
+        errors = [(name, self._mask_errors[row]) for row, name in question.names.items()]
+        errors = [(name, error) for name, error in errors if error in _MASK_ERRORS]
         return {
-            "text": question.text,
+            "text": " ".join([question.text, *(f"{name} {_MASK_ERRORS[error]}." for name, error in errors)]),
             "options": [
                 {
                     "name": question.link_name(each),
