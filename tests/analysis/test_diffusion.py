@@ -82,8 +82,12 @@ def test_what_does_not_move_has_no_exponent():
 
 
 def test_a_mixture_contradicts_one_coefficient_but_its_loss_of_fast_tracks_is_no_anomaly():
+    tracks = molecules(20_000, focal_depth=0.7)
     with pytest.warns(kl.KinlinkWarning, match="only an average"):
-        fit = kl.diffusion(molecules(20_000, focal_depth=0.7))
+        fit = kl.diffusion(tracks, frame_interval=0.01)
+    steps = tracks.edges[np.diff(tracks.points.frames[tracks.edges])[:, 0] == 1]
+    each = np.take(TRUTH["coefficients"], tracks.table["population"].to_numpy()[steps[:, 0]])
+    assert fit.coefficient == pytest.approx(each.mean(), rel=0.04)
     assert fit.exponent == pytest.approx(1, abs=0.1)
 
 

@@ -11,8 +11,7 @@ from kinlink.core.errors import InvalidOption
 from kinlink.core.method import Rule
 from kinlink.core.numbers import is_finite
 from kinlink.core.points import Points
-from kinlink.core.tables import wrap
-from kinlink.formats.tables.column_names import matching
+from kinlink.formats.tables.uncertainty import stated_errors
 
 BLUR = 1 / 6
 """The share of a step's variance that moves to its covariance with each neighbour, if the shutter never
@@ -20,7 +19,6 @@ closes (Berglund 2010). It falls in proportion to the exposure."""
 
 _EXPOSURE = Rule("a time of 0 or more", lambda value: is_finite(value) and value >= 0).or_none()
 _CLOCK_TOLERANCE = 1.01  # an interval that was read from time stamps is not exact
-_WILD_UNCERTAINTY = 10.0  # times the median; a failed fit can state any number
 _SLAB_LAYERS = 48
 _STEPS_IN_DEPTHS = np.linspace(0.01, 2.5, 100) ** 2
 
@@ -41,18 +39,11 @@ def exposed_share(exposure: float | None, paths: Paths) -> float | None:
 def relative_variances(points: Points, paths: Paths) -> Floats | None:
     """Return the stated localisation variance of each point and moving axis of ``paths``, over its mean.
 
-    Detectors state too little or too much, so the fits learn the scale. Empty cells get the median.
+    Detectors state too little or too much, so the fits learn the scale.
     """
-    types = {} if points.source_table is None else wrap(points.source_table).schema
-    names = [name for name, kind in types.items() if isinstance(name, str) and kind.is_numeric()]
-    if not (lateral := matching(names, "uncertainty(xy)?")) or not len(points):
+    if (errors := stated_errors(points)) is None:
         return None
-    columns = [(matching(names, "uncertaintyz") or lateral)[0], lateral[0], lateral[0]][-len(points.axes) :]
-    stated = np.column_stack([points.column(name) for name in columns])[paths.rows][:, paths.moving_axes]
-    for axis in stated.T:
-        known = np.isfinite(axis) & (axis > 0)
-        usual = np.median(axis[known]) if known.any() else 1.0
-        axis[:] = np.where(known, np.minimum(axis / usual, _WILD_UNCERTAINTY), 1.0)
+    stated = errors[paths.rows][:, paths.moving_axes]
     return as_floats(stated**2 / np.mean(stated**2, axis=0))
 
 

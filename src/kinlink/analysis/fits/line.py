@@ -6,15 +6,16 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from kinlink.analysis.fits.curve import Curve
 from kinlink.analysis.fits.exponent import Exponent, fit_exponent
 from kinlink.analysis.fits.imaging import BLUR, exposed_share, relative_variances
 from kinlink.analysis.fits.intervals import jackknife_covariance, margin, slope_interval, variance_terms
-from kinlink.analysis.fits.pairs import Pairs, effective_count
+from kinlink.analysis.fits.pairs import Pairs
 from kinlink.analysis.fits.wording import Units, estimate, rounded, warn
-from kinlink.analysis.lags import LagSums, weighted_lines
+from kinlink.analysis.lags import LagSums
 from kinlink.analysis.motion import FIT_LAGS, curve_columns
 from kinlink.analysis.paths import Paths
-from kinlink.core.arrays import Floats, Ints, as_floats
+from kinlink.core.arrays import Floats, as_floats
 from kinlink.core.errors import InvalidInput
 from kinlink.core.method import whole_number
 from kinlink.core.tables import Table, new_table
@@ -46,7 +47,7 @@ class Diffusion:
     doubts: tuple[str, ...]
     """What in the data contradicts the fit."""
     table: Table = field(repr=False)
-    """The points that were fitted, as :func:`msd` gives them, and the line's value in ``fit``."""
+    """The lags that were fitted, as :func:`msd` gives them, and the line's value in ``fit``."""
 
     @property
     def unit(self) -> str:
@@ -95,22 +96,22 @@ def fit_line(tracks: Tracks, paths: Paths, units: Units, exposure: float | None,
     exposed = exposed_share(exposure, paths)
     sums = LagSums.of(paths, fit_lags).pooled()
     if len(sums.lags) < 2:
-        raise InvalidInput(
-            f"A line needs two lags, and the tracks have {len(sums.lags)} within {fit_lags} frames. "
-            "Track at least three frames, or raise fit_lags."
-        )
+        raise _too_few_lags(fit_lags)
     pairs, blur = Pairs.of(paths, int(sums.lags[-1])), 2 * BLUR * (exposed or 0)
     errors = _error_deviations(pairs, sums, relative_variances(tracks.points, paths), blur)
-    weights, squares = np.stack([_sums(pairs, lag, errors, sums.means[0]) for lag in sums.lags], axis=-1)
-    slope, offset = _lines(sums.lags, weights.sum(axis=0), squares.sum(axis=0)).tolist()
-    noise, noise_scatter = offset + blur * slope, math.inf
-    if (n_groups := min(map(effective_count, weights.T[:2]))) >= _FEWEST_GROUPS:
-        used = weights.any(axis=1)
-        left_out = _lines(sums.lags, weights.sum(axis=0) - weights[used], squares.sum(axis=0) - squares[used])
-        scatter, noise_scatter = np.sqrt(jackknife_covariance(left_out @ [[1, blur], [0, 1]]).diagonal())
-        bounds = np.maximum(slope + margin(n_groups) * scatter * np.array([-1, 1]), 0)
+    curve = Curve.of(pairs, sums, errors)
+    if not curve.n_groups:
+        raise _too_few_lags(fit_lags)
+    if curve.n_groups >= _FEWEST_GROUPS:
+        lag_weights = curve.lag_weights()
+        slope, offset = curve.pooled().lines(lag_weights)[0].tolist()
+        left_out = curve.without_each_group().lines(lag_weights) @ [[1, blur], [0, 1]]
+        scatter, noise_scatter = np.sqrt(jackknife_covariance(left_out).diagonal())
+        bounds = np.maximum(slope + margin(curve.n_groups) * scatter * np.array([-1, 1]), 0)
     else:
-        bounds = _interval_in_theory(paths, fit_lags, slope, offset)
+        slope, offset = curve.pooled().lines()[0].tolist()
+        bounds, noise_scatter = _interval_in_theory(paths, fit_lags, slope, offset), math.inf
+    noise = offset + blur * slope
     exponent = fit_exponent(paths, exposed or 0)
     is_mixed = _is_mixed(pairs, int(sums.lags[0]), errors)
     doubts = list(_doubts_of_motion(exponent, is_mixed))
@@ -152,24 +153,17 @@ def _error_deviations(pairs: Pairs, sums: LagSums, stated: Floats | None, blur: 
     return as_floats(deviations * max(0, min(scale, (offset + blur * slope) / 2, sums.means[0] / 2)))
 
 
-def _sums(pairs: Pairs, lag: int, errors: Floats, usual_square: float) -> Floats:
-    """Return each group's weight and weighted squared jumps. A point weighs the same at every lag."""
-    earlier, later = pairs.at(lag)
-    precision = 1 / (1 + errors / (usual_square or 1))
-    weights = precision[earlier] * precision[later]
-    squares = np.sum(pairs.jumps(earlier, later) ** 2, axis=1) - errors[earlier] - errors[later]
-    return np.array([pairs.by_group(earlier, weights), pairs.by_group(earlier, weights * squares)])
-
-
-def _lines(lags: Ints, weights: Floats, squares: Floats) -> Floats:
-    return np.stack(weighted_lines(lambda values: values.sum(axis=-1), lags, weights, squares), axis=-1)
+def _too_few_lags(fit_lags: int) -> InvalidInput:
+    return InvalidInput(
+        f"A line needs two lags, and no track has two within {fit_lags} frames. "
+        "Track at least three frames, or raise fit_lags."
+    )
 
 
 def _interval_in_theory(paths: Paths, fit_lags: int, slope: float, offset: float) -> Floats:
     n_points = np.diff(paths.starts)
-    shares = np.maximum(n_points - 2, 0) / max(np.maximum(n_points - 2, 0).sum(), 1)
-    if not shares.any():  # pairs of points at different lags
-        return np.array([0, np.inf])
+    n_triples = np.maximum(n_points - 2, 0)
+    shares = n_triples / n_triples.sum()
     terms = shares**2 @ variance_terms(n_points, fit_lags, paths.n_dimensions)
     return np.concatenate(slope_interval(np.array([slope]), offset, terms[None]))
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from kinlink.core.arrays import Floats, as_floats
 _BEYOND_CHANCE = 2.5  # standard errors, by which fast tracks must be shorter than slow ones
 _THINNEST = 0.5  # the least focal depth that is tried, in steps of the fastest population
 _LONGEST_WINDOW = 10
+_REACHED = 0.8  # the quantile of run lengths that a window may have; gaps can make all runs short
+_N_GROUPS = 10
 _NUDGE = 1e-3
 
 
@@ -39,21 +41,21 @@ def find_shares(fit: Fit, steps: Steps, shortest_track: int, focal_depth: float 
     If short tracks were filtered out, stretches as long as the shortest track are counted instead, since the
     filter has removed none of those.
     """
-    window = int(np.clip(shortest_track - 1, 1, min(_LONGEST_WINDOW, steps.runs.max())))
+    window = int(np.clip(shortest_track - 1, 1, min(_LONGEST_WINDOW, np.quantile(steps.runs, _REACHED))))
 
-    def loss(mixture: Mixture) -> float:
+    def loss(mixture: Mixture, steps: Steps) -> float:
         """One over the focal depth."""
         return _learn_loss(mixture, steps, window) if focal_depth is None else steps.scale / focal_depth
 
-    def fractions(mixture: Mixture) -> Floats:
+    def fractions(mixture: Mixture, steps: Steps) -> Floats:
         counts = count_windows(mixture, steps, window if is_lossy else 1)
         if is_lossy:
-            counts = counts / stay_in_focus(np.sqrt(mixture.variances) * loss(mixture), window)
+            counts = counts / stay_in_focus(np.sqrt(mixture.variances) * loss(mixture, steps), window)
         return as_floats(counts / counts.sum())
 
-    found, error = _with_errors(loss, fit)
+    found, error = _with_errors(loss, fit, steps)
     is_lossy = bool(found > _BEYOND_CHANCE * error)
-    return Shares(*_with_errors(fractions, fit), steps.scale / float(found) if is_lossy else math.inf)
+    return Shares(*_with_errors(fractions, fit, steps), steps.scale / float(found) if is_lossy else math.inf)
 
 
 def _learn_loss(mixture: Mixture, steps: Steps, window: int) -> float:
@@ -74,12 +76,22 @@ def _learn_loss(mixture: Mixture, steps: Steps, window: int) -> float:
     return loss if misfit(loss) < misfit(0) else 0.0
 
 
-def _with_errors(measure: Callable[[Mixture], Floats | float], fit: Fit) -> tuple[Floats, Floats]:
-    """Return a function of the parameters and its standard errors, by the delta method."""
-    values, value = fit.mixture.values, np.asarray(measure(fit.mixture))
+def _with_errors(
+    measure: Callable[[Mixture, Steps], Floats | float], fit: Fit, steps: Steps
+) -> tuple[Floats, Floats]:
+    """Return a measure and its standard errors.
+
+    The parameters' part comes by the delta method. The fit takes the lengths of the runs as given, so their
+    part is added by a jackknife.
+    """
+    values, value = fit.mixture.values, np.asarray(measure(fit.mixture, steps))
     nudges = _NUDGE * np.eye(len(values))[fit.free]
-    slopes = np.array([(measure(Mixture(values + nudge)) - value) / _NUDGE for nudge in nudges])
-    variances = (
-        np.sum(slopes * (each @ slopes), axis=0) for each in (fit.covariance, fit.covariance_by_track)
+    slopes = np.array([(measure(Mixture(values + nudge), steps) - value) / _NUDGE for nudge in nudges])
+    variances = np.maximum(
+        *(np.sum(slopes * (each @ slopes), axis=0) for each in (fit.covariance, fit.covariance_by_track))
     )
-    return value, np.sqrt(np.maximum(*variances))
+    if len(steps.runs) >= _N_GROUPS:
+        fewer = (np.delete(steps.runs, slice(group, None, _N_GROUPS)) for group in range(_N_GROUPS))
+        left_out = [measure(fit.mixture, replace(steps, runs=runs)) for runs in fewer]
+        variances = variances + (_N_GROUPS - 1) * np.var(left_out, axis=0)
+    return value, np.sqrt(variances)
