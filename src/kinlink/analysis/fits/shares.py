@@ -92,6 +92,6 @@ def _with_errors(
     )
     if len(steps.runs) >= _N_GROUPS:
         fewer = (np.delete(steps.runs, slice(group, None, _N_GROUPS)) for group in range(_N_GROUPS))
-        left_out = [measure(fit.mixture, replace(steps, runs=runs)) for runs in fewer]
+        left_out = np.array([measure(fit.mixture, replace(steps, runs=runs)) for runs in fewer])
         variances = variances + (_N_GROUPS - 1) * np.var(left_out, axis=0)
     return value, np.sqrt(variances)
