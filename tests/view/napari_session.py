@@ -87,6 +87,7 @@ def labels_are_tracked_at_full_resolution(viewer, widget):
     moving = {(frame, 6, 6 + frame, frame + 1, 6, 7 + frame) for frame in range(3)}
     resting = {(frame, 46, 46, frame + 1, 46, 46) for frame in range(3)}
     assert links_of(viewer.layers["masks tracks"]) == moving | resting
+    assert viewer.layers["masks tracks"].metadata["kinlink"].tracks.points.unit is None
 
 
 def the_window_answers_while_tracking_and_can_cancel(viewer, widget):
@@ -163,12 +164,15 @@ def doubtful_links_are_answered_by_key_and_undone(viewer, widget):
     movie = kl.simulation.movie(25, 6, ndim=2, separation=16, step=4).points
     frames = [movie.positions[movie.frames == frame] + 20 for frame in range(6)]
     labels = np.stack([masks((130, 130), each, radius=4) for each in frames])
-    viewer.add_labels(labels, name="cells", scale=(1, 0.5, 0.5), translate=(0, 10, 20))
+    viewer.add_labels(
+        labels, name="cells", scale=(1, 0.5, 0.5), translate=(0, 10, 20), units=("s", "um", "um")
+    )
     widget.method.value = "flow"
     widget.method.value = "auto"  # with its options empty again
     press_track(widget)
     review = start_review(viewer)
     first, layer, marks = review.tracks, viewer.layers["cells tracks"], viewer.layers["kinlink review"]
+    assert first.points.unit == "um"
     link = first.doubtful_links(1)[0]
     assert viewer.dims.point[0] == first.points.frames[link[1]]
     np.testing.assert_allclose(marks.data[:2, 1:], first.points.positions[link])

@@ -31,7 +31,7 @@ class Option(NamedTuple):
     """NaN where the method does not say."""
     is_made: bool
     is_taken: bool
-    """Whether the later object follows any at present."""
+    """Whether the later object follows another at present. It is not said of B's rival parents."""
 
     @property
     def chance(self) -> str:
@@ -41,7 +41,7 @@ class Option(NamedTuple):
     @property
     def odds(self) -> str:
         """As in "62% likely, linked"."""
-        state = "linked" if self.is_made else "has another parent" if self.is_taken else "not linked"
+        state = "linked" if self.is_made else "already taken" if self.is_taken else "not linked"
         return f"{self.chance} likely, {state}" if self.chance else state
 
 
@@ -150,7 +150,11 @@ class Asker:
                 near = [b, *(row for row in nearest[place].tolist() if row not in (b, -1))]
                 asked, *others = (known.get(row) or self._option(a, row) for row in near)
                 # If no other link from A was in the running, the nearest object stands in.
-                options = asked, *(_rivals(asked, onward[place]) or others[:1]), *_rivals(asked, back[place])
+                options = (
+                    asked,
+                    *(_rivals(asked, onward[place]) or others[:1]),
+                    *(each._replace(is_taken=False) for each in _rivals(asked, back[place])),
+                )
             kind, margin = self._kind(options), _NEIGHBOURS_OF_MARGIN * float(apart[place])
             questions.append(Question(a, None if b < 0 else b, options, kind, margin, may_divide))
         return questions

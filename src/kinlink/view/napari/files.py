@@ -27,7 +27,7 @@ def reader_for(path: Paths) -> Callable[[Paths], list[LayerData]] | None:
 
 
 def save_layer(path: str, data: Any, keywords: dict[str, Any]) -> list[str]:
-    at_scale(shown_by(data, keywords).tracks, keywords["scale"]).save(path)
+    at_scale(shown_by(data, keywords).tracks, keywords).save(path)
     return [path]
 
 

@@ -16,11 +16,13 @@ from kinlink.detection.detector import detect
 from kinlink.formats.exchange.napari import from_napari, to_napari
 from kinlink.formats.reading import NONE
 from kinlink.formats.sources import read_points
+from kinlink.formats.tables.column_names import unit_named
 
 LayerData = tuple[Any, dict[str, Any], str]
 """What napari makes a layer of: its data, its keywords and its kind."""
 
 PLACEMENT = ("scale", "translate", "rotate", "shear", "affine", "units")
+MARKS_LAYER = "kinlink review"
 _RESULT = "kinlink"
 _MARKS_ACROSS = 100
 
@@ -58,14 +60,23 @@ def shown_by(data: Floats, keywords: dict[str, Any]) -> Shown:
         if np.array_equal(own_data, data) and own["graph"] == keywords["graph"]:
             return shown
     tracks = from_napari(data, keywords["graph"], keywords["features"])
-    return Shown(at_scale(tracks, keywords["scale"]), np.array(data[:, 1:]))
+    return Shown(at_scale(tracks, keywords), np.array(data[:, 1:]))
 
 
-def at_scale(tracks: Tracks, scale: Floats) -> Tracks:
+def at_scale(tracks: Tracks, keywords: dict[str, Any]) -> Tracks:
     """Return the tracks with a layer's scale as their spacing."""
-    if (sizes := np.abs(scale[1:]).tolist()) == list(_scale(tracks.points)[1:]):
+    if (sizes := np.abs(keywords["scale"][1:]).tolist()) == list(_scale(tracks.points)[1:]):
         return tracks
-    return SavedTracks(tracks.points.with_spacing(sizes), tracks.edges, tracks.confidence, tracks.settings)
+    points = _in_units(tracks.points.with_spacing(sizes), keywords)
+    return SavedTracks(points, tracks.edges, tracks.confidence, tracks.settings)
+
+
+def _in_units(points: Points, keywords: dict[str, Any]) -> Points:
+    """A layer's scale is in its own units. Its default, pixels, says nothing once there is a scale."""
+    if (unit := f"{keywords['units'][-1]:~}") != "pixel":
+        return replace(points, unit=unit_named(unit))
+    is_scaled = set(points.spacing or ()) != {1}
+    return replace(points, unit=None) if is_scaled else replace(points, spacing=None, unit=None)
 
 
 def tracks_layer(tracks: Tracks, **placement: Any) -> LayerData:
@@ -107,11 +118,11 @@ def points_of_layer(data: Any, keywords: dict[str, Any], kind: str) -> Points:
         raise InvalidInput(f"The layer has {len(spacing) + 1} axes. Give one of time, (z,) y and x.")
     if kind == "labels":
         pixels = data[0] if keywords["multiscale"] else data
-        return detect(pixels, labels=True, axes=f"T{axes.upper()}", spacing=spacing)
+        return _in_units(detect(pixels, labels=True, axes=f"T{axes.upper()}", spacing=spacing), keywords)
     # The layer's rows outrank features of the same names, which do not follow edits.
     table = keywords["features"].assign(**dict(zip(("frame", *axes), np.transpose(data), strict=True)))
     columns: dict[str, Any] = {f"{axis}_column": axis if axis in axes else NONE for axis in "zyx"}
-    points = read_points(table, time_column="frame", spacing=spacing, **columns)
+    points = _in_units(read_points(table, time_column="frame", spacing=spacing, **columns), keywords)
     # A layer's times count its images already, even if the first ones have no points.
     frames, firsts = np.unique(points.frames, return_index=True)
     return replace(points, numbering=np.column_stack((frames, np.rint(data[firsts, 0]))).astype(int).tolist())

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kinlink.core.arrays import Floats
-from kinlink.view.napari.layers import PLACEMENT
+from kinlink.view.napari.layers import MARKS_LAYER, PLACEMENT
 from kinlink.view.questions import Question
 
 if TYPE_CHECKING:
@@ -26,7 +26,10 @@ class Marks:
         self._drawn: object = None
         keywords = tracks_layer.as_layer_data_tuple()[1]
         self.layer = viewer.add_points(
-            ndim=coordinates.shape[1], name="kinlink review", **{name: keywords[name] for name in PLACEMENT}
+            ndim=coordinates.shape[1],
+            name=MARKS_LAYER,
+            blending="translucent_no_depth",
+            **{name: keywords[name] for name in PLACEMENT},
         )
         self._events = viewer.dims.events.point, viewer.dims.events.ndisplay, viewer.dims.events.order
         for event in self._events:
@@ -108,7 +111,7 @@ class Marks:
             rows[0]: ""
         }
         texts = [
-            f"{name} {chances[row]}".strip() * here
+            f"{name}: {chances[row]}".strip(": ") * here
             for (row, name), here in zip(question.names.items(), is_here, strict=True)
         ]
         margin = question.margin / abs(self.layer.scale[-1])

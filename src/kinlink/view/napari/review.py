@@ -229,7 +229,8 @@ class ReviewWidget(widgets.Container[widgets.Widget]):
             return
         self.question.value = question.text
         texts = {
-            place: f"{question.link_name(each)}: {each.odds}" for place, each in enumerate(question.options)
+            place: f"{question.link_name(each)}: {each.odds}".replace(", ", ",\n")
+            for place, each in enumerate(question.options)
         }
         for place, text in (texts | {-1: ""}).items():
             buttons = [
@@ -237,7 +238,7 @@ class ReviewWidget(widgets.Container[widgets.Widget]):
                 for each in question.answers()
                 if each.option == place
             ]
-            self.answers.extend([widgets.Label(value=text)] * bool(text) + [_row(*buttons)])
+            self.answers.append(_row(*[widgets.Label(value=text)] * bool(text), *buttons))
 
     def _choose_file(self, mode: str, use: Callable[[Path], None]) -> None:
         from magicgui.application import use_app

@@ -11,7 +11,7 @@ from kinlink.core.errors import InvalidInput, KinlinkError
 from kinlink.core.method import Method
 from kinlink.tracking.methods import DEFAULT_TRACKER, TRACKERS, tracker_named
 from kinlink.view.napari.job import Jobs
-from kinlink.view.napari.layers import PLACEMENT, LayerData, points_of_layer, tracks_layer
+from kinlink.view.napari.layers import MARKS_LAYER, PLACEMENT, LayerData, points_of_layer, tracks_layer
 
 if TYPE_CHECKING:
     import napari
@@ -40,7 +40,8 @@ class TrackWidget(widgets.Container[widgets.Widget]):
     def _trackable(self, _: object) -> list[tuple[str, Any]]:
         from napari.layers import Labels, Points
 
-        return [(layer.name, layer) for layer in self._viewer.layers if isinstance(layer, Points | Labels)]
+        layers = (layer for layer in self._viewer.layers if layer.name != MARKS_LAYER)
+        return [(layer.name, layer) for layer in layers if isinstance(layer, Points | Labels)]
 
     def _declared(self) -> list[Field[Any]]:
         return tracker_named(self.method.value).typable()
