@@ -1,7 +1,9 @@
 """Learns from frames across a movie what it shows, and returns the finder for that."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
+from itertools import islice
 
 import numpy as np
 
@@ -10,6 +12,7 @@ from kinlink.core.errors import InvalidInput, InvalidOption, KinlinkWarning
 from kinlink.detection.labels import LabelFinder, flatness, is_binary
 from kinlink.detection.nuclei.calibration import Trial, agreed, try_nuclei
 from kinlink.detection.nuclei.finder import NucleusFinder
+from kinlink.detection.nuclei.scales import likely_radii
 from kinlink.detection.options import Detection
 from kinlink.detection.spots.calibration import Calibration, calibrate
 from kinlink.detection.spots.finder import SpotFinder
@@ -18,16 +21,46 @@ from kinlink.formats.images.movie import Movie
 from kinlink.formats.images.pixels import Image
 from kinlink.formats.reading import spelled
 
+Finder = SpotFinder | LabelFinder
+
 # Where in a movie to look, in turn: spread out first, then the ends, which are often blank or bleached.
-_SHARES = (1 / 2, 1 / 6, 5 / 6, 0, 1, *(np.arange(1, 28) * 0.381966 % 1))
-_VOTERS = 3
+_SHARES = (1 / 2, 1 / 6, 5 / 6, 0, 1, *(step * 0.381966 % 1 for step in range(1, 28)))
+_VOTERS, _MOST_FRAMES = 3, 7
+_SPOT_RADIUS = 5.1  # pixels: smaller structure is more often spots than nuclei
 _LEAST_FLATNESS, _MOST_FLATNESS = 0.4, 0.9  # of labels, and of a photograph
-_SHARP_OUTLINE = 1.8  # the steepness that no clump of spots has
-_CLUMP_RADIUS = 1.9  # in widths of its spots; a nucleus that is taken for one spot has 1.5
+_SHARP_OUTLINE, _SMOOTH_OVAL, _ROUND_OVAL = 1.8, 0.96, 1.4  # what clumps of spots fall short of
+_CLUMP_RADIUS = 1.5  # in widths of its spots; a nucleus that is taken for one spot has 1.35
 _CLUMP_HEIGHT = 0.8  # of a clump's mean height, what each of its spots has at least
 
 
-def label_finder(movie: Movie) -> LabelFinder:
+class NeedsSegmenter(InvalidInput):
+    """An image shows neither spots nor nuclei."""
+
+
+def finder_for(movie: Movie, asked: Detection) -> Finder:
+    return _label_finder(movie) if movie.is_labels else _image_finder(movie, asked)
+
+
+def finders_for(movies: Sequence[Movie], asked: Detection) -> list[Finder]:
+    """Return a finder for each position or well. One with only debris in it borrows that of another."""
+    own: list[Finder | None] = []
+    refusals = []
+    for movie in movies:
+        try:
+            own.append(finder_for(movie, asked))
+        except NeedsSegmenter as refusal:
+            own.append(None)
+            refusals.append((movie, refusal))
+    for movie, refusal in refusals:
+        lenders = (find for find, other in zip(own, movies, strict=True) if other.space == movie.space)
+        if 2 * len(refusals) > len(movies) or not (lent := next(filter(None, lenders), None)):
+            raise refusal
+        _doubt(f"{movie.name} shows neither spots nor nuclei. It is searched like the other images.")
+        own[movies.index(movie)] = lent
+    return list(filter(None, own))
+
+
+def _label_finder(movie: Movie) -> LabelFinder:
     first = movie.read(len(movie) // 2)
     if (flat := flatness(first)) is not None and flat < _LEAST_FLATNESS:
         _doubt(
@@ -39,7 +72,7 @@ def label_finder(movie: Movie) -> LabelFinder:
     )
 
 
-def image_finder(movie: Movie, asked: Detection) -> SpotFinder | NucleusFinder:
+def _image_finder(movie: Movie, asked: Detection) -> SpotFinder | NucleusFinder:
     """Return the finder of spots or of nuclei, or refuse an image that shows something else."""
     if min(movie.shape[-2:]) < 4:
         raise InvalidInput(
@@ -48,26 +81,32 @@ def image_finder(movie: Movie, asked: Detection) -> SpotFinder | NucleusFinder:
     of_beads = movie.opening.get("timed") is False
     if asked.wants_nuclei is False or (of_beads and not asked.nuclei):
         return _spots(movie, asked, one_size=of_beads).finder
-    trials = _nucleus_trials(movie, forced=bool(asked.nuclei))
-    if asked.nuclei and not trials:
-        raise InvalidInput(
+    middle = next(_frames(movie))
+    radii, spots = likely_radii(middle), cache(partial(_spots, movie, asked))
+    # Each question takes time, so the likelier answer is tried first.
+    if not asked.nuclei and not (radii and radii[0] > _SPOT_RADIUS) and spots().are_plain:
+        return spots().finder
+    trials = _nucleus_trials(movie, try_nuclei(middle, radii), forced=bool(asked.nuclei))
+    if trials and (asked.nuclei or not _are_clumps(trials[0], spots)):
+        return NucleusFinder(segmenter=agreed(trials))
+    if asked.nuclei:
+        raise NeedsSegmenter(
             f"No nuclei were found in {movie.name}. Check {spelled('channel')}, or leave out "
             f"{spelled('nuclei')}."
         )
-    if trials and (asked.nuclei or trials[0].likeness.steepness > _SHARP_OUTLINE):
-        return NucleusFinder(segmenter=agreed(trials))
-    spots = _spots(movie, asked)
-    if trials and not _are_clumps(trials[0], spots):
-        return NucleusFinder(segmenter=agreed(trials))
+    _refuse_outlines(movie, spots())
+    return spots().finder
+
+
+def _refuse_outlines(movie: Movie, spots: Calibration) -> None:
     voters = spots.samples[:_VOTERS]
     if spots.misfit > GAUSSIAN and 2 * sum(shows_outlines(each, spots.finder) for each in voters) > len(
         voters
     ):
-        raise InvalidInput(
+        raise NeedsSegmenter(
             f"{movie.name} shows neither spots nor fluorescent nuclei, so it needs a segmenter, such as "
             f"Cellpose. Give the masks with {spelled('labels')}, or find spots anyway with {spelled('size')}."
         )
-    return spots.finder
 
 
 def _frames(movie: Movie) -> Iterator[Image]:
@@ -78,30 +117,29 @@ def _frames(movie: Movie) -> Iterator[Image]:
         yield frame
 
 
-def _nucleus_trials(movie: Movie, forced: bool) -> Sequence[Trial]:
+def _nucleus_trials(movie: Movie, first: Trial | None, forced: bool) -> Sequence[Trial]:
     """Return the trials of the frames with nuclei, unless more frames show something else."""
-    trials: list[Trial] = []
-    ayes = noes = blanks = 0
-    for frame in _frames(movie):
-        trial = try_nuclei(frame)
-        trials += [trial] if trial else []
-        if trial and trial.are_nuclei:
-            ayes += 1
-        elif frame.min() == frame.max():
-            blanks += 1
-        else:
-            noes += 1
-        if max(ayes, noes) > _VOTERS // 2 or blanks > 2 * _VOTERS:
+    lit = (frame for frame in islice(_frames(movie), 1, _MOST_FRAMES) if frame.min() != frame.max())
+    trials = [first]
+    for frame in lit:
+        trials.append(try_nuclei(frame, likely_radii(frame)))
+        ayes = sum(bool(trial and trial.are_nuclei) for trial in trials)
+        # A frame with nothing in it, as before the light is on, counts half.
+        if max(ayes, len(trials) - ayes - trials.count(None) / 2) > _VOTERS // 2:
             break
-    nuclei = [trial for trial in trials if trial.are_nuclei]
-    return (nuclei or trials) if forced else nuclei if ayes >= noes else []
+    tried = [trial for trial in trials if trial]
+    nuclei = [trial for trial in tried if trial.are_nuclei]
+    return (nuclei or tried) if forced else nuclei if 2 * len(nuclei) >= len(tried) else []
 
 
-def _are_clumps(trial: Trial, spots: Calibration) -> bool:
-    """Crowded spots run together into objects that are no higher than each of them."""
+def _are_clumps(trial: Trial, spots: Callable[[], Calibration]) -> bool:
+    """Crowded spots run together into lumpy objects that are no higher than each of them."""
+    like = trial.likeness
     return bool(
-        trial.segmenter.radii[2] > _CLUMP_RADIUS * np.mean(spots.finder.widths[1:])
-        and spots.height > _CLUMP_HEIGHT * trial.segmenter.usual
+        like.steepness < _SHARP_OUTLINE
+        and (like.ovalness < _SMOOTH_OVAL and like.elongation > _ROUND_OVAL)
+        and trial.segmenter.radii[2] > _CLUMP_RADIUS * np.mean(spots().finder.widths[1:])
+        and spots().height > _CLUMP_HEIGHT * trial.segmenter.usual
     )
 
 

@@ -15,15 +15,15 @@ from kinlink.core.keywords import ImageInput, ImageKeywords
 from kinlink.core.parallel import Executor, Progress, lazy_map, parallel_map, report, running
 from kinlink.core.points import Origin, Points, Spacing
 from kinlink.core.tables import new_table
-from kinlink.detection.content import image_finder, label_finder
+from kinlink.detection.content import Finder, finder_for, finders_for
 from kinlink.detection.intensities import open_channels
 from kinlink.detection.labels import LabelFinder
 from kinlink.detection.nuclei.finder import NucleusFinder, SegmentedMovie
 from kinlink.detection.options import Detection
-from kinlink.detection.spots.finder import Found, SpotFinder
+from kinlink.detection.spots.finder import Found
 from kinlink.formats.images.image_points import ImagePoints, PositionPoints
 from kinlink.formats.images.masks import MaskPoints
-from kinlink.formats.images.movie import ImageSource, Movie, describe, open_movies
+from kinlink.formats.images.movie import ImageSource, Movie, check_trackable, describe, open_movies
 from kinlink.formats.images.pixels import Reader
 from kinlink.formats.reading import spelled
 from kinlink.formats.tables.column_names import listed
@@ -61,7 +61,7 @@ class FrameTask:
     """The work on one frame. It can be pickled, and it opens its own file and reads only its frame."""
 
     read: Reader
-    find: SpotFinder | LabelFinder
+    find: Finder
 
     def __call__(self) -> Found:
         return self.find(self.read())
@@ -72,7 +72,7 @@ class Plan:
     """An opened movie, and what to look for in its frames."""
 
     movie: Movie
-    find: SpotFinder | LabelFinder
+    find: Finder
     spacing: tuple[float, ...] | None
     unit: str | None
     channels: Mapping[str, Movie] = field(default_factory=dict)
@@ -88,11 +88,16 @@ class Plan:
         movies = open_movies(
             image, axes=asked.axes, channel=asked.channel, series=asked.series, labels=labels, timed=timed
         )
-        return [cls.of(movie, asked, spacing) for movie in movies]
+        if timed:
+            check_trackable(image, movies)
+        finders = finders_for(movies, asked)
+        return [cls.of(movie, asked, spacing, find) for movie, find in zip(movies, finders, strict=True)]
 
     @classmethod
-    def of(cls, movie: Movie, asked: Detection, spacing: Spacing | None = None) -> Self:
-        """Learn from a sample of the frames."""
+    def of(
+        cls, movie: Movie, asked: Detection, spacing: Spacing | None = None, find: Finder | None = None
+    ) -> Self:
+        """Learn from a sample of the frames, unless ``find`` is given."""
         if asked.frame_interval is not None:
             movie = replace(
                 movie, pixels=replace(movie.pixels, interval=asked.frame_interval, interval_note=None)
@@ -100,7 +105,7 @@ class Plan:
         nowhere = Points(np.empty((0, len(movie.shape))), np.empty(0, np.int64), spacing=movie.spacing)
         sizes = nowhere.with_spacing(spacing).spacing
         unit = None if sizes is None else "um"
-        find = label_finder(movie) if movie.is_labels else image_finder(movie, asked)
+        find = find or finder_for(movie, asked)
         if isinstance(find, LabelFinder):
             return cls(
                 movie, replace(find, spacing=sizes), sizes, unit, open_channels(asked.intensity, movie)
@@ -206,7 +211,7 @@ def are_alike(plans: Sequence[Plan]) -> bool:
     return len({(plan.movie.space, plan.spacing) for plan in plans}) == 1
 
 
-def _learnt(find: SpotFinder | LabelFinder, ndim: int) -> str:
+def _learnt(find: Finder, ndim: int) -> str:
     if isinstance(find, NucleusFinder):
         radii = _product(find.segmenter.radii[-ndim:], 3)
         return f"nuclei: radius {radii} voxels (to find spots instead, give {spelled('size')})"

@@ -9,28 +9,31 @@ from kinlink.core.arrays import Floats, Ints
 from kinlink.detection.blanks import blank_of, filled
 from kinlink.detection.nuclei.likeness import Likeness, likeness
 from kinlink.detection.nuclei.morphology import binned, dilated, eroded
-from kinlink.detection.nuclei.scales import SMALLEST_RADIUS, likely_radii
+from kinlink.detection.nuclei.scales import SMALLEST_RADIUS
 from kinlink.detection.nuclei.segmenter import LEAST_DATA, MOST_SMOOTHING, Segmentation, Segmenter
 from kinlink.detection.spots.band_pass import BandPass, blurred
 from kinlink.detection.spots.filters import cleaned, values_at
 from kinlink.detection.spots.peaks import find_peaks
-from kinlink.detection.spots.scale_estimate import FINEST, spread_of, usual_peak
+from kinlink.detection.spots.scale_estimate import FINEST, spread_of
 from kinlink.formats.images.pixels import Image
 
-_SAMPLE = {2: np.array([0, 20.0, 20.0]), 3: np.array([7.0, 10.0, 10.0])}  # radii across, at first
+_SAMPLE = {2: np.array([0, 18.0, 18.0]), 3: np.array([6.0, 9.0, 9.0])}  # radii across, at first
 _ENOUGH = 6  # nuclei in a sample
 _ROUNDS = 5
 _SETTLED = 1.25  # the ratio of the radii tried and found
 _ASTRAY = 3.0  # the ratio of the radii found and first guessed
 
-_LEAST_STEEPNESS = 1.0
-_LEAST_OVALNESS = 0.88, 0.94  # of enough objects, and of a few
-_MOST_ELONGATION = 2.8
-_LEAST_CLARITY = 4.0
+_GAUSSIAN_STEEPNESS, _LEAST_STEEPNESS = 0.75, 1.0
+_LEAST_OVALNESS = 0.83, 0.94  # the second for objects so large that a frame holds few
+_LARGE = 8  # radii across the frame
+_LEAST_FREEDOM = 0.55
+_MOST_ELONGATION = 2.5
+_MOST_SHADOWS = 0.29  # clouds, relief and rings have 0.4 or more
 
+_BEAD_RADIUS, _CLIPPED = 10.0, 0.08  # small objects with this share at the top of the range are clipped spots
 _FOCI_SAMPLE = np.array([16, 160, 160])  # voxels
 _FOCUS = 4.5  # times the texture around it
-_FAINTEST_FOCUS, _BRIGHT_FOCUS = 0.06, 2.0  # times the height of its nucleus
+_FAINTEST_FOCUS, _BRIGHT_FOCUS = 0.06, 2.5  # times the height of its nucleus
 _FEWEST_FOCI = 3
 _FEW_NUCLEI = 2
 
@@ -43,10 +46,12 @@ class Trial(NamedTuple):
     are_nuclei: bool
 
 
-def try_nuclei(frame: Image) -> Trial | None:
-    """Try each likely size on a frame until one gives nuclei, or else return the likeliest one's trial."""
+def try_nuclei(frame: Image, radii: Sequence[float]) -> Trial | None:
+    """Try each radius on a frame until one gives nuclei, or else return the first one's trial."""
+    if not radii:
+        return None
     frame, first = filled(frame, blank_of(frame, LEAST_DATA)), None
-    for radius in likely_radii(frame):
+    for radius in radii:
         trial = _settle(frame.reshape(-1, *frame.shape[-2:]), radius)
         if trial and trial.are_nuclei:
             return trial
@@ -61,7 +66,10 @@ def agreed(trials: Sequence[Trial]) -> Segmenter:
         [one.radii for one in each], axis=0, weights=[trial.likeness.n_objects for trial in trials]
     )
     return Segmenter(
-        tuple(radii.tolist()), min(one.usual for one in each), max(one.smoothing for one in each)
+        tuple(radii.tolist()),
+        min(one.usual for one in each),
+        max(one.smoothing for one in each),
+        max(one.texture for one in each),
     )
 
 
@@ -79,25 +87,36 @@ def _settle(frame: Image, radius: float) -> Trial | None:
             segmenter = Segmenter(tried.radii, smoothing=MOST_SMOOTHING)
             continue
         like = likeness(found)
-        segmenter = tried.refined(like.radii * factors, like.height, found.noise)
-        if not (max(SMALLEST_RADIUS, radius / _ASTRAY) < segmenter.radii[2] < radius * _ASTRAY):
+        segmenter = tried.refined(
+            np.minimum(like.radii * factors, frame.shape), like.height, like.texture, found.noise
+        )
+        astray = not max(SMALLEST_RADIUS, radius / _ASTRAY) < segmenter.radii[2] < radius * _ASTRAY
+        if astray or (like.steepness < _GAUSSIAN_STEEPNESS and like.ovalness > _LEAST_OVALNESS[1]):
             return Trial(segmenter, like, False)
         ratios = [
             *(np.add(segmenter.radii, 1) / np.add(tried.radii, 1)),
             segmenter.smoothing / tried.smoothing,
         ]
+        ratios.append((1 + segmenter.texture) / (1 + tried.texture))
         if like.n_objects < _ENOUGH and part.size < frame.size and like.steepness > _LEAST_STEEPNESS:
             span = 2 * span
         elif np.abs(np.log(ratios)).max() < np.log(_SETTLED):
             break
     are_nuclei = (
         like.steepness > _LEAST_STEEPNESS
-        and like.ovalness > _LEAST_OVALNESS[like.n_objects < _ENOUGH]
+        and like.ovalness > _LEAST_OVALNESS[_LARGE * segmenter.radii[2] > min(frame.shape[1:])]
+        and like.freedom > _LEAST_FREEDOM
         and like.elongation < _MOST_ELONGATION
-        and like.clarity > _LEAST_CLARITY
+        and like.shadows < _MOST_SHADOWS
         and 2 * segmenter.radii[2] < min(frame.shape[1:])
     )
-    return Trial(segmenter, like, are_nuclei and not _hold_spots(part, factors, found, like))
+    covered = np.count_nonzero(found.labels) * factors.prod()
+    overexposed = (
+        segmenter.radii[2] < _BEAD_RADIUS and np.count_nonzero(part == part.max()) > _CLIPPED * covered
+    )
+    return Trial(
+        segmenter, like, are_nuclei and not overexposed and not _hold_spots(part, factors, found, like)
+    )
 
 
 def _hold_spots(part: Image, factors: Ints, found: Segmentation, like: Likeness) -> bool:
@@ -107,21 +126,19 @@ def _hold_spots(part: Image, factors: Ints, found: Segmentation, like: Likeness)
     image = cleaned(part[tuple(map(slice, starts, starts + size))])
     band = BandPass(FINEST * np.array([len(image) > 1, 1, 1]))
     response = band.apply(image)
-    interior = (found.labels > 0).astype(np.float32)
-    reach = np.ceil(3 * band.widths / factors) * (0, 1, 1)
-    # An outline makes only low peaks, but it bends around a bright focus.
-    interior = dilated(interior, reach) if like.n_objects > _FEW_NUCLEI else eroded(interior, reach)
-    places = np.ix_(
-        *((start + np.arange(n)) // factor for start, n, factor in zip(starts, size, factors, strict=True))
-    )
-    inside = np.pad(interior, (0, 1))[places] > 0
-    if not inside.any():
+    reach, body = np.ceil(3 * band.widths / factors) * (0, 1, 1), (found.labels > 0).astype(np.float32)
+    places = np.ix_(*map(np.floor_divide, map(np.arange, starts, starts + size), factors))
+    interior, nearby = (np.pad(grown(body, reach), (0, 1))[places] > 0 for grown in (eroded, dilated))
+    if not interior.any():
         return False
-    least = max(_FOCUS * spread_of(response[inside]), _FAINTEST_FOCUS * like.height * band.spot_gain)
-    voxels, peaks = find_peaks(response, np.full((1, 1, 1), least), band.widths)
-    peaks = peaks[values_at(inside, voxels)]
-    bright = usual_peak(peaks) > _BRIGHT_FOCUS * like.height * band.spot_gain
-    return len(peaks) >= _FEWEST_FOCI and (bright or like.n_objects <= _FEW_NUCLEI)
+    texture, as_high = spread_of(response[interior]), like.height * band.spot_gain
+    if like.n_objects > _FEW_NUCLEI:  # an outline bends around a bright focus, and may leave it out
+        least, within = max(_BRIGHT_FOCUS * as_high, 2 * _FOCUS * texture), nearby
+    else:
+        least, within = max(_FAINTEST_FOCUS * as_high, _FOCUS * texture), interior
+    voxels, _ = find_peaks(response, np.full((1, 1, 1), least), band)
+    nuclei = np.count_nonzero(interior.any(axis=0)) / (np.pi * (like.radii[2] * factors[2]) ** 2)
+    return bool(np.count_nonzero(values_at(within, voxels)) >= max(_FEWEST_FOCI, nuclei))
 
 
 def _around(frame: Image, middle: Ints, size: Floats) -> Image:

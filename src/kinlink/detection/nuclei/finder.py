@@ -27,14 +27,16 @@ class NucleusFinder(LabelFinder):
 class SegmentedMovie(Movie):
     """A movie of nuclei that reads as their labels."""
 
+    images: Movie = field(kw_only=True)
     segmenter: Segmenter = field(kw_only=True)
 
     @classmethod
     def of(cls, movie: Movie, segmenter: Segmenter) -> Self:
-        return cls(**{each.name: getattr(movie, each.name) for each in fields(Movie)}, segmenter=segmenter)
+        alike = {each.name: getattr(movie, each.name) for each in fields(Movie)}
+        return cls(**alike, images=movie, segmenter=segmenter)
 
     def reader(self, place: int) -> Reader:
-        return partial(_segmented, super().reader(place), self.segmenter)
+        return partial(_segmented, self.images.reader(place), self.segmenter)
 
 
 def _segmented(read: Reader, segment: Callable[[Image], Image]) -> Image:

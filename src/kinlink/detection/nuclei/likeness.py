@@ -5,9 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kinlink.core.arrays import Floats
+from kinlink.core.arrays import Bools, Floats
 from kinlink.core.search import UNIT_BALL
+from kinlink.detection.nuclei.morphology import outline_slopes
 from kinlink.detection.nuclei.segmenter import Segmentation
+from kinlink.detection.spots.band_pass import blurred
 
 _CORE = 0.5  # of the way from the middle to the outline
 
@@ -17,6 +19,7 @@ class Likeness(NamedTuple):
 
     n_objects: int
     radii: Floats
+    """Within the planes, it is the shorter one."""
     height: float
     middle: Floats
     """Of one such object."""
@@ -24,10 +27,14 @@ class Likeness(NamedTuple):
     """The slope at the outline, times the radius at half height, over the height. A Gaussian has 0.8."""
     ovalness: float
     """Its volume over that of the ellipsoid with its moments. Arcs, stars and networks have little."""
+    texture: float
+    """The spread of the light in its core, over its height."""
     elongation: float
     """Its length over its width, within the planes."""
-    clarity: float
-    """Its height over the spread of the background."""
+    freedom: float
+    """The share of its outline that meets the background and no other object."""
+    shadows: float
+    """The depth of what is darker than the ground around it, over its height. Fluorescence has none."""
 
 
 def likeness(found: Segmentation) -> Likeness:
@@ -41,9 +48,10 @@ def likeness(found: Segmentation) -> Likeness:
         return np.asarray(np.bincount(owners, each) / sizes)
 
     heights = means(values)
-    # By weight, specks do not count, nor does one large clump or one very bright cell.
+    # Specks count little, and a clump or a very bright cell no more than the usual object.
     weights = sizes * np.sqrt(heights)
-    weights = np.minimum(weights, 3 * np.sort(weights)[len(weights) * 4 // 5])
+    ranked = np.sort(weights)
+    weights = np.minimum(weights, ranked[np.searchsorted(np.cumsum(ranked), 0.25 * ranked.sum())])
 
     def usual(each: Floats) -> float:
         order = np.argsort(each)
@@ -57,27 +65,34 @@ def likeness(found: Segmentation) -> Likeness:
     across = np.sqrt(short * long)
     core = sum(offsets[axis] ** 2 / moments[owners, axis, axis] for axis in range(ndim)) < _CORE**2
     tops = np.maximum(means(values * core) / np.maximum(means(core), 1e-9), heights)
+    slopes, freedoms = outline_slopes(labels, light)
     half_radii = across * means(values > tops[owners] / 2) ** (1 / ndim)
-    low, middle = np.quantile(np.append(light[labels == 0][:: light.size // 3000 | 1], 0), [0.1, 0.5])
     return Likeness(
         int(np.count_nonzero(weights > 0.2 * usual(weights))),
-        np.array([usual(np.sqrt(moments[:, 0, 0])) * (ndim == 3), usual(across), usual(across)]),
+        usual(short) * np.array([_flattening(labels > 0), 1, 1]),
         usual(heights),
-        np.append([0] * (3 - ndim), middles[:, np.argmin(abs(weights - usual(weights)))]),
-        usual(_outline_slopes(found) * half_radii / tops),
-        usual(sizes / UNIT_BALL[ndim] / np.sqrt(np.linalg.det(moments))),
+        np.append([0] * (3 - ndim), middles[:, np.argmin(abs(sizes - usual(sizes)))]),
+        usual(slopes * half_radii / tops),
+        usual(sizes / UNIT_BALL[ndim] / np.sqrt(np.linalg.det(moments))) ** (2 / ndim),
+        usual(np.sqrt(means((values / tops[owners] - 1) ** 2 * core) / np.maximum(means(core), 1e-9))),
         usual(long / short),
-        usual(heights) / max(float(middle - low) / 1.28, 1e-6 * usual(heights)),
+        usual(freedoms),
+        _shadows(found, usual(short)) / usual(heights),
     )
 
 
-def _outline_slopes(found: Segmentation) -> Floats:
-    """Return the mean slope of the light within the planes, where each object meets the background."""
-    labels, light = found.labels, found.light
-    sums, steps = np.zeros((2, labels.max() + 1))
-    for near, far in ((np.s_[:, 1:], np.s_[:, :-1]), (np.s_[..., 1:], np.s_[..., :-1])):
-        edge = (labels[near] > 0) != (labels[far] > 0)
-        owners = labels[near][edge] + labels[far][edge]
-        sums += np.bincount(owners, abs(light[near][edge] - light[far][edge]), len(sums))
-        steps += np.bincount(owners, minlength=len(sums))
-    return np.asarray(sums / np.maximum(steps, 1) * 4 / np.pi)[1:]  # a step along an axis crosses it aslant
+def _shadows(found: Segmentation, radius: float) -> float:
+    planes = slice(None, None, len(found.labels) // 4 + 1)
+    outside = (found.labels[planes] == 0).astype(np.float32)
+    image, widths = found.light[planes] + found.background[planes], radius * np.array([0, 1.5, 1.5])
+    excess = image - blurred(image * outside, widths) / np.maximum(blurred(outside, widths), 1e-6)
+    excess = np.sort(np.append(excess[outside > 0], 0))
+    return float(-excess[len(excess) // 50] - 2 * found.noise)
+
+
+def _flattening(inside: Bools) -> float:
+    """Return the objects' depth over their width, from how often lines along each axis cross them."""
+    if len(inside) == 1:
+        return 0.0
+    along_z, along_y, along_x = (float(np.diff(inside, axis=axis).mean()) for axis in range(3))
+    return (along_y + along_x) / 2 / max(along_z, 1e-9)

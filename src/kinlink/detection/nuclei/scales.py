@@ -6,10 +6,10 @@ from kinlink.detection.nuclei.morphology import binned
 from kinlink.detection.spots.filters import Volume
 from kinlink.formats.images.pixels import Image
 
-SMALLEST_RADIUS = 3.6
+SMALLEST_RADIUS = 3.3
 """In pixels. Anything smaller is a spot, whatever its shape."""
 
-_RADIUS_A_PIXEL = 0.8  # a disc stands out most from its neighbours when binned to about one pixel
+_RADIUS_A_PIXEL = 0.7  # a disc stands out most from its neighbours when binned to about one pixel
 _MOST_PLANES = 6
 _FEWEST_PIXELS = 4  # along each axis
 _LEAST_SHARE = 0.03  # of the strongest structure

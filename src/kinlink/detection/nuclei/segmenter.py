@@ -7,33 +7,42 @@ import numpy as np
 from scipy import ndimage
 
 from kinlink.core.arrays import Floats, Ints
+from kinlink.core.search import UNIT_BALL
 from kinlink.detection.blanks import blank_of, filled
-from kinlink.detection.nuclei.morphology import binned, depths, dilated, enlarged, eroded
-from kinlink.detection.nuclei.watershed import Labels, parted
+from kinlink.detection.nuclei.background import own_light
+from kinlink.detection.nuclei.morphology import Labels, binned, depths, dilated, outline_slopes, outlined
+from kinlink.detection.nuclei.watershed import parted
 from kinlink.detection.spots.band_pass import blurred
 from kinlink.detection.spots.filters import Volume, cleaned
-from kinlink.detection.spots.noise import pixel_noise
 from kinlink.formats.images.pixels import Image
 
 LEAST_DATA = 0.5
 """Of a padded frame. With more zeros, they are the background of the nuclei."""
 
-_WORKING_RADIUS = {2: 6.0, 3: 4.5}  # voxels: frames are binned as long as a nucleus keeps this radius
+MOST_SMOOTHING = 0.35
+"""In radii, for the dimmest nuclei."""
+
+_WORKING_RADIUS = {2: 4.3, 3: 3.5}  # voxels: frames are binned as long as a nucleus keeps this radius
+_USUAL_SIZE = 1.25  # times that of a ball of the shorter radius
+
 # Lengths, in usual radii.
-_SMOOTHING, MOST_SMOOTHING = 0.12, 0.3
-_BACKGROUND = 3.0
-_EDGE = 0.4
-_GLOW = 1.2
-_DEEPEST = 1.8
+_SMOOTHING = 0.12
+_EDGE = 0.45  # from an outline to the full height inside it
+_GLOW = 1.3  # how far a nucleus lights up its surroundings
+_DEEPEST = 2.0
+_SMALLEST = 0.3  # the depth of a nucleus
+_RELIEF_BLUR = 0.1  # evens out the steps of the pixels
+
 # Heights above the background.
-_OUTLINE = 0.45  # of the height just inside the edge
+_OUTLINE = 0.46  # of the height just inside the edge
+_TEXTURE_ROOM = 5.0  # lowers that by the texture squared, so that dark chromatin stays inside
 _GLOW_SHARE = 0.15  # of the highest nucleus nearby
+_ROUNDING = 1e-5  # of the largest value
 _DIMMEST = 0.08  # of the usual nucleus
+_DIM, _LEAST_SLOPE = 0.35, 0.7  # of the usual nucleus; below it, the slope needed, in heights a radius
 _ABOVE_NOISE = 2.5  # times the smoothed noise, at the outline
-_DISTINCT = 5.0  # times the smoothed noise, on average
+_DISTINCT = 4.5  # the same, on average inside it
 _CLEAR = 16.0  # the same for the usual nucleus, which more smoothing aims for
-_SMALLEST = 0.3  # the depth of a nucleus, in usual radii
-_SEAM = 0.5
 
 
 class Segmentation(NamedTuple):
@@ -44,6 +53,7 @@ class Segmentation(NamedTuple):
     """Above 0 inside the outlines."""
     light: Volume
     """Smoothed, and less the background."""
+    background: Volume
     noise: float
     """The spread of the noise in ``light``."""
 
@@ -53,10 +63,12 @@ class Segmenter:
     """What the nuclei of a movie look like. Calling it on a frame depends on nothing else."""
 
     radii: tuple[float, ...]
-    """Of the usual nucleus along z, y and x, in voxels. It is 0 along z in a plane."""
+    """Of the usual nucleus along z, y and x, in voxels: 0 along z in a plane, and within it the shorter."""
     usual: float = 0.0
     """Its height above the background."""
     smoothing: float = _SMOOTHING
+    texture: float = 0.0
+    """How much its light varies, as a share of its height."""
 
     def __call__(self, frame: Image) -> Labels:
         blank = blank_of(frame, LEAST_DATA)
@@ -64,20 +76,19 @@ class Segmenter:
         factors = self.binning(image.shape)
         labels, margins, *_ = self.segment(binned(image, factors), factors)
         if factors.max() > 1:
-            nearby = np.where(labels > 0, labels, dilated(labels.astype(np.float32), np.ones(3))).astype(
-                np.int32
-            )
-            for axis in (2, 1, 0):
-                places = np.arange(image.shape[axis]) // factors[axis]
-                nearby = nearby.take(places, axis, mode="clip")
-            labels = nearby * (enlarged(margins, factors, image.shape) > 0)
+            labels = outlined(labels, margins, factors, image.shape)
         labels = labels.reshape(frame.shape)
         return labels if blank is None else labels * ~blank
 
-    def refined(self, radii: Floats, usual: float, noise: float) -> "Segmenter":
+    def refined(self, radii: Floats, usual: float, texture: float, noise: float) -> "Segmenter":
         """Return the segmenter for the nuclei that this one found, under so much smoothed noise."""
         smoothing = self.smoothing * (_CLEAR * noise / usual) ** (2 / np.count_nonzero(radii))
-        return Segmenter(tuple(radii.tolist()), usual, float(np.clip(smoothing, _SMOOTHING, MOST_SMOOTHING)))
+        return Segmenter(
+            tuple(radii.tolist()),
+            usual,
+            float(np.clip(smoothing, _SMOOTHING, MOST_SMOOTHING)),
+            float(np.sqrt(max(texture**2 - (noise / usual) ** 2, 0))),
+        )
 
     def binning(self, shape: tuple[int, ...]) -> Ints:
         least = _WORKING_RADIUS[2 + (self.radii[0] > 0)]
@@ -86,53 +97,42 @@ class Segmenter:
     def segment(self, image: Volume, factors: Ints) -> Segmentation:
         """Segment an image that was binned by ``factors``."""
         radii = np.array(self.radii) / factors
-        light, noise = _light(image, radii, self.smoothing)
-        edge = dilated(light, np.maximum(_EDGE * radii, radii > 0))
-        floor = max(_ABOVE_NOISE * noise, _DIMMEST * self.usual)
-        outline = np.maximum(_OUTLINE * edge, _GLOW_SHARE * dilated(edge, (_GLOW - _EDGE) * radii))
-        margins = light - np.maximum(outline, np.float32(floor))
+        light, background, noise = own_light(image, radii, self.smoothing, self.usual)
+        floor = np.float32(
+            max(_ABOVE_NOISE * noise, _DIMMEST * self.usual, _ROUNDING * abs(image).max(), 1e-30)
+        )
+        edge = np.maximum(dilated(light, np.maximum(_EDGE * radii, radii > 0)), floor)
+        outline = _OUTLINE / (1 + _TEXTURE_ROOM * self.texture**2) * edge
+        glow = _GLOW_SHARE * dilated(edge, (_GLOW - _EDGE) * radii)
+        margins = light - np.maximum(np.maximum(outline, glow), floor)
         inside = margins > 0
-        relief = blurred(depths(inside, radii, _DEEPEST), 0.1 * radii) * inside
-        relief *= (light / np.maximum(edge, np.float32(1e-30))).clip(0, 1) ** np.float32(_SEAM)
-        labels, tops = parted(relief)
-        sizes = np.bincount(labels[inside], minlength=len(tops))
-        heights = np.bincount(labels[inside], light[inside], len(tops)) / np.maximum(sizes, 1)
+
+        relief = blurred(depths(inside, radii, _DEEPEST), _RELIEF_BLUR * radii) * inside
+        relief *= np.sqrt(abs(light) / edge)  # the seam between two nuclei is often darker
+        ball = UNIT_BALL[2 + (self.radii[0] > 0)] * radii[radii > 0].prod()
+        labels, tops = parted(relief, _USUAL_SIZE * ball)
+
+        owners = labels[inside]
+        sizes = np.bincount(owners, minlength=len(tops)).clip(1)
+        heights = np.bincount(owners, light[inside], len(tops)) / sizes
         kept = (tops > _SMALLEST) & (heights > max(_DISTINCT * noise, 1.5 * floor))
-        labels = _without_holes((np.cumsum(kept) * kept).astype(np.int32)[labels])
+        if (dim := kept & (heights < _DIM * self.usual)).any():  # a swell of the background has no edge
+            kept[1:] &= ~dim[1:] | (outline_slopes(labels, light)[0] * radii[2] > _LEAST_SLOPE * heights[1:])
+        labels = _without_holes((np.cumsum(kept) * kept).astype(np.int32).take(labels))
         margins = np.where(inside == (labels > 0), margins, -margins)
-        return Segmentation(labels, margins, light, noise)
-
-
-def _light(image: Volume, radii: Floats, smoothing: float) -> tuple[Volume, float]:
-    """Return the smoothed image less its background, and the spread of the noise in that."""
-    widths = np.where(radii > 0, np.maximum(smoothing * radii, 0.5), 0)
-    smooth = blurred(image, widths)
-    noise = float(
-        np.median(pixel_noise(image, 0)) / np.sqrt(np.maximum(2 * np.sqrt(np.pi) * widths, 1).prod())
-    )
-    cells = np.minimum(radii // 2, image.shape).clip(1).astype(np.int64)
-    reach = _BACKGROUND * radii / cells * (0, 1, 1)
-    low = blurred(dilated(eroded(binned(smooth, cells), reach), reach), reach / 3)
-    smooth -= enlarged(low, cells, image.shape)
-    # An opening runs along the troughs of the noise, so the background's most common value lies above it.
-    sample = smooth.ravel()[:: smooth.size // 5000 | 1]
-    level = float(np.quantile(sample, 0.05))
-    for _ in range(3):
-        level = float(np.median(sample[sample <= level + 2.5 * noise]))
-    smooth -= np.float32(level)
-    return smooth, noise
+        return Segmentation(labels, margins, light, background, noise)
 
 
 def _without_holes(labels: Labels) -> Labels:
     """Fill what one nucleus surrounds in a plane, such as a nucleolus."""
     in_plane = np.zeros((3, 3, 3), bool)
     in_plane[1, 1], in_plane[1, :, 1] = True, True
-    gaps, count = ndimage.label(labels == 0, in_plane)
+    gaps, count = ndimage.label(outside := labels == 0, in_plane)
     least, most = np.full(count + 1, np.iinfo(np.int32).max, np.int32), np.zeros(count + 1, np.int32)
     for near, far in ((np.s_[..., 1:], np.s_[..., :-1]), (np.s_[..., :-1], np.s_[..., 1:])):
-        shore = (gaps[near] > 0) & (labels[far] > 0)
+        shore = np.nonzero(outside[near] > outside[far])
         np.minimum.at(least, gaps[near][shore], labels[far][shore])
         np.maximum.at(most, gaps[near][shore], labels[far][shore])
     most[least != most] = 0
     most[gaps[:, [0, -1]]] = most[gaps[:, :, [0, -1]]] = 0
-    return np.asarray(labels + most[gaps]) if most.any() else labels
+    return np.asarray(labels + most.take(gaps)) if most.any() else labels

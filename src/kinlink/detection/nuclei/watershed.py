@@ -1,48 +1,49 @@
 """Parts touching nuclei where their common outline has a neck."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from kinlink.core.arrays import Floats, Ints
 from kinlink.core.kernel import kernel
+from kinlink.detection.nuclei.morphology import Labels
 from kinlink.detection.spots.filters import Volume
 
-Labels = NDArray[np.int32]
-
-_NECK = 0.9  # of the lower of two tops: a pass above this does not part them
+# A pass parts two hills if it is below a share of the lower top. The larger they are together, the likelier
+# they are two nuclei, and the wider the neck may be.
+_NECK = 0.9  # for two of the usual size
+_NECK_A_SIZE, _WIDEST_NECK = 0.2, 0.98
 _THIN = 0.5  # of the usual radius: a part with a lower top is a lobe of its neighbour
 
 
-def parted(relief: Volume) -> tuple[Labels, Floats]:
+def parted(relief: Volume, usual_size: float) -> tuple[Labels, Floats]:
     """Return a label for each hill of ``relief``, from 1, and the top of each. Voxels at 0 get label 0.
 
-    The relief is about the depth below the outline, in usual radii.
+    The relief is about the depth below the outline, in usual radii. ``usual_size`` is in voxels.
     """
-    padded = np.pad(relief, [(int(n > 1),) * 2 for n in relief.shape])
-    around = np.indices([3 if n > 1 else 1 for n in relief.shape]).reshape(3, -1).T - (
-        np.array(relief.shape) > 1
-    )
-    around = around[around.any(axis=1)]
-    steps, flat = around @ (np.array(padded.strides) // padded.itemsize), padded.ravel()
+    rim = np.array(relief.shape) > 1
+    middle = tuple(slice(1, -1) if each else slice(None) for each in rim)
+    padded = np.zeros(relief.shape + 2 * rim, np.float32)
+    padded[middle] = relief
+    around = np.indices((1 + 2 * rim).tolist()).reshape(3, -1).T - rim
+    around, strides = around[around.any(axis=1)], np.array(padded.strides) // padded.itemsize
+    flat = padded.ravel()
     inside = np.flatnonzero(flat > 0)
-    basins, summits = _climb(flat, inside, steps, 1 / np.linalg.norm(around, axis=1))
-    one = np.concatenate([inside[:0], *(inside for _ in np.flatnonzero(np.array(relief.shape) > 1))])
-    other = one + steps[(abs(around).sum(axis=1) == 1) & (steps > 0)].repeat(len(inside))
-    meet = (basins[other] != basins[one]) & (basins[other] > 0)
-    one, other = one[meet], other[meet]
+    basins, summits = _climb(flat, inside, around @ strides, 1 / np.linalg.norm(around, axis=1))
+    own, nexts = basins[inside], basins[inside + strides[rim, None]]
+    axes, meeting = np.nonzero((nexts != own) & (nexts > 0))
+    one, other = inside[meeting], inside[meeting] + strides[rim][axes]
     tops = np.append(0.0, flat[summits])
-    owners = _merge(basins[one], basins[other], np.minimum(flat[one], flat[other]), tops)
+    sizes = np.bincount(own, minlength=len(tops)) / usual_size
+    owners = _merge(basins[one], basins[other], np.minimum(flat[one], flat[other]), tops, sizes)
     kept, numbers = np.unique(owners, return_inverse=True)
-    middle = tuple(slice(1, -1) if n > 1 else slice(None) for n in relief.shape)
-    return numbers.astype(np.int32)[basins.reshape(padded.shape)[middle]], tops[kept]
+    return numbers.astype(np.int32).take(basins).reshape(padded.shape)[middle], tops[kept]
 
 
-def _merge(one: Labels, other: Labels, heights: Volume, tops: Floats) -> Ints:
+def _merge(one: Labels, other: Labels, heights: Volume, tops: Floats, sizes: Floats) -> Ints:
     """Join basins across their passes, highest first, and return the highest basin of each one's group."""
     order = np.argsort(-heights, kind="stable")
     pairs = np.minimum(one, other).astype(np.int64) * len(tops) + np.maximum(one, other)
     passes = order[np.sort(np.unique(pairs[order], return_index=True)[1])]
-    owners, top = list(range(len(tops))), tops.tolist()
+    owners, top, size = list(range(len(tops))), tops.tolist(), sizes.tolist()
 
     def owner(basin: int) -> int:
         while owners[basin] != basin:
@@ -54,8 +55,9 @@ def _merge(one: Labels, other: Labels, heights: Volume, tops: Floats) -> Ints:
         one[passes].tolist(), other[passes].tolist(), heights[passes].tolist(), strict=True
     ):
         low, high = sorted((owner(a), owner(b)), key=top.__getitem__)
-        if height > _NECK * top[low] or top[low] < _THIN:
-            owners[low] = high
+        neck = min(_NECK + _NECK_A_SIZE * (size[low] + size[high] - 2), _WIDEST_NECK)
+        if low != high and (height > neck * top[low] or top[low] < _THIN):
+            owners[low], size[high] = high, size[high] + size[low]
     return np.array([owner(basin) for basin in range(len(tops))])
 
 

@@ -34,6 +34,7 @@ _RAISED = 1.5  # real noise has longer tails, so the threshold rises by up to th
 _FAINT = 2.2  # times the strict threshold: the usual quality below which many spots would be missed
 _FAINT_WIDTHS = FINEST * np.array([1, 1.7, 2.9])
 _WHITE = 1.5  # the most grain of noise that is independent from pixel to pixel, with faint spots in it
+_PLAIN_MISFIT, _PLAIN_HEIGHT = 0.035, 8.0  # in heights, and in spreads of the noise
 _WIDTH_ROUNDS = 3
 _FAINT_VOXELS = 1 << 21
 
@@ -45,6 +46,12 @@ class Calibration(NamedTuple):
     height: float
     misfit: float
     """See :class:`Study` for these two."""
+
+    @property
+    def are_plain(self) -> bool:
+        """Whether the spots are Gaussian, and so clear that a flat top would have shown."""
+        noise = float(np.median(self.samples[0].blocks))
+        return self.misfit < _PLAIN_MISFIT and self.height > _PLAIN_HEIGHT * noise
 
 
 def calibrate(
@@ -132,7 +139,13 @@ def _few(samples: Sequence[Sample]) -> Sequence[Sample]:
 
 def _best_level(samples: Sequence[Sample], found: Study) -> Level:
     voxels = sum(sample.image.size for sample in samples)
-    return best_level(found.band, voxels, *peaks_and_hollows(samples, found))
+    peaks, hollows = peaks_and_hollows(samples, found)
+    return best_level(found.band, voxels, peaks if _is_white(samples, found) else peaks[:0], hollows)
+
+
+def _is_white(samples: Sequence[Sample], found: Study) -> bool:
+    """Whether the noise is the camera's alone, without which its false spots cannot be counted."""
+    return found.noise.grain < _WHITE * samples[0].long_tails
 
 
 def _finder(
@@ -148,8 +161,8 @@ def _finder(
     elif usual_peak(found.quality) > _FAINT * least:
         above = found.quality[found.quality > _RAISED * least]
         threshold = max(least, min(float(above[len(above) * 4 // 5]) / 2, _RAISED * significance))
-    elif found.noise.grain > _WHITE * samples[0].long_tails and len(found.quality):
-        threshold = least  # the noise is not the camera's alone, so its false spots cannot be counted
+    elif len(found.quality) and not _is_white(samples, found):
+        threshold = least
     else:
         found, level = _study_faint(_few(samples), chosen, fit_widths=widths is None)
         chosen = found.band.widths

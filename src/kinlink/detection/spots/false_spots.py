@@ -18,7 +18,7 @@ _LEVELS = np.arange(LEAST_SIGNIFICANCE, 9, 0.05)
 _FALSE_A_FRAME = 0.02  # where there are no spots
 _FALSE_AMONG_CLEAR = 0.001  # of the spots, where they stand well above the noise
 _FALSE_AMONG_FAINT = 0.1  # at most, where they do not
-_FEWEST = 5  # peaks, from which a share of false ones can be told
+_FEWEST = 8  # peaks, from which a share of false ones can be told
 _ABOVE_NOISE = 1.25  # times the deepest hollow but one
 
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from kinlink.core.arrays import Ints
 from kinlink.core.kernel import lean_kernel
-from kinlink.core.parallel import parallel_map, slices
+from kinlink.core.parallel import checkpoint, parallel_map, slices
 
 Volume = NDArray[np.float32]
 
@@ -24,6 +24,9 @@ def in_tiles(work: Callable[..., Any], image: Volume, *arguments: Any) -> list[A
     """Call ``work(image, *arguments, z0, z1, y0, y1)`` on pieces that threads share and Ctrl-C can part."""
     depth, height, width = image.shape
     planes = max(1, _VOXELS_A_TILE // (min(height, _ROWS_A_TILE) * width))
+    if depth <= planes and height <= _ROWS_A_TILE:
+        checkpoint()
+        return [work(image, *arguments, 0, depth, 0, height)]
     tiles = list(product(slices(depth, planes), slices(height, _ROWS_A_TILE)))
     return parallel_map(
         lambda t: work(image, *arguments, t[0].start, t[0].stop, t[1].start, t[1].stop), tiles

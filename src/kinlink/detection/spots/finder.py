@@ -23,7 +23,7 @@ Found = dict[str, NDArray[Any]]
 """The points of a frame: (``z``,) ``y``, ``x`` and what was measured, as columns."""
 
 _CLEAR_MISFIT = 1.35  # times the noise: more than the few pixels of a window give by chance
-_EDGE_MISFIT = 0.12  # of the height: less than this is no step's
+_SKEWED_MISFIT = 0.1  # times the skew, what long tails add to that
 _BESIDE_BLANK = 1.5  # widths, within which the mirrored data double the variance of the noise
 
 
@@ -85,9 +85,7 @@ class SpotFinder:
         band, noise = BandPass(np.array(self.widths), self.scales), self.noise
         blocks, central = blocks * noise.grain, band.noise_gain(image.shape)
         response = band.apply(image)
-        voxels, peaks = find_peaks(
-            response, self.threshold * np.maximum(blocks * central, noise.least), band.widths
-        )
+        voxels, peaks = find_peaks(response, self.threshold * np.maximum(blocks * central, noise.least), band)
         spreads, gains = noise_at(blocks, voxels, image.shape), band.noise_gain(image.shape, voxels)
         if blank is not None:
             gains = gains * _blank_factors(blank, voxels, band.widths)
@@ -97,21 +95,16 @@ class SpotFinder:
             self.threshold * filtered, quality_for(self.significance, skewness) * spreads * gains
         )
         kept = (peaks >= floors) & ~on_ring_or_tail(response, band, starts, peaks, floors)
-        voxels, starts, peaks, spreads, gains = (
-            each[kept] for each in (voxels, starts, peaks, spreads, gains)
-        )
+        voxels, starts, peaks = voxels[kept], starts[kept], peaks[kept]
+        spreads, gains = spreads[kept], gains[kept]
 
         heights, model = peaks / band.spot_gain, Model(band.widths, self.focus)
         fits = fit_spots(image, starts, heights, model)
-        # The misfit stands in for the noise where it is clearly the larger, as on a bright patch or an edge.
-        misfits = _without_photon_noise(fits, model, noise.gain)
-        poor = misfits > _CLEAR_MISFIT * spreads / noise.grain
-        misfits = np.where(misfits > _CLEAR_MISFIT * spreads, 0.9 * misfits, spreads)
+        misfits = _local_noise(fits, model, spreads, noise)
         quality = peaks / np.maximum(misfits * gains, noise.least)
         spreads = np.minimum(misfits, _CLEAR_MISFIT * spreads)  # a misfit of shape alone moves no centre
         kept = (quality >= self.threshold) & _fitted_well(fits, voxels, heights, image.shape)
-        if (poor := kept & poor & (fits.misfits > _EDGE_MISFIT * fits.heights)).any():
-            kept[poor] = ~on_edge(image, fits.take(poor), band.widths)
+        kept &= ~on_edge(image, fits, band.widths, spreads)
         kept[kept] = stands_alone(fits.centres[kept] / np.maximum(band.widths, 1), peaks[kept])
         fits, quality, spreads = fits.take(kept), quality[kept], spreads[kept]
 
@@ -151,10 +144,12 @@ def _blank_factors(blank: Bools, voxels: Ints, widths: Floats) -> Floats:
     return np.asarray(np.where(values_at(blank, voxels), 1e30, np.where(beside, np.sqrt(2), 1)))
 
 
-def _without_photon_noise(fits: Fits, model: Model, gain: float) -> Floats:
-    """Return the misfit that the spot's own light does not explain."""
-    mean_light = fits.heights * 0.36 ** np.count_nonzero(model.widths)  # a Gaussian's mean over its window
-    return np.asarray(np.sqrt(np.maximum(fits.misfits**2 - gain * mean_light, 0)))
+def _local_noise(fits: Fits, model: Model, spreads: Floats, noise: Noise) -> Floats:
+    """Return the noise about each spot: its block's, or its misfit where that is clearly more."""
+    own = noise.gain * fits.heights * 0.36 ** np.count_nonzero(model.widths)  # the mean over its window
+    expected = np.sqrt(spreads**2 + own)
+    clear = fits.misfits > _CLEAR_MISFIT * expected + _SKEWED_MISFIT * np.minimum(noise.skew, 4 * expected)
+    return np.asarray(np.where(clear, 0.9 * np.sqrt(np.maximum(fits.misfits**2 - own, 0)), spreads))
 
 
 def _fitted_well(fits: Fits, voxels: Ints, heights: Floats, shape: tuple[int, ...]) -> Bools:

@@ -153,14 +153,27 @@ def _sweep(
 
 
 @lean_kernel
+def _draw_bell(bell: Floats, ends: Ints, centre: float, width: float) -> None:
+    """Each value is the last times a ratio that itself falls by a fixed ratio, which spares exponentials."""
+    first, rate = ends[0] - centre, -0.5 / (width * width)
+    value, ratio, fall = math.exp(rate * first * first), 1.0, 1.0
+    if ends[1] - ends[0] > 1:
+        ratio, fall = math.exp(rate * (2 * first + 1)), math.exp(2 * rate)
+    for i in range(ends[1] - ends[0]):
+        bell[i], value, ratio = value, value * ratio, ratio * fall
+
+
+@lean_kernel
 def _draw_curves(window: Ints, centre: Floats, widths: Floats, focus: float, scratch: _Scratch) -> None:
     curves, weights = scratch.curves, scratch.weights
     for axis in range(3):
         length = window[axis, 1] - window[axis, 0]
+        _draw_bell(curves[axis, 0], window[axis], centre[axis], widths[axis])
+        _draw_bell(weights[axis, 0], window[axis], centre[axis], widths[axis] / math.sqrt(focus))
         for i in range(length):
             u = (window[axis, 0] + i - centre[axis]) / widths[axis]
-            for table, bell in ((curves, np.exp(-0.5 * u * u)), (weights, np.exp(-0.5 * focus * u * u))):
-                table[axis, 0, i], table[axis, 1, i], table[axis, 2, i] = bell, bell * u, bell * u * u
+            for table in (curves, weights):
+                table[axis, 1, i], table[axis, 2, i] = table[axis, 0, i] * u, table[axis, 0, i] * u * u
                 table[axis, 3, i], table[axis, 4, i] = 1.0, u
         for one in range(5):
             for other in range(5):
@@ -246,6 +259,8 @@ def _solve(equations: Floats) -> None:
     """Gaussian elimination, which leaves the solution in the last column."""
     for pivot in range(_UNKNOWNS):
         for row in range(pivot + 1, _UNKNOWNS):
+            if equations[row, pivot] == 0:  # as for all that concerns z in a plane
+                continue
             factor = equations[row, pivot] / equations[pivot, pivot]
             for column in range(pivot + 1, _UNKNOWNS + 1):
                 equations[row, column] -= factor * equations[pivot, column]
@@ -290,8 +305,7 @@ def _redraw(
     """Put back the spot as its curves were last drawn, and take it out as it is now."""
     old, new = scratch.curves, scratch.weights
     for axis in range(3):
-        for i in range(window[axis, 1] - window[axis, 0]):
-            new[axis, 0, i] = np.exp(-0.5 * ((window[axis, 0] + i - centre[axis]) / widths[axis]) ** 2)
+        _draw_bell(new[axis, 0], window[axis], centre[axis], widths[axis])
     for k in range(window[0, 1] - window[0, 0]):
         for j in range(window[1, 1] - window[1, 0]):
             line = residual[window[0, 0] + k, window[1, 0] + j, window[2, 0] : window[2, 1]]

@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from kinlink.core.arrays import Floats, Ints
 from kinlink.core.kernel import kernel, lean_kernel
@@ -42,16 +41,11 @@ def pixel_noise(image: Volume, least: float) -> Floats:
     """Return the spread of the noise from pixel to pixel, in blocks (Immerkær 1996). See :func:`noise_at`."""
     sums = np.empty((*image.shape[:2], max(1, image.shape[2] // _NOISE_BLOCK[2])))
     in_tiles(_roughness, image, sums)
-    for axis in (0, 1):
-        n = image.shape[axis]
-        count = max(1, n // _NOISE_BLOCK[axis])
-        starts = np.arange(count) * n // count
-        lengths = np.diff(starts, append=n).reshape(-1, *(1,) * (2 - axis))
-        sums = np.add.reduceat(sums, starts, axis) / lengths
     # The stencil's weights have a norm of 6, and a normal deviate's mean size is sqrt(2 / pi).
-    own = sums * np.sqrt(np.pi / 2) / 6
-    around = ndimage.uniform_filter(own, 3)
-    return np.asarray(np.maximum(np.where(abs(own - around) < _BLOCK_CHANCE * around, around, own), least))
+    blocks = np.zeros((*np.maximum(1, image.shape[:2] // _NOISE_BLOCK[:2]), sums.shape[2]))
+    shared = np.empty_like(blocks)
+    _pool(sums, blocks, shared)
+    return np.asarray(np.maximum(shared * (np.sqrt(np.pi / 2) / 6), least))
 
 
 def noise_at(blocks: Floats, voxels: Ints, shape: tuple[int, ...]) -> Floats:
@@ -107,6 +101,28 @@ def _moments(image: Volume, blocks: Floats, stride: int) -> tuple[float, float, 
                 second = min(abs(4 * plane[y, x] - 2 * sides + corners) / 6, _WILDEST * spread)
                 rough, scaled = rough + second**2, scaled + (second / spread) ** 2
     return count, squares, cubes, rough, scaled
+
+
+@lean_kernel
+def _pool(rows: Floats, blocks: Floats, shared: Floats) -> None:
+    """Average ``rows`` into ``blocks``, and each of those with its neighbours if they differ by chance."""
+    depth, height, _ = rows.shape
+    deep, high, wide = blocks.shape
+    for z in range(depth):
+        for y in range(height):
+            k, j = z * deep // depth, y * high // height
+            planes = (k * depth + depth + deep - 1) // deep - (k * depth + deep - 1) // deep
+            lines = (j * height + height + high - 1) // high - (j * height + high - 1) // high
+            for i in range(wide):
+                blocks[k, j, i] += rows[z, y, i] / (planes * lines)
+    for k in range(deep):
+        for j in range(high):
+            for i in range(wide):
+                own, around = blocks[k, j, i], 0.0
+                for near in range(9):
+                    row, column = j + near // 3 - 1, i + near % 3 - 1
+                    around += blocks[k, min(max(row, 0), high - 1), min(max(column, 0), wide - 1)] / 9
+                shared[k, j, i] = around if abs(own - around) < _BLOCK_CHANCE * around else own
 
 
 @kernel

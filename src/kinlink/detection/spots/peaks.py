@@ -5,20 +5,28 @@ from numpy.typing import NDArray
 
 from kinlink.core.arrays import Floats, Ints
 from kinlink.core.kernel import kernel, lean_kernel
+from kinlink.detection.spots.band_pass import SHARP, BandPass
 from kinlink.detection.spots.filters import Volume, in_tiles
 
 # Of a peak's height, what a ridge keeps for three widths to either side: everywhere, and on average.
 _RIDGE_LEAST, _RIDGE_MEAN = 0.4, 0.65
+_CLEAR_RIDGE = 0.45  # of the height that a peak must pass
+_STEPS, _FAR_STEPS = (
+    np.array([3, -3, 2, -2, 1, -1]),
+    4,
+)  # widths; at the first four a spot itself adds nothing
 
 
-def find_peaks(response: Volume, floors: Floats, widths: Floats) -> tuple[Ints, Floats]:
+def find_peaks(response: Volume, floors: Floats, band: BandPass) -> tuple[Ints, Floats]:
     """Return the (n, 3) voxels and heights of the maxima that are not on a ridge, highest first.
 
     ``floors`` divides the image into equal blocks, and gives the height that a peak must pass in each.
     """
     angles = np.arange(8) * np.pi / 8
-    directions = np.column_stack((np.sin(angles), np.cos(angles))) * widths[1:]
-    lines = np.rint(directions[:, None] * np.array([3, -3, 2, -2, 1, -1])[:, None]).astype(np.int64)
+    directions = (
+        np.column_stack((np.sin(angles), np.cos(angles))) * band.widths[1:] * band.scales[0] / SHARP[0]
+    )
+    lines = np.rint(directions[:, None] * _STEPS[:, None]).astype(np.int64)
     places = np.concatenate(in_tiles(_peaks, response, floors.astype(np.float32), lines))
     heights = response.ravel()[places].astype(np.float64)
     order = np.argsort(-heights, kind="stable")
@@ -52,7 +60,7 @@ def _peaks(response: Volume, floors: Volume, lines: Ints, z0: int, z1: int, y0: 
                     floor[block * width // blocks : (block + 1) * width // blocks] = layer[filled, block]
             if _mark_likely(response, floor, z, y, likely):
                 for x in range(width):
-                    if likely[x] and _is_peak(response, lines, z, y, x):
+                    if likely[x] and _is_peak(response, lines, floor[x], z, y, x):
                         places[count] = (z * height + y) * width + x
                         count += 1
     return places[:count]
@@ -80,7 +88,7 @@ def _mark_likely(response: Volume, floor: Volume, z: int, y: int, likely: NDArra
 
 
 @lean_kernel
-def _is_peak(response: Volume, lines: Ints, z: int, y: int, x: int) -> bool:
+def _is_peak(response: Volume, lines: Ints, floor: float, z: int, y: int, x: int) -> bool:
     """Of equal neighbours, the last one is the peak."""
     depth, height, width = response.shape
     value = response[z, y, x]
@@ -93,14 +101,26 @@ def _is_peak(response: Volume, lines: Ints, z: int, y: int, x: int) -> bool:
                 if response[k, j, i] > value or (later and response[k, j, i] == value):
                     return False
                 later |= k == z and j == y and i == x
+    return not _on_ridge(response[z], lines, floor, y, x)
+
+
+@lean_kernel
+def _on_ridge(plane: Volume, lines: Ints, floor: float, y: int, x: int) -> bool:
+    """Tell whether a line through the peak stays nearly as high, or so high that noise can do the rest."""
+    height, width = plane.shape
+    value = plane[y, x]
     for line in range(len(lines)):
-        least, total = value, 0.0
+        least, total, ahead, behind = value, 0.0, 0.0, 0.0
         for step in range(lines.shape[1]):
             j, i = y + lines[line, step, 0], x + lines[line, step, 1]
-            beside = response[z, j, i] if 0 <= j < height and 0 <= i < width else value
+            inside = 0 <= j < height and 0 <= i < width
+            beside = plane[j, i] if inside else value
             least, total = min(least, beside), total + beside
-            if least < _RIDGE_LEAST * value:
-                break
+            if inside and step < _FAR_STEPS:
+                ahead, behind = (ahead, behind + beside) if step % 2 else (ahead + beside, behind)
+        ridge = min(ahead, behind) / (_FAR_STEPS // 2)
         if least >= _RIDGE_LEAST * value and total >= _RIDGE_MEAN * value * lines.shape[1]:
-            return False
-    return True
+            return True
+        if ridge > _CLEAR_RIDGE * floor and value - ridge < floor:
+            return True
+    return False

@@ -24,7 +24,8 @@ FINEST = 1.2
 
 _BEYOND_CHANCE = 7.0  # the significance that a few peaks need, in order to be believed
 _FIRST_SAMPLE = {2: (256, 256), 3: (28, 72, 72)}
-_OCTAVES = 5
+OCTAVES = 5
+_FADED = 0.3  # of the usual peak at a finer scale
 _MOST_PROFILES = 200
 _AROUND = 2.2 * np.array([[0, np.sin(turn), np.cos(turn)] for turn in np.arange(16) * np.pi / 8])  # widths
 _ON_RIDGE = 0.6  # of a peak, what the ridge under it keeps in two far-apart directions
@@ -54,6 +55,8 @@ class ScaleEstimate(NamedTuple):
     peaks: Floats
     usual: float
     """The height of the usual peak."""
+    largest: float
+    """The largest response anywhere, of either sign."""
 
     @property
     def strength(self) -> float:
@@ -130,11 +133,15 @@ def _parts(frame: Image) -> Iterator[Image]:
 def _octaves(sample: Sample, least: float, signs: tuple[int, ...]) -> Iterator[ScaleEstimate]:
     """Look at the image as it is halved again and again."""
     binned, binning = sample, np.ones(3, np.int64)
-    for _ in range(_OCTAVES):
+    highest = 0.0
+    for octave in range(OCTAVES):
         image = binned.image
         found = _estimate(binned, np.array([FINEST if len(image) > 1 else 0, FINEST, FINEST]), signs)
         yield found._replace(widths=found.widths * binning, voxels=found.voxels * binning + binning // 2)
-        if min(image.shape[1:]) < 12:
+        # Anything larger would have shown here already.
+        faded = octave >= 2 and found.largest < _FADED * highest
+        highest = max(highest, found.usual * (len(found.peaks) >= ENOUGH_SPOTS))
+        if faded or min(image.shape[1:]) < 12:
             return
         for axis in np.flatnonzero(np.array(image.shape) >= 8):
             lines = image.swapaxes(axis, 0)
@@ -180,10 +187,10 @@ def _estimate(sample: Sample, widths: Floats, signs: tuple[int, ...]) -> ScaleEs
     spread, white = spread_of(response), sample.blocks * sample.long_tails * gain
     # The response's own spread allows for grainy noise, but in a crowd it measures the spots.
     filtered = np.minimum(np.maximum(spread, white), 3 * white)
-    sides = {}
+    sides, largest = {}, float(max(response.max(), -response.min()))
     for sign in (1, -1):
         signed = response if sign > 0 else -response
-        voxels, peaks = find_peaks(signed, DISTINCT * filtered, widths)
+        voxels, peaks = find_peaks(signed, DISTINCT * filtered, band)
         if len(peaks):
             noise = np.maximum(noise_at(filtered, voxels, shape), 1e-9 * peaks)
             border = band.noise_gain(shape, voxels) / gain
@@ -195,9 +202,9 @@ def _estimate(sample: Sample, widths: Floats, signs: tuple[int, ...]) -> ScaleEs
             if np.count_nonzero(clear) < ENOUGH_SPOTS:
                 clear &= significance > _BEYOND_CHANCE
             voxels, peaks = voxels[clear], peaks[clear]
-        sides[sign] = ScaleEstimate(sign, widths, voxels, peaks, usual_peak(peaks))
+        sides[sign] = ScaleEstimate(sign, widths, voxels, peaks, usual_peak(peaks), largest)
     best = max((sides[sign] for sign in signs), key=lambda side: side.strength)
     # Clouds and grain have as many hollows as hills, and none of them stands out.
     if sides[-best.sign].strength > 0.5 * best.strength and best.usual < DISTINCT * spread:
-        return ScaleEstimate(signs[0], widths, best.voxels[:0], best.peaks[:0], 0.0)
+        return ScaleEstimate(signs[0], widths, best.voxels[:0], best.peaks[:0], 0.0, largest)
     return best

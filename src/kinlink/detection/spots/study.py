@@ -15,7 +15,7 @@ from kinlink.detection.spots.fitting import Fits, Model, fit_spots, window_reach
 from kinlink.detection.spots.noise import Noise, noise_at, photon_gain
 from kinlink.detection.spots.peaks import find_peaks, vertices
 from kinlink.detection.spots.scale_estimate import DISTINCT, Sample, spread_of, usual_peak
-from kinlink.detection.spots.shapes import SYMMETRIC, asymmetries
+from kinlink.detection.spots.shapes import SYMMETRIC, asymmetries, on_edge
 
 _LEAST_NOISE = 0.008  # of the usual spot's filtered height
 _ROUNDING = 1e-6  # of the largest value
@@ -99,11 +99,11 @@ def peaks_and_hollows(samples: Sequence[Sample], found: Study) -> tuple[Floats, 
     for sample in samples:
         response, blocks = band.apply(sample.image), sample.blocks * found.noise.grain
         floors = LEAST_SIGNIFICANCE * np.maximum(blocks * band.noise_gain(response.shape), found.noise.least)
-        voxels, heights = find_peaks(response, floors, band.widths)
+        voxels, heights = find_peaks(response, floors, band)
         peaks.append(_significances(blocks, response.shape, voxels, heights, band, found.noise.skew))
         clear = peaks[-1] > _FITTED
         rest = band.apply(_fitted(sample.image, response, voxels[clear], heights[clear], band)[1])
-        hollows.append(_significances(blocks, rest.shape, *find_peaks(-rest, floors, band.widths), band, 0))
+        hollows.append(_significances(blocks, rest.shape, *find_peaks(-rest, floors, band), band, 0))
     return np.concatenate(peaks), np.concatenate(hollows)
 
 
@@ -116,7 +116,7 @@ def stacked_widths(samples: Sequence[Sample], found: Study) -> Floats:
     for sample in samples:
         response, blocks = band.apply(sample.image), sample.blocks * found.noise.grain
         floors = found.least_quality(_STACKED) * blocks * band.noise_gain(response.shape)
-        voxels = find_peaks(response, floors, band.widths)[0][:_MOST_STACKED]
+        voxels = find_peaks(response, floors, band)[0][:_MOST_STACKED]
         patches.append(values_at(sample.image, voxels[:, None, None, None] + offsets))
     if sum(map(len, patches)) < 3:
         return band.widths
@@ -155,7 +155,7 @@ def _have_rings(sample: Sample, fits: Fits, widths: Floats) -> bool:
     if np.median(fits.misfits / fits.heights) < _RINGS_MISFIT:
         return False
     return bool(
-        np.median(asymmetries(sample.image, fits, widths, np.median(sample.blocks)[None])) < SYMMETRIC
+        np.median(asymmetries(sample.image, fits, widths, np.median(sample.blocks).reshape(1))) < SYMMETRIC
     )
 
 
@@ -163,7 +163,7 @@ def _study_one(sample: Sample, band: BandPass) -> _Part:
     shape, response = sample.image.shape, band.apply(sample.image)
     white, spread = sample.blocks * band.noise_gain(shape), spread_of(response)
     floors = np.maximum(_FITTED * sample.long_tails * white, min(2.5 * spread, 0.3 * response.max()))
-    voxels, peaks = find_peaks(response, floors, band.widths)
+    voxels, peaks = find_peaks(response, floors, band)
     fits, residual = _fitted(sample.image, response, voxels, peaks, band)
     typical = float(np.median(white))
     if spread > _CHANCE_GRAIN * typical and _is_crowded(response):
@@ -177,6 +177,7 @@ def _study_one(sample: Sample, band: BandPass) -> _Part:
             grain = min(grain, max(_RINGS_GRAIN, usual / typical / _RINGS_QUALITY))
     blocks = grain * sample.blocks
     distinct = _significances(blocks, shape, voxels, peaks, band, sample.skew) > DISTINCT
+    distinct &= ~on_edge(residual, fits, band.widths, noise_at(blocks, voxels, shape))
     if not distinct.any():
         return _Part(grain, 0.0, np.empty(0), fits, 0.0)
     usual = usual_peak(peaks[distinct])
