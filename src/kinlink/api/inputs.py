@@ -10,7 +10,6 @@ from kinlink.core.errors import InvalidOption
 from kinlink.core.parallel import Executor
 from kinlink.core.points import Points
 from kinlink.detection.options import Detection
-from kinlink.formats.images.movie import check_trackable
 from kinlink.formats.images.sources import is_image
 from kinlink.formats.reading import spelled
 from kinlink.formats.sources import Source, read_points
@@ -45,10 +44,7 @@ def plans_for(source: Source, options: Mapping[str, Any]) -> "list[Plan]":
     from kinlink.detection.detector import Plan
 
     timed = not given.pop("single_frame", False)
-    plans = Plan.each(source, timed=timed, **given)
-    if timed:
-        check_trackable(source, [plan.movie for plan in plans])
-    return plans
+    return Plan.each(source, timed=timed, **given)
 
 
 def _may_be_an_image(source: Source) -> bool:
