@@ -12,8 +12,9 @@ from kinlink.core.points import Points
 from kinlink.core.search import Forest
 from kinlink.core.solver import best_matching
 
-_INCLUSIVE = 1 + 1e-9
-_SAMPLE = 20_000
+_INCLUSIVE = 1 + 1e-9  # a pair at exactly the distance still gains something
+_SAMPLE = 20_000  # points whose neighbours are measured
+_SAME_FRAME_STEP = 0.05  # two clocks of one movie may differ by this share
 
 
 class Pairing(NamedTuple):
@@ -54,7 +55,7 @@ def _spaces(found: Points, truth: Points) -> Iterator[tuple[Floats, Floats]]:
 def _frames(found: Points, truth: Points) -> Iterator[Ints]:
     """A truth of frames 0, 10 and 20 was read as 0, 1 and 2, which is wrong beside a full movie."""
     yield truth.frames
-    if not np.isclose(ratio := truth.frame_step / found.frame_step, 1, rtol=0.05):
+    if not np.isclose(ratio := truth.frame_step / found.frame_step, 1, rtol=_SAME_FRAME_STEP):
         literal = truth.frames * ratio if truth.times is None else truth.times / found.frame_step
         yield np.rint(literal).astype(np.int64)
 

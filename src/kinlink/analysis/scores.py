@@ -67,7 +67,8 @@ class Score:
             f"precision {self.precision:.4f}, recall {self.recall:.4f}",
             f"division F1 {self.division_f1:.4f} ({self.right_divisions} right, "
             f"{self.false_divisions} false, {self.missed_divisions} missed)",
-            f"LNK {ctc.lnk:.4f}" + ("" if self.sparse else f", DET {ctc.det:.4f}, TRA {ctc.tra:.4f}"),
+            f"Cell Tracking Challenge scores: LNK {ctc.lnk:.4f}"
+            + ("" if self.sparse else f", DET {ctc.det:.4f}, TRA {ctc.tra:.4f}"),
         ]
         if self.match_distance is not None:
             lines.append(

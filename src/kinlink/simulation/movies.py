@@ -12,6 +12,17 @@ from kinlink.core.tracks import Tracks
 
 _SAMPLE_DEPTH = 5.0
 """In focal depths. Molecules that leave the sample on one side come back on the other."""
+_SISTERS_STEPS = 3  # how far each daughter lands from her mother
+
+# The colony, in its units of length and in frames.
+_CELL_SIZE = 12.0
+_SISTERS_OFFSET = _CELL_SIZE / 5
+_FIRST_DIVISION = 3
+_CYCLE_SPREAD = 1 / 8  # of the cycle
+_PUSH_REACH, _PUSH_STIFFNESS, _PUSHES_A_FRAME = 1.2 * _CELL_SIZE, 0.07, 6
+_TURN = 0.008  # radians
+_WANDER, _LOCALISATION_ERROR = 0.35, 0.2
+_DOME_DIAMETER = 500.0
 
 
 def movie(
@@ -46,7 +57,7 @@ def movie(
         mothers = np.flatnonzero(fate < division_rate)
         movers = np.flatnonzero((fate >= division_rate) & (fate < 1 - death_rate))
         axes = random.normal(size=(len(mothers), ndim))
-        axes *= 3 * step / np.linalg.norm(axes, axis=1, keepdims=True)
+        axes *= _SISTERS_STEPS * step / np.linalg.norm(axes, axis=1, keepdims=True)
         origins = np.concatenate((movers, mothers, mothers))
         steps = random.normal(0, step, (len(origins), ndim))
         steps[len(movers) :] = steps[len(movers) :] / 2 + np.concatenate((axes, -axes))
@@ -144,26 +155,27 @@ def colony(n_frames: int = 100, *, cycle: float = 19.0, seed: int = 0) -> Tracks
 
     A cell is 12 units across, and divides every ``cycle`` frames or so.
     """
-    random, size = np.random.default_rng(seed), 12.0
-    places = size * np.append(0, np.exp(2j * np.pi * np.arange(6) / 6))  # the plane as complex numbers
-    timers, parents, first_row = random.uniform(3, cycle, len(places)), [], 0
+    random = np.random.default_rng(seed)
+    places = _CELL_SIZE * np.append(0, np.exp(2j * np.pi * np.arange(6) / 6))  # the plane as complex numbers
+    timers, parents, first_row = random.uniform(_FIRST_DIVISION, cycle, len(places)), [], 0
     frames: list[Floats] = []
     for _ in range(n_frames):
         mothers, n_before = np.flatnonzero(timers < 1), len(places)
-        apart = size / 5 * np.exp(2j * np.pi * random.random(len(mothers)))
+        apart = _SISTERS_OFFSET * np.exp(2j * np.pi * random.random(len(mothers)))
         places = np.append(places, places[mothers] + apart)
         places[mothers] -= apart
-        timers = np.append(timers - 1, random.normal(cycle, cycle / 8, len(mothers)))
-        timers[mothers] = random.normal(cycle, cycle / 8, len(mothers))
-        for _ in range(6):
+        timers = np.append(timers - 1, random.normal(cycle, cycle * _CYCLE_SPREAD, len(mothers)))
+        timers[mothers] = random.normal(cycle, cycle * _CYCLE_SPREAD, len(mothers))
+        for _ in range(_PUSHES_A_FRAME):
             away = places[:, None] - places
-            places = places + 0.07 * (np.sign(away) * np.maximum(1.2 * size - abs(away), 0)).sum(axis=1)
-        places = places * np.exp(0.008j) + random.normal(0, 0.35, (len(places), 2)) @ [1, 1j]
-        seen = np.column_stack((-(abs(places) ** 2) / 500, places.imag, places.real))
+            pushes = np.sign(away) * np.maximum(_PUSH_REACH - abs(away), 0)
+            places = places + _PUSH_STIFFNESS * pushes.sum(axis=1)
+        places = places * np.exp(1j * _TURN) + random.normal(0, _WANDER, (len(places), 2)) @ [1, 1j]
+        seen = np.column_stack((-(abs(places) ** 2) / _DOME_DIAMETER, places.imag, places.real))
         if frames:
             parents.append(first_row + np.append(np.arange(n_before), mothers))
             first_row += n_before
-        frames.append(seen + random.normal(0, 0.2, seen.shape))
+        frames.append(seen + random.normal(0, _LOCALISATION_ERROR, seen.shape))
     points = Points.from_frames(frames)
     earlier = np.concatenate([np.empty(0, np.int64), *parents])
     return Tracks(points, np.column_stack((earlier, np.arange(len(points) - len(earlier), len(points)))))

@@ -18,6 +18,7 @@ _LONGEST_SHOWN = 0.998  # a quantile
 _N_ERROR_LEVELS = 16
 _BEYOND_CHANCE = 4.0  # standard errors
 _CHANCE_DISTANCE = 2.0  # over the root of the count: what Kolmogorov's distance exceeds once in 1,500
+_COSINES_OVERLAP = 1.5  # neighbouring cosines covary, by at most a quarter on each side
 _SLIGHT_DISTANCE = 0.03
 _SLIGHT_COSINE = 0.02
 _SLIGHT_SWITCHING = 0.03
@@ -112,6 +113,5 @@ def _persistence(steps: Steps) -> float:
     cosines = np.sum(one * other, axis=1)[norms > 0] / norms[norms > 0]
     if len(cosines) == 0:
         return 0.0
-    # Neighbouring cosines covary, by at most a quarter on each side.
-    chance = _BEYOND_CHANCE * math.sqrt(1.5 * np.mean(cosines**2) / len(cosines))
+    chance = _BEYOND_CHANCE * math.sqrt(_COSINES_OVERLAP * np.mean(cosines**2) / len(cosines))
     return float(cosines.mean()) if abs(cosines.mean()) > max(_SLIGHT_COSINE, chance) else 0.0
