@@ -3,7 +3,6 @@
 import numpy as np
 from scipy import fft
 
-from kinlink.core.parallel import worker_count
 from kinlink.matching.pixels.filters import Singles, as_singles, blurred, enlarged, slope_gain
 
 _BANDS = 32  # along each axis of a spectrum
@@ -16,12 +15,12 @@ def shared_picture(total: Singles, difference: Singles) -> tuple[Singles, float]
     The ``difference`` of the images is all noise, and their ``total`` has as much, so no model is needed.
     """
     padded = [fft.next_fast_len(n, real=True) for n in total.shape]
-    spectra = [fft.rfftn(each, padded, workers=worker_count()) for each in (total, difference)]
+    spectra = [fft.rfftn(each, padded) for each in (total, difference)]
     band = [max(2, n // _BANDS) for n in padded]
     power, noise = (blurred(as_singles(np.abs(each)) ** 2, 1.0, band) + _TINY for each in spectra)
     gains = np.maximum(1 - noise / power, 0) / 2
     spectra[0] *= enlarged(gains, band, spectra[0].shape)
-    picture = fft.irfftn(spectra[0], padded, workers=worker_count(), overwrite_x=True)
+    picture = fft.irfftn(spectra[0], padded, overwrite_x=True)
 
     middles = [
         (np.arange(count) + 0.5) * each / n for count, each, n in zip(gains.shape, band, padded, strict=True)

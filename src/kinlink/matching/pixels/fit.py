@@ -40,7 +40,7 @@ def fit_pixels(
     images = [[_pixels(each) for each in channel] for channel in channels]
     usable = None if cell is None else _outside(cell, images[0][0].shape, before.spacing)
     found = register(Pyramid.of(images, before.spacing, usable), pairs)
-    supported, agreement, mismatched = find_support(found.aligned, found.pyramid.box)
+    supported, agreement, mismatched = find_support(found.sums, found.pyramid.box)
     supported &= agreement > _LEAST_AGREEMENT
     information, pull = (each * supported for each in found.evidence)
 

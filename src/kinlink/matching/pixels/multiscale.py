@@ -32,7 +32,7 @@ _DIRECTION = 0.6  # how far a coefficient is expected to point the way of its ne
 _INHERITED = 0.08  # degrees of freedom, for which the scale above counts
 _LEAST_DECAY = 0.01
 _SIGNIFICANCE = 4.0  # overstates the freedom of a weak coefficient, so that what noise can explain dies out
-_FINEST_FREEDOM, _FREEDOM = 1.7, 0.75  # the same for a strong one
+_FINEST_FREEDOM, _FREEDOM = 1.7, 1.5  # the same for a strong one
 _TINY = np.float32(1e-9)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import fft
 
 from kinlink.core.arrays import Floats
-from kinlink.matching.pixels.evidence import ImagePair
+from kinlink.matching.pixels.linearise import ImagePair
 from kinlink.matching.pixels.filters import Singles, blurred
 
 BOX = 4

@@ -7,14 +7,18 @@ import numpy as np
 
 from kinlink.core.arrays import Floats, as_floats
 from kinlink.core.parallel import report
-from kinlink.matching.pixels.evidence import Aligned, Evidence
-from kinlink.matching.pixels.filters import as_singles, enlarged, slope
+from kinlink.matching.pixels.evidence import Evidence
+from kinlink.matching.pixels.linearise import BoxSums
+from kinlink.matching.pixels.tiles import Tiles
+from kinlink.matching.pixels.filters import Singles, as_singles
 from kinlink.matching.pixels.multiscale import MARGIN, MultiscaleField
 from kinlink.matching.pixels.pyramid import BOX, Level, Pyramid
 
 _FEWEST_ROUNDS = 2
 _MOST_ROUNDS, _MOST_COARSE_ROUNDS = 5, 8
 _SETTLED = 0.25  # pixels of the level: the largest change of a round
+_MOSTLY_AFFINE = 0.2  # the share of the variance that is left
+_FEWEST_BOXES = 16
 _PAIR_LEVELS = 2  # from this level up, known pairs stand in for the images
 _PAIR_ERROR = 0.15  # pixels of the level
 
@@ -35,49 +39,58 @@ class Registration:
     field: MultiscaleField
     evidence: Evidence
     """For a change from the final field."""
-    aligned: list[Aligned]
+    sums: list[BoxSums]
+    """Of each channel."""
 
 
 def register(pyramid: Pyramid, pairs: KnownPairs | None = None) -> Registration:
     """Start from the ``pairs``, which may have any rotation, or else from the images' best shift."""
-    ndim = len(pyramid.box)
-    affine = np.eye(ndim + 1)
-    if pairs is None:
-        affine[:-1, -1] = pyramid.shift()
-    else:
-        affine[:-1] = _affine_of(pairs)
-    field = MultiscaleField(-(-np.array(pyramid.levels[0].shape) // pyramid.box), pyramid.factors, BOX)
-    for index, level in reversed(list(enumerate(pyramid.levels))):
-        field.refine(index)
-        for done in range(1, 1 + (_MOST_COARSE_ROUNDS if index else _MOST_ROUNDS)):
-            if pairs is not None and index >= min(_PAIR_LEVELS, len(pyramid.factors) or 1):
-                evidence = _pair_evidence(pyramid, level, field, affine, pairs)
-            else:
-                evidence, aligned = _pixel_evidence(pyramid, level, field, affine)
-            change = field.fit(evidence)
-            if done >= _FEWEST_ROUNDS and np.abs(change).max() < _SETTLED * level.shrink[-1]:
-                break
-        report("Comparing the images", len(pyramid.levels) - index, len(pyramid.levels))
-    pull = evidence.pull - np.einsum("ij...,j...->i...", evidence.information, change)
-    return Registration(pyramid, affine, field, Evidence(evidence.information, pull), aligned)
+    affine, top = np.eye(len(pyramid.box) + 1), len(pyramid.factors)
+    affine[:-1, -1] = pyramid.shift()
+    found = _fit_level(pyramid, top, _new_field(pyramid), affine if pairs is None else _affine_of(pairs), pairs)
+    if pairs is None and (better := _main_affine(found)) is not None:
+        found = _fit_level(pyramid, top, _new_field(pyramid), better, None)
+    for index in reversed(range(top)):
+        found = _fit_level(pyramid, index, found.field, found.affine, pairs if index >= _PAIR_LEVELS else None)
+        report("Comparing the images", top - index, top)
+    return found if top or pairs is None else _fit_level(pyramid, 0, found.field, found.affine, None)
 
 
-def _pixel_evidence(
-    pyramid: Pyramid, level: Level, field: MultiscaleField, affine: Floats
-) -> tuple[Evidence, list[Aligned]]:
-    sizes, ndim = pyramid.aspect * level.shrink, field.ndim
-    spline = field.spline() / as_singles(sizes).reshape(-1, *(1,) * ndim)
-    steps = enlarged(spline, pyramid.box, level.shape, MARGIN)
-    inner: tuple[Any, ...] = (..., *(slice(MARGIN, -MARGIN),) * ndim)
-    gradients = np.stack(
-        [slope(spline, axis - ndim)[inner] / side for axis, side in enumerate(pyramid.box)], 1
-    )
-    local = as_floats(np.linalg.solve(level.to_full, affine @ level.to_full))
-    aligned = [each.align(steps, local) for each in level.channels]
-    found = [
-        pair.evidence(each, as_singles(gradients)) for pair, each in zip(level.channels, aligned, strict=True)
-    ]
-    return Evidence(*(sum(each[1:], each[0]) for each in zip(*found, strict=True))).in_units(sizes), aligned
+def _new_field(pyramid: Pyramid) -> MultiscaleField:
+    return MultiscaleField(-(-np.array(pyramid.levels[0].shape) // pyramid.box), pyramid.factors, BOX)
+
+
+def _fit_level(
+    pyramid: Pyramid, index: int, field: MultiscaleField, affine: Floats, pairs: KnownPairs | None
+) -> Registration:
+    field.refine(index)
+    level, dispersion, nodes = pyramid.levels[index], 1.0, field.nodes()
+    tiles = Tiles(pyramid, level, affine)
+    for done in range(1, 1 + (_MOST_COARSE_ROUNDS if index else _MOST_ROUNDS)):
+        if pairs is None:
+            evidence = tiles.evidence(field.spline(), nodes)
+        else:
+            evidence = _pair_evidence(pyramid, level, nodes, affine, pairs)
+        change = field.fit(evidence.times(1 / dispersion))
+        nodes, evidence = nodes + change, evidence.after(change)
+        # A coarse level's scatter is also detail that its boxes are too wide for.
+        dispersion = 1.0 if index else evidence.dispersion()
+        if done >= _FEWEST_ROUNDS and np.abs(change).max() < _SETTLED * level.shrink[-1]:
+            break
+    return Registration(pyramid, affine, field, evidence.times(1 / dispersion), tiles.sums)
+
+
+def _main_affine(found: Registration) -> Floats | None:
+    """Return the turn or stretch of the whole image, if that is most of a field that began as a shift."""
+    pyramid, nodes = found.pyramid, found.field.nodes()
+    seen = np.trace(found.evidence.information) > 0
+    starts = (np.argwhere(seen) + 0.5) * pyramid.levels[-1].shrink * pyramid.box - 0.5
+    if len(starts) < _FEWEST_BOXES:
+        return None
+    steps = nodes[:, seen].T / pyramid.aspect + found.affine[:-1, -1]
+    affine = _affine_of(KnownPairs(starts, starts + steps))
+    left = starts + steps - starts @ affine[:-1, :-1].T - affine[:-1, -1]
+    return affine if left.var(axis=0).sum() < _MOSTLY_AFFINE * steps.var(axis=0).sum() else None
 
 
 def _affine_of(pairs: KnownPairs) -> Floats:
@@ -85,13 +98,14 @@ def _affine_of(pairs: KnownPairs) -> Floats:
     centre, steps = pairs.starts.mean(axis=0), pairs.ends - pairs.starts
     offsets = pairs.starts - centre
     gradient = np.linalg.solve(offsets.T @ offsets + len(steps) * np.eye(len(centre)), offsets.T @ steps).T
-    return np.column_stack((np.eye(len(centre)) + gradient, steps.mean(axis=0) - gradient @ centre))
+    affine = np.eye(len(centre) + 1)
+    affine[:-1] += np.column_stack((gradient, steps.mean(axis=0) - gradient @ centre))
+    return affine
 
 
 def _pair_evidence(
-    pyramid: Pyramid, level: Level, field: MultiscaleField, affine: Floats, pairs: KnownPairs
+    pyramid: Pyramid, level: Level, nodes: Singles, affine: Floats, pairs: KnownPairs
 ) -> Evidence:
-    nodes = field.nodes()
     steps = np.linalg.solve(affine[:-1, :-1], (pairs.ends - affine[:-1, -1]).T).T - pairs.starts
     boxes = ((pairs.starts + 0.5) // (level.shrink * pyramid.box)).astype(np.int64)
     index = np.ravel_multi_index(tuple(boxes.T), nodes.shape[1:], mode="clip")
@@ -101,4 +115,4 @@ def _pair_evidence(
     )
     weights = np.minimum(counts, 1) / (_PAIR_ERROR * level.shrink[-1]) ** 2
     pull = weights * (sums / np.maximum(counts, 1) - nodes)
-    return Evidence(as_singles(np.multiply.outer(np.eye(field.ndim), weights)), as_singles(pull))
+    return Evidence(as_singles(np.multiply.outer(np.eye(len(nodes)), weights)), as_singles(pull))

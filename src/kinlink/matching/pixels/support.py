@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kinlink.core.arrays import Bools
-from kinlink.matching.pixels.evidence import Aligned
+from kinlink.matching.pixels.linearise import BoxSums
 from kinlink.matching.pixels.filters import Singles, as_singles, blurred, box_sums, enlarged
 
 _WINDOWS = (1.0, 1.5, 2.0, 3.0, 4.0, 6.0)  # in pairs of boxes
@@ -28,15 +28,9 @@ class Support(NamedTuple):
     """The share of the boxes in which both images show something, but not the same."""
 
 
-def find_support(channels: Sequence[Aligned], box: tuple[int, ...]) -> Support:
+def find_support(channels: Sequence[BoxSums], box: tuple[int, ...]) -> Support:
     """A box is supported if the images correlate around it, in a window that suits the density of beads."""
-    sums = sum(
-        np.stack(
-            [box_sums(one * other, box) for one, other in ((first, second), (first, first), (second, second))]
-        )
-        for first, second, _ in channels
-    )
-    in_view = as_singles(box_sums(channels[0].inside, box) / prod(box))
+    sums, in_view = sum(each.products for each in channels), as_singles(channels[0].cover / prod(box))
     ones, twos = (1,) * len(box), (2,) * len(box)
     coarse = box_sums(np.asarray(sums), twos)
     shared, first, second = enlarged(blurred(coarse, _window(coarse[0]), ones), twos, in_view.shape)

@@ -1,13 +1,12 @@
 """Reads an image at displaced pixels, by a cubic B-spline."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kinlink.core.arrays import Floats
-from kinlink.core.kernel import lean_kernel
-from kinlink.core.parallel import parallel_map, slices
+from kinlink.core.kernel import kernel, lean_kernel
 from kinlink.matching.pixels.filters import Singles
 
-_PIXELS_A_TASK = 1 << 19
 _SIXTH, _ONE = np.float32(1 / 6), np.float32(1)
 
 
@@ -21,60 +20,65 @@ def warp(coefficients: Singles, steps: Singles, affine: Floats) -> tuple[Singles
     matrix = np.eye(4)
     matrix[-len(affine) :, -len(affine) :] = affine
     values, inside = np.zeros((2, *fields.shape[1:]), np.float32)
-    parts = slices(values.size // values.shape[2], max(1, _PIXELS_A_TASK // values.shape[2]))
-    parallel_map(lambda part: _warp(volume, fields, matrix, values, inside, part.start, part.stop), parts)
+    _warp(volume, fields, matrix, values, inside)
     return values.reshape(steps.shape[1:]), inside.reshape(steps.shape[1:])
 
 
-@lean_kernel
+@kernel
 def _warp(
-    volume: Singles, steps: Singles, matrix: Floats, values: Singles, inside: Singles, start: int, stop: int
+    volume: Singles, steps: Singles, matrix: Floats, values: Singles, inside: Singles
 ) -> None:
-    depth, height, width = volume.shape
-    zz, zy, zx, z0 = matrix[0, 0], matrix[0, 1], matrix[0, 2], matrix[0, 3]
-    yz, yy, yx, y0 = matrix[1, 0], matrix[1, 1], matrix[1, 2], matrix[1, 3]
-    xz, xy, xx, x0 = matrix[2, 0], matrix[2, 1], matrix[2, 2], matrix[2, 3]
-    for row in range(start, stop):
+    """Each row's corners and weights are worked out first, in loops that can be vectorised."""
+    ndim, length, flat = len(steps), values.shape[2], volume.ravel()
+    width, area = np.uint64(volume.shape[2]), np.uint64(volume.shape[1] * volume.shape[2])
+    places, weights = np.empty(length), np.empty((3, 4, length), np.float32)
+    corners = np.zeros((3, length), np.int32)
+    for row in range(values.size // length):
         plane, line = divmod(row, values.shape[1])
-        for column in range(values.shape[2]):
-            k = plane + steps[0, plane, line, column] if len(steps) == 3 else 0.0
-            j, i = line + steps[-2, plane, line, column], column + steps[-1, plane, line, column]
-            z, y, x = (
-                zz * k + zy * j + zx * i + z0,
-                yz * k + yy * j + yx * i + y0,
-                xz * k + xy * j + xx * i + x0,
-            )
-            if not (1 <= y < height - 2 and 1 <= x < width - 2 and -0.5 < z < depth - 0.5):
-                continue
-            top, left = int(y), int(x)
-            down, across = _weights(y - top), _weights(x - left)
-            if len(steps) == 2:
-                total = _in_plane(volume, 0, top, left, down, across)
-            else:  # a stack has few planes to spare, so its ends are repeated
-                near, total = int(z + 1) - 1, np.float32(0)
-                for offset, weight in enumerate(_weights(z - near)):
-                    layer = min(max(near + offset - 1, 0), depth - 1)
-                    total += weight * _in_plane(volume, layer, top, left, down, across)
-            values[plane, line, column], inside[plane, line, column] = total, 1
-
-
-Weights = tuple[np.float32, np.float32, np.float32, np.float32]
-
-
-@lean_kernel
-def _weights(fraction: float) -> Weights:
-    t = np.float32(fraction)
-    first, last = (_ONE - t) * (_ONE - t) * (_ONE - t) * _SIXTH, t * t * t * _SIXTH
-    second = np.float32(2 / 3) - t * t + np.float32(3) * last
-    return first, second, _ONE - first - second - last, last
+        seen, out = inside[plane, line], values[plane, line]
+        for x in range(length):
+            seen[x] = 1
+        for axis in range(3 - ndim, 3):
+            origin = matrix[axis, 0] * plane + matrix[axis, 1] * line + matrix[axis, 3]
+            for x in range(length):
+                places[x] = origin + matrix[axis, 2] * x
+            for other in range(3 - ndim, 3):
+                share, step = matrix[axis, other], steps[other - 3, plane, line]
+                for x in range(length):
+                    places[x] += share * step[x]
+            # A stack has few planes to spare, so its ends are repeated.
+            low, high = (1.0, volume.shape[axis] - 2.0) if axis else (-0.5, len(volume) - 0.5)
+            _weigh(places, low, high, corners[axis], weights[axis], seen)
+        for x in range(length):
+            if seen[x]:
+                corner = np.uint64(corners[1, x]) * width + np.uint64(corners[2, x])
+                if ndim == 2:
+                    out[x] = _in_plane(flat, corner, width, weights, x)
+                    continue
+                for k in range(4):
+                    layer = np.uint64(min(max(corners[0, x] + k, 0), len(volume) - 1))
+                    out[x] += weights[0, k, x] * _in_plane(flat, corner + layer * area, width, weights, x)
 
 
 @lean_kernel
-def _in_plane(volume: Singles, z: int, y: int, x: int, down: Weights, across: Weights) -> np.float32:
+def _weigh(places: Floats, low: float, high: float, corners: NDArray[np.int32], weights: Singles, seen: Singles) -> None:
+    for x in range(len(places)):
+        seen[x] *= np.float32((places[x] >= low) & (places[x] < high))
+        whole = np.floor(places[x])
+        corners[x], weights[1, x] = np.int32(whole) - 1, places[x] - whole
+    for x in range(len(places)):
+        t = weights[1, x]
+        first, last = (_ONE - t) * (_ONE - t) * (_ONE - t) * _SIXTH, t * t * t * _SIXTH
+        second = np.float32(2 / 3) - t * t + np.float32(3) * last
+        weights[0, x], weights[1, x], weights[2, x], weights[3, x] = first, second, _ONE - first - second - last, last
+
+
+@lean_kernel
+def _in_plane(flat: Singles, corner: np.uint64, width: np.uint64, weights: Singles, x: int) -> np.float32:
     total = np.float32(0)
     for j in range(4):
-        line = np.float32(0)
-        for i in range(4):  # unsigned indices spare the test for a negative one
-            line += across[i] * volume[np.uint64(z), np.uint64(y + j - 1), np.uint64(x + i - 1)]
-        total += down[j] * line
+        at = corner + np.uint64(j) * width  # unsigned indices spare the test for a negative one
+        left = weights[2, 0, x] * flat[at] + weights[2, 1, x] * flat[at + np.uint64(1)]
+        right = weights[2, 2, x] * flat[at + np.uint64(2)] + weights[2, 3, x] * flat[at + np.uint64(3)]
+        total += weights[1, j, x] * (left + right)
     return total

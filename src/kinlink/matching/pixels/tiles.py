@@ -1,0 +1,78 @@
+"""Linearises a level a tile at a time: tiles fit the cache, share out to threads, and settle one by one."""
+
+from itertools import pairwise, product
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kinlink.core.arrays import Floats, as_floats
+from kinlink.core.parallel import parallel_map
+from kinlink.matching.pixels.evidence import Evidence, weigh
+from kinlink.matching.pixels.filters import Singles, as_singles, enlarged, slope
+from kinlink.matching.pixels.linearise import BoxSums
+from kinlink.matching.pixels.multiscale import MARGIN
+from kinlink.matching.pixels.pyramid import Level, Pyramid
+
+_SIDE = {2: 72, 3: 32}  # boxes
+_OVERLAP = 2
+_LINEAR = 0.2  # pixels, which the field may move before a tile is warped again
+
+Index = tuple[Any, ...]
+
+
+class _Tile(NamedTuple):
+    """Boxes, in the last axes of an array."""
+
+    own: Index
+    wider: Index
+    """With the overlap."""
+    own_in_wider: Index
+
+
+class Tiles:
+    """The sums of every box of a level, from when its tile was last linearised."""
+
+    def __init__(self, pyramid: Pyramid, level: Level, affine: Floats) -> None:
+        self._level, self._box = level, pyramid.box
+        self._affine = as_floats(np.linalg.solve(level.to_full, affine @ level.to_full))
+        self._sizes = pyramid.aspect * level.shrink
+        boxes = tuple(-(-n // side) for n, side in zip(level.shape, pyramid.box, strict=True))
+        spans = [_spans(n, _SIDE[len(boxes)]) for n in boxes]
+        self._tiles = [_Tile(*((..., *each) for each in zip(*axes, strict=True))) for axes in product(*spans)]
+        self._linearised_at = np.full((len(boxes), *boxes), np.inf, np.float32)
+        self.sums = [BoxSums.zeros(boxes) for _ in level.channels]
+
+    def evidence(self, spline: Singles, nodes: Singles) -> Evidence:
+        """Return the evidence for a change from the field with this ``spline``, and these ``nodes``."""
+        sizes = as_singles(self._sizes).reshape(-1, *(1,) * len(nodes))
+        moved = np.abs(nodes - self._linearised_at) / sizes
+        stale = [tile for tile in self._tiles if moved[tile.own].max() > _LINEAR]
+        parallel_map(lambda tile: self._linearise(tile, spline, sizes), stale)
+        for tile in stale:
+            self._linearised_at[tile.own] = nodes[tile.own]
+        information, pull = (sum(each[1:], each[0]) for each in zip(*map(weigh, self.sums), strict=True))
+        return Evidence(information, pull).in_units(self._sizes).after(nodes - self._linearised_at)
+
+    def _linearise(self, tile: _Tile, spline: Singles, sizes: Singles) -> None:
+        ndim, spans = len(self._box), tile.wider[1:]
+        spline = as_singles(spline[:, *(slice(each.start, each.stop + 2 * MARGIN) for each in spans)] / sizes)
+        pixels = tuple(
+            slice(each.start * side, min(each.stop * side, n))
+            for each, side, n in zip(spans, self._box, self._level.shape, strict=True)
+        )
+        steps = enlarged(spline, self._box, [each.stop - each.start for each in pixels], MARGIN)
+        inner: Index = (..., *(slice(MARGIN, -MARGIN),) * ndim)
+        gradients = np.stack([slope(spline, axis - ndim)[inner] / side for axis, side in enumerate(self._box)], 1)
+        for pair, sums in zip(self._level.channels, self.sums, strict=True):
+            found = pair.linearise(pixels, steps, as_singles(gradients), self._affine)
+            for whole, part in zip(sums, found, strict=True):
+                whole[tile.own] = part[tile.own_in_wider]
+
+
+def _spans(length: int, most: int) -> list[tuple[slice, slice, slice]]:
+    """Return the fields of the tiles along one axis."""
+    count, spans = -(-length // most), []
+    for start, stop in pairwise(length * part // count for part in range(count + 1)):
+        low, high = max(start - _OVERLAP, 0), min(stop + _OVERLAP, length)
+        spans.append((slice(start, stop), slice(low, high), slice(start - low, stop - low)))
+    return spans
