@@ -25,6 +25,10 @@ class Evidence(NamedTuple):
     pull: Singles
     """(d, *boxes)"""
 
+    @property
+    def diagonal(self) -> Singles:
+        return as_singles(np.einsum("ii...->i...", self.information))
+
     def in_units(self, sizes: Floats) -> "Evidence":
         """Convert from pixels to a unit in which they have ``sizes``."""
         scale = as_singles(1 / sizes).reshape(-1, *(1,) * len(sizes))
@@ -39,7 +43,7 @@ class Evidence(NamedTuple):
     def dispersion(self) -> float:
         """Return how much more the usual box scatters than it should, as when the noise is not white."""
         every = self.pull.size // _SAMPLE | 1
-        weights = np.einsum("ii...->i...", self.information).ravel()[::every] + _TINY
+        weights = self.diagonal.ravel()[::every] + _TINY
         scores = np.square(self.pull.ravel()[::every]) / weights
         usual = np.quantile(scores, 0.5, weights=weights, method="inverted_cdf")
         return max(1.0, float(usual) / _MEDIAN_SQUARE)

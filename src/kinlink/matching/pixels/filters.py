@@ -88,6 +88,19 @@ def box_sums(array: Singles, box: Sequence[int]) -> Singles:
     return filtered(array, [_box(n, side) for n, side in zip(array.shape[-len(box) :], box, strict=True)])
 
 
+def box_products(fields: Singles, weights: Singles, box: Sequence[int]) -> Singles:
+    """Return the (k, k, *boxes) weighted sums of the products of (k, *shape) ``fields``."""
+    *planes, rows, _ = boxes = [-(-n // side) for n, side in zip(weights.shape, box, strict=True)]
+    volume = weights.reshape(-1, *weights.shape[-2:])
+    sums = np.zeros((len(fields), len(fields), prod(planes), rows, weights.shape[-1]), np.float32)
+    _sum_products(fields.reshape(-1, *volume.shape), volume, box[0] if planes else 1, box[-2], sums)
+    first, second = np.tril_indices(len(fields))
+    lower = box_sums(sums[first, second], box[-1:]).reshape(-1, *boxes)
+    products = np.empty((len(fields), len(fields), *boxes), np.float32)
+    products[first, second] = products[second, first] = lower
+    return products
+
+
 @lru_cache(256)
 def _box(length: int, side: int) -> Filter:
     sources = np.arange(0, length, side)[:, None] + np.arange(side)
@@ -131,6 +144,17 @@ def spline_coefficients(image: Singles) -> Singles:
     """Return the coefficients of the cubic B-spline that passes through the pixels (Unser et al. 1991)."""
     taps = _SPLINE_POLE ** np.abs(np.arange(-6, 7))
     return filtered(image, [convolution(n, taps / taps.sum()) for n in image.shape])
+
+
+@kernel
+def _sum_products(fields: Singles, weights: Singles, depth: int, height: int, sums: Singles) -> None:
+    for z in range(weights.shape[0]):
+        for y in range(weights.shape[1]):
+            for i in range(len(fields)):
+                for j in range(i + 1):
+                    row = sums[i, j, z // depth, y // height]
+                    for x in range(len(row)):
+                        row[x] += weights[z, y, x] * fields[i, z, y, x] * fields[j, z, y, x]
 
 
 @kernel

@@ -17,8 +17,10 @@ from kinlink.matching.pixels.support import find_support
 
 Channel = tuple[FrameImage, FrameImage]
 
-_LEAST_AGREEMENT = 0.1
-_CHANCE = 40.0  # a fit to unrelated images reaches a correlation of about this over the root of their size
+_CHANCE = 25.0  # unrelated images reach a correlation of about this over the root of their pixels
+_LEAST_CHANCE = 0.02
+_SURE = 6.0  # times that
+_OVER_CHANCE = 2.5  # how many times more must be shared, or less must differ, than by chance
 
 
 class PixelFit(NamedTuple):
@@ -41,8 +43,9 @@ def fit_pixels(
     usable = None if cell is None else _outside(cell, images[0][0].shape, before.spacing)
     found = register(Pyramid.of(images, before.spacing, usable), pairs)
     supported, agreement, mismatched = find_support(found.sums, found.pyramid.box)
-    supported &= agreement > _LEAST_AGREEMENT
-    information, pull = (each * supported for each in found.evidence)
+    if pairs is None and not _beats_chance(agreement, images, before.spacing):
+        supported[:] = False
+    information, pull = evidence = found.evidence.times(as_singles(supported))
 
     spacing, box = np.array(before.spacing), np.array(found.pyramid.box)
     matrix = spacing[:, None] * found.affine[:-1, :-1] / spacing
@@ -53,7 +56,7 @@ def fit_pixels(
         information=as_floats(np.moveaxis(information, (0, 1), (-2, -1))),
         right_side=as_floats(np.moveaxis(pull, 0, -1)),
         supported=supported,
-        noise_floor=_noise_floor(found, information, supported),
+        noise_floor=_noise_floor(found, evidence, supported),
         agreement=agreement,
         before=before,
         after=after,
@@ -62,6 +65,16 @@ def fit_pixels(
     moved = places + spacing[-1] * np.moveaxis(found.field.nodes(), 0, -1)
     ends = moved.reshape(-1, len(box)) @ matrix.T + spacing * found.affine[:-1, -1]
     return PixelFit(own.mapped(ends.reshape(places.shape) - places, spacing[-1] * matrix), mismatched)
+
+
+def _beats_chance(agreement: float, images: list[list[Singles]], spacing: tuple[float, ...]) -> bool:
+    """A free field can make unrelated images agree somewhat. In doubt, turn one over to see."""
+    usual = max(_CHANCE / np.sqrt(images[0][0].size), _LEAST_CHANCE)
+    if agreement > _SURE * usual:
+        return True
+    pyramid = Pyramid.of([(before, as_singles(np.flip(after))) for before, after in images], spacing, None)
+    chance = max(usual, find_support(register(pyramid).sums, pyramid.box).agreement)
+    return bool(agreement > min(_OVER_CHANCE * chance, 1 - (1 - chance) / _OVER_CHANCE))
 
 
 def _pixels(image: FrameImage) -> Singles:
@@ -77,9 +90,9 @@ def _outside(cell: Obstacle, shape: tuple[int, ...], spacing: tuple[float, ...])
     return enlarged(as_singles(planes).reshape(counts), (2,) * len(shape), shape).round()
 
 
-def _noise_floor(found: Registration, information: Singles, supported: Bools) -> Floats:
+def _noise_floor(found: Registration, evidence: Evidence, supported: Bools) -> Floats:
     """Return the RMS field that the same fit makes of noise alone."""
-    spreads = np.sqrt(np.einsum("ii...->i...", information))
+    spreads = np.sqrt(evidence.diagonal)
     noise = spreads * np.random.default_rng(0).standard_normal(spreads.shape, np.float32)
-    response = found.field.response(Evidence(information, noise))
+    response = found.field.response(Evidence(evidence.information, noise))
     return as_floats(np.sqrt(np.square(response[:, supported]).sum(axis=1) / max(supported.sum(), 1)))

@@ -11,7 +11,15 @@ import numpy as np
 
 from kinlink.core.arrays import Floats, Ints
 from kinlink.matching.pixels.denoise import shared_picture
-from kinlink.matching.pixels.filters import Singles, blurred, box_sums, enlarged, slope, spline_coefficients
+from kinlink.matching.pixels.filters import (
+    Singles,
+    blurred,
+    box_products,
+    box_sums,
+    enlarged,
+    slope,
+    spline_coefficients,
+)
 from kinlink.matching.pixels.warp import warp
 
 _BACKGROUND, _BLEACHING = 2.0, 3.0  # the widths of Gaussian windows, in boxes
@@ -58,13 +66,18 @@ class ImagePair:
 
     @classmethod
     def of(cls, before: Singles, after: Singles, usable: Singles | None, box: tuple[int, ...]) -> Self:
-        first, second = (enlarged(blurred(each, _BACKGROUND, box), box, each.shape) for each in (before, after))
-        return cls(before - first, first, spline_coefficients(np.subtract(after, second, out=second)), usable, box)
+        first, second = (
+            enlarged(blurred(each, _BACKGROUND, box), box, each.shape) for each in (before, after)
+        )
+        return cls(
+            before - first, first, spline_coefficients(np.subtract(after, second, out=second)), usable, box
+        )
 
-    def linearise(self, tile: tuple[slice, ...], steps: Singles, gradients: Singles, affine: Floats) -> BoxSums:
-        """The ``tile``'s pixels go to ``affine`` of themselves plus ``steps``, whose ``gradients`` are by box."""
-        box, sums = self.box, BoxSums.zeros(gradients.shape[2:])
-        origin = np.eye(len(affine))
+    def linearise(
+        self, tile: tuple[slice, ...], steps: Singles, gradients: Singles, affine: Floats
+    ) -> BoxSums:
+        """A pixel of ``tile`` goes to ``affine`` of itself plus its step. ``gradients`` are by box."""
+        box, origin = self.box, np.eye(len(affine))
         origin[:-1, -1] = [each.start for each in tile]
         second, inside = warp(self.after, steps, affine @ origin)
         if self.usable is not None:
@@ -72,13 +85,12 @@ class ImagePair:
             second *= inside
         sample = np.arange(0, inside.size, inside.size // _SAMPLE | 1)
         if not len(sample := sample[inside.take(sample) > 0]):
-            return sums
+            return BoxSums.zeros(gradients.shape[2:])
         first = self.before[tile] * inside
-        for row, product in enumerate((first * second, first * first, second * second)):
-            sums.products[row] = box_sums(product, box)
+        products = box_products(np.stack((first, second)), inside, box)[(0, 0, 1), (1, 0, 1)]
         earlier, later = (
             each + (_USUAL_GAIN * each.mean() + _TINY)
-            for each in blurred(sums.products[1:], _BLEACHING, (1,) * len(box))
+            for each in blurred(products[1:], _BLEACHING, (1,) * len(box))
         )
         second *= enlarged(np.sqrt(earlier / later), box, first.shape)
 
@@ -88,14 +100,10 @@ class ImagePair:
         self._discount_strain(residual, picture, slopes, gradients, sample)
         weights = _photon_weights(residual, picture + self.background[tile], sample)
         weights *= inside
-        for i, each in enumerate(slopes):
-            weighted = each * weights
-            sums.pull[i] = box_sums(weighted * residual, box)
-            for j in range(i + 1):
-                sums.information[i, j] = sums.information[j, i] = box_sums(weighted * slopes[j], box)
-        sums.squares[:], sums.cover[:] = box_sums(residual * residual * weights, box), box_sums(inside, box)
-        sums.noise_slopes[:] = noise_slope * sums.cover
-        return sums
+        moments, cover = box_products(np.stack((*slopes, residual)), weights, box), box_sums(inside, box)
+        return BoxSums(
+            moments[:-1, :-1], moments[-1, :-1], moments[-1, -1], cover, noise_slope * cover, products
+        )
 
     def _discount_strain(
         self, residual: Singles, picture: Singles, slopes: list[Singles], gradients: Singles, sample: Ints
@@ -111,7 +119,7 @@ class ImagePair:
             term = enlarged(gradients[i, j] + (i != j) * gradients[j, i], self.box, picture.shape)
             term *= slope(slopes[j], i - ndim)
             bending += term
-        terms, left = np.array([swelling.take(sample), bending.take(sample)], float), residual.take(sample)
+        terms, left = np.stack((swelling.take(sample), bending.take(sample))), residual.take(sample)
         weighted = terms / (np.square(terms).sum(axis=0) + np.square(left).mean() + _TINY)
         shares = np.linalg.solve(weighted @ terms.T + np.eye(2), weighted @ left)
         for term, share in zip((swelling, bending), shares, strict=True):
@@ -122,7 +130,7 @@ class ImagePair:
 def _photon_weights(residual: Singles, brightness: Singles, sample: Ints) -> Singles:
     """Return the variance of a dark pixel over that of each pixel, which grows with its ``brightness``."""
     levels, squares = brightness.take(sample), np.square(residual.take(sample))
-    low, high = np.quantile(levels, (_DARK, _BRIGHT))
+    low, high = np.sort(levels)[[int(_DARK * len(levels)), int(_BRIGHT * len(levels))]]
     dark, bright = levels <= low, levels >= high
     base, rise = levels[dark].mean(), levels[bright].mean() - levels[dark].mean()
     growth = np.clip(squares[bright].mean() / (squares[dark].mean() + _TINY), 1, _MOST_GROWTH) - 1

@@ -8,8 +8,8 @@ import numpy as np
 from scipy import fft
 
 from kinlink.core.arrays import Floats
-from kinlink.matching.pixels.linearise import ImagePair
 from kinlink.matching.pixels.filters import Singles, blurred
+from kinlink.matching.pixels.linearise import ImagePair
 
 BOX = 4
 """The pixels along x that share a node."""

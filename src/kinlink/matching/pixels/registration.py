@@ -1,18 +1,19 @@
 """Fits the displacement to two images, from their coarsest level to their pixels."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from kinlink.core.arrays import Floats, as_floats
+from kinlink.core.arrays import Floats
 from kinlink.core.parallel import report
 from kinlink.matching.pixels.evidence import Evidence
-from kinlink.matching.pixels.linearise import BoxSums
-from kinlink.matching.pixels.tiles import Tiles
 from kinlink.matching.pixels.filters import Singles, as_singles
-from kinlink.matching.pixels.multiscale import MARGIN, MultiscaleField
+from kinlink.matching.pixels.linearise import BoxSums
+from kinlink.matching.pixels.multiscale import MultiscaleField
 from kinlink.matching.pixels.pyramid import BOX, Level, Pyramid
+from kinlink.matching.pixels.scales import Scales
+from kinlink.matching.pixels.tiles import Tiles
 
 _FEWEST_ROUNDS = 2
 _MOST_ROUNDS, _MOST_COARSE_ROUNDS = 5, 8
@@ -47,17 +48,22 @@ def register(pyramid: Pyramid, pairs: KnownPairs | None = None) -> Registration:
     """Start from the ``pairs``, which may have any rotation, or else from the images' best shift."""
     affine, top = np.eye(len(pyramid.box) + 1), len(pyramid.factors)
     affine[:-1, -1] = pyramid.shift()
-    found = _fit_level(pyramid, top, _new_field(pyramid), affine if pairs is None else _affine_of(pairs), pairs)
+    found = _fit_level(
+        pyramid, top, _new_field(pyramid), affine if pairs is None else _affine_of(pairs), pairs
+    )
     if pairs is None and (better := _main_affine(found)) is not None:
         found = _fit_level(pyramid, top, _new_field(pyramid), better, None)
     for index in reversed(range(top)):
-        found = _fit_level(pyramid, index, found.field, found.affine, pairs if index >= _PAIR_LEVELS else None)
+        found = _fit_level(
+            pyramid, index, found.field, found.affine, pairs if index >= _PAIR_LEVELS else None
+        )
         report("Comparing the images", top - index, top)
     return found if top or pairs is None else _fit_level(pyramid, 0, found.field, found.affine, None)
 
 
 def _new_field(pyramid: Pyramid) -> MultiscaleField:
-    return MultiscaleField(-(-np.array(pyramid.levels[0].shape) // pyramid.box), pyramid.factors, BOX)
+    boxes = -(-np.array(pyramid.levels[0].shape) // pyramid.box)
+    return MultiscaleField(Scales.of(boxes.tolist(), pyramid.factors), BOX)
 
 
 def _fit_level(

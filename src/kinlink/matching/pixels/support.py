@@ -7,15 +7,17 @@ from typing import NamedTuple
 import numpy as np
 
 from kinlink.core.arrays import Bools
-from kinlink.matching.pixels.linearise import BoxSums
 from kinlink.matching.pixels.filters import Singles, as_singles, blurred, box_sums, enlarged
+from kinlink.matching.pixels.linearise import BoxSums
 
 _WINDOWS = (1.0, 1.5, 2.0, 3.0, 4.0, 6.0)  # in pairs of boxes
 _EVEN = 0.15  # the usual relative difference between neighbouring windows, once they hold enough beads
 _WELL_ALIGNED = 0.75  # the quantile of the windows that shows what the noise allows
 _LEAST_SHARE = 0.35  # of the correlation in those
+_WIDE = 5.0  # boxes
+_UNRELATED = 0.8  # of the same correlation
+_LARGE = 2.0  # times the squared residual in those windows
 _LEAST_IN_VIEW = 0.2
-_TEXTURED = 0.25  # of the usual contrast
 _TINY = np.float32(1e-12)
 
 
@@ -25,7 +27,7 @@ class Support(NamedTuple):
     agreement: float
     """The correlation of the images."""
     mismatched: float
-    """The share of the boxes in which both images show something, but not the same."""
+    """The share of the boxes in which the images differ by more than their noise, and do not correlate."""
 
 
 def find_support(channels: Sequence[BoxSums], box: tuple[int, ...]) -> Support:
@@ -34,13 +36,18 @@ def find_support(channels: Sequence[BoxSums], box: tuple[int, ...]) -> Support:
     ones, twos = (1,) * len(box), (2,) * len(box)
     coarse = box_sums(np.asarray(sums), twos)
     shared, first, second = enlarged(blurred(coarse, _window(coarse[0]), ones), twos, in_view.shape)
-    contrast = np.sqrt(first * second)
-    correlations = shared / (contrast + _TINY)
+    correlations = shared / (np.sqrt(first * second) + _TINY)
     seen = blurred(in_view, 0.5, ones) > _LEAST_IN_VIEW
     if not seen.any():
         return Support(seen, 0.0, 1.0)
-    agree = correlations > _LEAST_SHARE * max(float(np.quantile(correlations[seen], _WELL_ALIGNED)), 0)
-    mismatched = seen & ~agree & (contrast > _TEXTURED * np.median(contrast[seen]))
+    typical = max(float(np.quantile(correlations[seen], _WELL_ALIGNED)), 0)
+    residuals = (first + second) / 2 - shared
+    differ = residuals > _LARGE * np.quantile(residuals[seen], 1 - _WELL_ALIGNED)
+    # A free field makes even unrelated beads correlate, but not as well, and not over a wide area.
+    cover, around = blurred(as_singles([seen, correlations * seen]), _WIDE, ones)
+    unrelated = differ & (np.maximum(around / (cover + _TINY), correlations) < _UNRELATED * typical)
+    agree = (correlations > _LEAST_SHARE * typical) & ~unrelated
+    mismatched = seen & differ & ~agree
     totals = coarse.reshape(3, -1).sum(axis=1, dtype=float)
     agreement = totals[0] / (np.sqrt(totals[1] * totals[2]) + _TINY)
     return Support(seen & agree, float(agreement), float(mismatched.mean()))

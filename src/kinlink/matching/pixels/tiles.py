@@ -10,8 +10,8 @@ from kinlink.core.parallel import parallel_map
 from kinlink.matching.pixels.evidence import Evidence, weigh
 from kinlink.matching.pixels.filters import Singles, as_singles, enlarged, slope
 from kinlink.matching.pixels.linearise import BoxSums
-from kinlink.matching.pixels.multiscale import MARGIN
 from kinlink.matching.pixels.pyramid import Level, Pyramid
+from kinlink.matching.pixels.scales import MARGIN
 
 _SIDE = {2: 72, 3: 32}  # boxes
 _OVERLAP = 2
@@ -62,7 +62,9 @@ class Tiles:
         )
         steps = enlarged(spline, self._box, [each.stop - each.start for each in pixels], MARGIN)
         inner: Index = (..., *(slice(MARGIN, -MARGIN),) * ndim)
-        gradients = np.stack([slope(spline, axis - ndim)[inner] / side for axis, side in enumerate(self._box)], 1)
+        gradients = np.stack(
+            [slope(spline, axis - ndim)[inner] / side for axis, side in enumerate(self._box)], 1
+        )
         for pair, sums in zip(self._level.channels, self.sums, strict=True):
             found = pair.linearise(pixels, steps, as_singles(gradients), self._affine)
             for whole, part in zip(sums, found, strict=True):

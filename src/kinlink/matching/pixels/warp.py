@@ -25,9 +25,7 @@ def warp(coefficients: Singles, steps: Singles, affine: Floats) -> tuple[Singles
 
 
 @kernel
-def _warp(
-    volume: Singles, steps: Singles, matrix: Floats, values: Singles, inside: Singles
-) -> None:
+def _warp(volume: Singles, steps: Singles, matrix: Floats, values: Singles, inside: Singles) -> None:
     """Each row's corners and weights are worked out first, in loops that can be vectorised."""
     ndim, length, flat = len(steps), values.shape[2], volume.ravel()
     width, area = np.uint64(volume.shape[2]), np.uint64(volume.shape[1] * volume.shape[2])
@@ -61,7 +59,9 @@ def _warp(
 
 
 @lean_kernel
-def _weigh(places: Floats, low: float, high: float, corners: NDArray[np.int32], weights: Singles, seen: Singles) -> None:
+def _weigh(
+    places: Floats, low: float, high: float, corners: NDArray[np.int32], weights: Singles, seen: Singles
+) -> None:
     for x in range(len(places)):
         seen[x] *= np.float32((places[x] >= low) & (places[x] < high))
         whole = np.floor(places[x])
@@ -70,7 +70,12 @@ def _weigh(places: Floats, low: float, high: float, corners: NDArray[np.int32], 
         t = weights[1, x]
         first, last = (_ONE - t) * (_ONE - t) * (_ONE - t) * _SIXTH, t * t * t * _SIXTH
         second = np.float32(2 / 3) - t * t + np.float32(3) * last
-        weights[0, x], weights[1, x], weights[2, x], weights[3, x] = first, second, _ONE - first - second - last, last
+        weights[0, x], weights[1, x], weights[2, x], weights[3, x] = (
+            first,
+            second,
+            _ONE - first - second - last,
+            last,
+        )
 
 
 @lean_kernel
