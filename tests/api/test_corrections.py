@@ -100,6 +100,12 @@ def test_the_later_of_two_answers_holds_also_against_an_earlier_round(corrected,
     assert (5, 8) not in links(again)
 
 
+def test_a_link_beyond_the_users_own_limit_is_reported_and_the_rest_applied(corrected, tmp_path):
+    with pytest.warns(kl.KinlinkWarning, match="made with max_distance 5, and this link needs 15.1"):
+        again = kl.correct(kl.track(FRAMES, kl.Auto(max_distance=5)), tmp_path / "corrections.csv")
+    assert [each.action for each in corrections_of(again)] == ["unlink", "drop"]
+
+
 def test_wells_and_frames_go_by_the_users_own_names(tmp_path):
     one = kl.Points.from_frames(FRAMES).table.with_columns(frame=100 + 10 * pl.col("frame"))
     table = pl.concat(one.with_columns(well=pl.lit(name)) for name in ("A1", '=B,"2"'))

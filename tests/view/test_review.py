@@ -17,8 +17,8 @@ BEFORE, AFTER = "#crops figure:first-child canvas", "#crops figure:last-child ca
 CELLS = [np.array([[20.0, 30], [40, 26]]), np.array([[20.0, 38], [31, 30], [42, 26]])]
 
 
-def labels(frames=CELLS, shape=(60, 70)):
-    return np.stack([masks(shape, each, radius=3) for each in frames]).astype(np.uint16)
+def labels(frames=CELLS, shape=(60, 70), radius=3):
+    return np.stack([masks(shape, each, radius=radius) for each in frames]).astype(np.uint16)
 
 
 def tracked_masks():
@@ -119,6 +119,14 @@ def test_detected_spots_get_crops_unless_told_otherwise(tmp_path):
         kl.write_report(tracks, tmp_path / "a.html", crops=crops)
         page = (tmp_path / "a.html").read_text("utf-8")
         assert ('"grey": "' in page) == ("holds small crops" in page) == crops
+
+
+def test_detected_nuclei_are_outlined_on_their_raw_pixels(tmp_path):
+    cells = labels([3 * each for each in CELLS], (180, 210), radius=11) > 0
+    movie = np.random.default_rng(0).poisson(20 + 200 * cells).astype(np.uint16)
+    kl.write_report(kl.track(movie, kl.Flow(max_distance=40), axes="TYX", nuclei=True), tmp_path / "a.html")
+    page = (tmp_path / "a.html").read_text("utf-8")
+    assert page.count('"grey": "') == page.count('"objects": "') > 0
 
 
 def test_crops_of_large_noisy_frames_leave_the_page_small(tmp_path):

@@ -36,8 +36,10 @@ def correct(tracks: Tracks, *files: FilePath) -> Tracks:
     names, paths = Names(tracks.points), [Path(each).expanduser() for each in files]
     read = [names.read(path) for path in paths]
     lines = [line for each in read for line in each.corrections]
-    kept = set(_consistent(tracks, [correction for _, correction in lines]))
     left_out = [misfit for each in read for misfit in each.misfits]
+    left_out += [(which, why) for which, each in lines if (why := _beyond_limits(tracks, each))]
+    lines = [(which, each) for which, each in lines if not _beyond_limits(tracks, each)]
+    kept = set(_consistent(tracks, [correction for _, correction in lines]))
     left_out += [(which, "a later one contradicts it") for which, each in lines if each not in kept]
     for which, why in left_out[:_MISFITS_NAMED]:
         warnings.warn(f"{which} is left out: {why}.", KinlinkWarning, stacklevel=2)
@@ -104,6 +106,22 @@ def _settings(corrections: Sequence[Correction]) -> dict[str, list[Any]]:
         "forbidden": [rows for action, rows in corrections if action == "unlink"],
         "dropped": [rows[0] for action, rows in corrections if action == "drop"],
     }
+
+
+def _beyond_limits(tracks: Tracks, correction: Correction) -> str | None:
+    """Say which of ``Auto``'s options a link breaks, since those are hard limits."""
+    if correction.action != "link" or not is_by_auto(tracks):
+        return None
+    points, (earlier, later) = tracks.points, correction.rows
+    step = (points.positions[later] - points.positions[earlier]) * np.array(points.spacing or 1)
+    sizes = {
+        "max_distance": np.linalg.norm(step),
+        "max_gap": points.frames[later] - points.frames[earlier] - 1,
+    }
+    for name, size in sizes.items():
+        if (limit := tracks.settings.get(name)) is not None and size > limit:
+            return f"the tracks were made with {name} {limit:g}, and this link needs {size:.3g}"
+    return None
 
 
 def _consistent(tracks: Tracks, corrections: Sequence[Correction]) -> list[Correction]:

@@ -28,7 +28,18 @@ from kinlink.view.report.movie import movie_content
 from kinlink.view.report.scene import unit_of
 
 _SCRIPTS = (
-    *("basics", "colours", "pictures", "camera", "viewer", "tracks", "arrows", "lineages", "charts"),
+    *(
+        "basics",
+        "colours",
+        "pictures",
+        "camera",
+        "picker",
+        "viewer",
+        "tracks",
+        "arrows",
+        "lineages",
+        "charts",
+    ),
     *("lists", "crops", "answers", "question", "main"),
 )
 _TYPED_ARRAYS = {"<f4": "Float32Array", "<f8": "Float64Array", "<i4": "Int32Array"}

@@ -29,9 +29,12 @@ class ArrowLayer {
   }
 
   describe(row) {
-    if (Number.isNaN(this.scene.vectors[3 * row])) return this.scene.rows[row] < 0 ? "the images show too little here" : "no partner";
-    const known = this.scene.colourings.filter(({ values }) => !Number.isNaN(values[row]));
-    return known.map(({ name, unit, values }) => `${name} ${rounded(values[row])}${unit === "%" ? unit : ` ${this.scene.unit}`}`).join(" · ");
+    const { vectors, rows, colourings } = this.scene;
+    if (Number.isNaN(vectors[3 * row])) return rows[row] < 0 ? "the images show too little here" : "no partner";
+    return colourings
+      .filter(({ values }) => !Number.isNaN(values[row]))
+      .map(({ name, unit, values }) => `${name} ${rounded(values[row])}${unit === "%" ? unit : ` ${this.scene.unit}`}`)
+      .join(" · ");
   }
 
   /** What a picture must say for its marks to be understood. */

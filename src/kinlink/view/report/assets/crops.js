@@ -124,7 +124,9 @@ class Crop {
     }
     for (const mark of item.marks.filter((each) => each.side === side)) {
       context.strokeStyle = markColour(mark);
-      for (const step of viewer.layer.stepsAround(mark.row, side)) strokeLine(context, ...step.flatMap((row) => this.#at(row)));
+      for (const step of viewer.layer.stepsAround(mark.row, side)) {
+        strokeLine(context, ...step.flatMap((row) => this.#at(row)));
+      }
     }
   }
 
@@ -142,10 +144,13 @@ class Crop {
       const isHere = mark.frame === frames[this.side];
       context.strokeStyle = markColour(mark);
       context.setLineDash(isHere ? [] : [3, 3]);
-      if (!(this.objects && isHere)) strokeRing(context, ...this.#at(mark.row), 9);
       const [x, y] = this.#at(mark.row);
-      const onMask = this.objects && isHere ? [mark.side ? -14 : 14, 12] : [0, 0];
-      writeName(context, mark, x + onMask[0], y + onMask[1], this.objects && isHere ? CROP_INK.text : markColour(mark), CROP_INK.rim);
+      if (this.objects && isHere) {
+        writeName(context, mark.name, x, y, CROP_INK.text, CROP_INK.rim);
+      } else {
+        strokeRing(context, x, y, 9);
+        writeName(context, mark.name, ...besideMark(mark, x, y), markColour(mark), CROP_INK.rim);
+      }
     }
   }
 }

@@ -28,7 +28,8 @@ class Lists {
   #reveal() {
     if (!this.state.focus || !this.tab.items.includes(this.current)) return;
     const [list, own] = [byId("lists"), this.buttons.get(this.current)].map((each) => each.getBoundingClientRect());
-    byId("lists").scrollTop += Math.min(own.top - list.top, 0) + Math.max(own.bottom - Math.min(list.bottom, innerHeight) + 1, 0);
+    const bottom = Math.min(list.bottom, innerHeight) - 1;
+    byId("lists").scrollTop += Math.min(own.top - list.top, 0) + Math.max(own.bottom - bottom, 0);
   }
 
   step(by) {

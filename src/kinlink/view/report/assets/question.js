@@ -6,7 +6,9 @@ class QuestionPanel {
     Object.assign(this, { viewer, state, lists, answers, shown: null, buttons: new Map() });
     this.crops = Array.from(byId("crops").children, (figure, side) => new Crop(figure, side, viewer));
     for (const crop of this.crops) {
-      crop.canvas.onclick = ({ offsetX, offsetY }) => crop.item === state.focus && this.#choose(crop.markAt(offsetX, offsetY));
+      crop.canvas.onclick = ({ offsetX, offsetY }) => {
+        if (crop.item === state.focus) this.#choose(crop.markAt(offsetX, offsetY));
+      };
     }
     byId("close").onclick = () => byId("reset").click();
     onKeys(document.body, (event) => this.#press(event));

@@ -6,14 +6,16 @@ const MOST_SPHERES = 2500; // more points than this are drawn as plain squares
 const MOST_THICK_LINKS = 3000;
 const MOST_TRACKS_UNTHINNED = 100; // of a selected family, while the view changes
 const STEPS_AROUND_A_QUESTION = 4;
+const SHORTEST_FIRST_TRAIL = 6;
 const DIMMED = 0.14;
+const DIMMED_IN_A_CLOSE_UP = 0.35;
 
 class TrackLayer {
   constructor(viewer) {
     const { scene, state } = viewer;
     Object.assign(this, { viewer, scene, state, screen: viewer.screen });
     const max = Math.max(scene.frames.length - 1, 0);
-    const value = clamp(Math.round((max * LINKS_AT_FIRST) / (scene.links.length / 2 || 1)), 6, max);
+    const value = clamp(Math.round((max * LINKS_AT_FIRST) / (scene.links.length / 2 || 1)), SHORTEST_FIRST_TRAIL, max);
     const label = (frames) => (frames === max ? "all" : plural(frames, "frame"));
     this.trail = offerSlider("trail", state, { max, value }, label);
   }
@@ -45,7 +47,7 @@ class TrackLayer {
   /** The selected track's row in the frame that is shown, if it has one. */
   get selectedRow() {
     const { selected, frame } = this.state;
-    return selected ? range(...this.viewer.rowsOf(frame)).find((row) => this.scene.tracks[row] === selected.track) : undefined;
+    return selected && range(...this.viewer.rowsOf(frame)).find((row) => this.scene.tracks[row] === selected.track);
   }
 
   describe(row) {
@@ -160,7 +162,7 @@ class TrackLayer {
     const { viewer, state } = this;
     const { marks, question } = state.focus;
     const near = (row) => (this.scene.is3d ? viewer.isNearFocus(row) : this.shows(row));
-    const opacity = viewer.isAtFocus ? 2.5 * DIMMED : 1;
+    const opacity = viewer.isAtFocus ? DIMMED_IN_A_CLOSE_UP : 1;
     this.#drawTrails(context, near, Math.min(this.trail.valueAsNumber, STEPS_AROUND_A_QUESTION), opacity);
     this.#drawPoints(context, near, opacity);
     if (!viewer.isAtFocus) return;
@@ -177,7 +179,7 @@ class TrackLayer {
       Object.assign(context, { strokeStyle: colour, fillStyle: mark.side ? colour : ink.well, lineWidth: 2 });
       strokeRing(context, x, y, 6);
       context.fill();
-      writeName(context, mark, x, y, colour, ink.well);
+      writeName(context, mark.name, ...besideMark(mark, x, y), colour, ink.well);
     }
   }
 }
@@ -186,10 +188,12 @@ class TrackLayer {
 const isAsked = (mark) => "AB".includes(mark.name);
 
 /** Earlier objects are named on their left and later ones on their right, since they often nearly coincide. */
-function writeName(context, mark, x, y, colour, rim) {
+const besideMark = (mark, x, y) => [x + (mark.side ? 14 : -14), y - 12];
+
+function writeName(context, name, x, y, colour, rim) {
   context.save();
   setFont(context, 14, 700);
   Object.assign(context, { textAlign: "center", textBaseline: "middle" });
-  writeOver(context, mark.name, x + (mark.side ? 14 : -14), y - 12, colour, rim);
+  writeOver(context, name, x, y, colour, rim);
   context.restore();
 }

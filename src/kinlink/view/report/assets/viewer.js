@@ -3,7 +3,6 @@
 const MARKS_IN_MOTION = 12000; // drawn while the view changes; the rest follow once it is still
 const MS_UNTIL_STILL = 200;
 const MS_A_FRAME = 80;
-const PIXELS_TO_A_POINT = 14; // a click that is farther selects nothing
 const PIXELS_A_KEY = 30;
 const ARROW_KEYS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
@@ -13,6 +12,7 @@ class Viewer {
     this.camera = new Camera(scene, this.canvas);
     this.screen = new Float32Array(scene.positions.length);
     this.layer = new (scene.vectors ? ArrowLayer : TrackLayer)(this);
+    this.picker = new Picker(this);
     if (scene.movies) this.#setUpMovies();
     this.#setUpColours();
     this.#setUpTime();
@@ -132,7 +132,7 @@ class Viewer {
       if (state.focus) camera.closeIn(state.focus.centre, state.focus.radius);
     };
     onGestures(this.canvas, {
-      click: (x, y) => this.#pick(x, y),
+      click: (x, y) => this.picker.pick(x, y),
       drag: (dx, dy, event) => this.#drag(dx, dy, event.shiftKey),
       zoom: redrawing((factor, x, y) => camera.zoomAt(factor, x, y)),
     });
@@ -160,62 +160,10 @@ class Viewer {
     else if (dx && !altKey) state.set({ frame: clamp(state.frame + dx, 0, byId("time").max), playing: false });
     else if (ZOOM_KEYS[key]) this.camera.zoomAt(ZOOM_KEYS[key], canvas.clientWidth / 2, canvas.clientHeight / 2);
     else if (key === " ") state.set({ playing: !state.playing });
-    else if (key === "Enter") this.#selectNext(shiftKey ? -1 : 1);
+    else if (key === "Enter") this.picker.selectNext(shiftKey ? -1 : 1);
     else return false;
     state.set();
     return true;
-  }
-
-  get #shownRows() {
-    return range(...this.rowsOf(this.state.frame)).filter((row) => this.layer.shows(row));
-  }
-
-  /** Go through the points of the frame from left to right. */
-  #selectNext(step) {
-    const rows = this.#shownRows.sort((one, other) => this.screen[3 * one] - this.screen[3 * other]);
-    const current = rows.indexOf(this.layer.selectedRow);
-    if (!rows.length) return;
-    this.state.set({ focus: null });
-    this.layer.select(rows.at(current < 0 ? Math.min(step, 0) : (current + step) % rows.length));
-  }
-
-  /** While a listed link is looked at, a click only tells what is there. Its own objects come first. */
-  #pick(x, y) {
-    const { state } = this;
-    const among = (rows) => {
-      const distance = (n) => Math.hypot(this.screen[3 * rows[n]] - x, this.screen[3 * rows[n] + 1] - y);
-      return rows[nearest(rows.length, distance, PIXELS_TO_A_POINT)];
-    };
-    if (state.focus) {
-      const marked = this.isAtFocus ? state.focus.marks.map(({ row }) => row) : [];
-      return state.set({ pointed: among(marked) ?? among(this.#shownRows.filter((row) => this.isNearFocus(row))) });
-    }
-    const row = among(this.#shownRows);
-    if (row === undefined) state.set({ selected: null });
-    else this.layer.select(row);
-  }
-
-  /** The row to ring and describe: the one that was clicked, or where its track is by now. */
-  get #ringed() {
-    const { focus, pointed, frame } = this.state;
-    if (!focus) return this.layer.selectedRow ?? null;
-    const isMarked = this.isAtFocus && focus.marks.some(({ row }) => row === pointed);
-    return isMarked || (pointed != null && this.frameOf(pointed) === frame) ? pointed : null;
-  }
-
-  #caption(row) {
-    const { scene, state } = this;
-    const { focus, selected } = state;
-    if (row !== null) {
-      const place = this.place(row).map((at, axis) => `${"xyz"[axis]} ${rounded(at + this.camera.box.centre[axis], 5)}`);
-      const where = `${place.slice(0, scene.is3d ? 3 : 2).join(", ")} ${scene.unit}`;
-      const mark = focus?.marks.find((each) => each.row === row && each.name);
-      const name = scene.rows[row] < 0 ? "The field" : `Row ${scene.rows[row]}`;
-      return `${mark ? `${mark.name} is ${mark.text}` : name} · ${where} · ${this.layer.describe(row)}`;
-    }
-    if (selected) return `Track ${selected.track} is not in this frame. It and its descendants are lit.`;
-    if (!focus || this.isAtFocus) return focus?.message ?? "";
-    return `The question is about frames ${focus.frames.map((frame) => scene.frames[frame]).join(" and ")}.`;
   }
 
   get #key() {
@@ -234,7 +182,7 @@ class Viewer {
     clearTimeout(this.refinement);
     const isThinned = this.#draw(freshContext(this.canvas), mostMarks);
     if (isThinned) this.refinement = setTimeout(() => this.#redraw(Infinity), MS_UNTIL_STILL);
-    const caption = this.#caption(this.#ringed);
+    const { caption } = this.picker;
     if (byId("selection").textContent !== caption) byId("selection").textContent = caption;
   }
 
@@ -245,7 +193,7 @@ class Viewer {
     const stride = Math.max(1, Math.ceil(this.layer.countMarks() / mostMarks));
     context.save();
     this.layer.draw(context, stride);
-    const ringed = this.#ringed;
+    const { ringed } = this.picker;
     if (ringed !== null) this.highlight(context, ringed, ink.text);
     context.restore();
     this.#drawScale(context);
