@@ -19,7 +19,7 @@ def lacks():
     return lacks
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def browser(lacks):
     found = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
     if (program := next(found, None)) is None or find_spec("playwright") is None:
