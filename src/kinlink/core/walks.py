@@ -193,7 +193,11 @@ def _walk_alone(
             node, to_node = left + (to_right < to_left), min(to_left, to_right)
         if to_node > limit:
             continue
-        for point in range(spans[node, 0], spans[node, 1]):
+        # Only coincident points make a leaf of no size, and of those the first win.
+        low, high = _corners(boxes, node)
+        for point in range(
+            spans[node, 0], min(spans[node, 1], spans[node, 0] + k) if low == high else spans[node, 1]
+        ):
             at = positions[point, 0], positions[point, 1], positions[point, 2]
             distance = _squared_gap(box, at, at)
             if distance > limit or (count == k and distance == limit and point > found[query, k - 1]):

@@ -150,3 +150,48 @@ def test_the_wells_of_a_plate_keep_their_corrections_and_reasons():
     assert tracks.ends.row(1)[:4] == (5, 1, "forbidden", 6)
     with pytest.raises(kl.KinlinkError, match="two movies"):
         tracks.solve_again(force=[(0, 5)])
+
+
+def test_a_column_that_an_earlier_tracking_left_is_not_evidence(colony):
+    of_track = np.random.default_rng(0).lognormal(0, 0.5, colony.track_ids.max() + 1)[colony.track_ids]
+    table = colony.points.table.with_columns(mean_D=of_track, avg_intensity=of_track, spot_size_rank=of_track)
+    assert np.array_equal(kl.track(table).confidence, kl.track(colony.points).confidence)
+
+
+def test_evidence_can_be_named_or_turned_off():
+    truth = movie(100, 8, ndim=2, step=2)
+    stain = np.random.default_rng(0).lognormal(0, 0.7, 100)[truth.track_ids]
+    table = truth.points.table.with_columns(gfp=stain, area=stain[::-1].copy())
+    plain = kl.track(truth.points)
+    assert np.array_equal(kl.track(table, kl.Auto(evidence="none")).confidence, plain.confidence)
+    named = kl.track(table, kl.Auto(evidence="gfp"))
+    assert named.decisions["evidence"] == "positions, the column gfp"
+    assert n_wrong(named, truth) < 0.4 * n_wrong(plain, truth)
+    with pytest.raises(kl.MissingColumn, match="rfp"):
+        kl.track(table, kl.Auto(evidence="rfp"))
+
+
+@pytest.mark.parametrize("spread", [0, 0.3])
+def test_areas_that_never_vary_do_not_hide_divisions(spread):
+    truth, random = kl.simulation.colony(70), np.random.default_rng(0)
+    areas = 80 * random.lognormal(0, spread, 7)[truth.lineage_ids] + random.integers(-2, 3, len(truth.points))
+    assert kl.score(kl.track(truth.points.table.with_columns(area=areas)), truth).division_f1 > 0.95
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_nearly_still_objects_in_whole_pixels_keep_their_links(seed):
+    random = np.random.default_rng(seed)
+    frames = (random.uniform(0, 200, (60, 2)) + random.normal(0, 0.03, (30, 60, 2))).round()
+    assert len(kl.track(list(frames)).edges) == 29 * 60
+
+
+def test_a_wild_coordinate_is_a_lone_point():
+    frames = frames_of(*(lambda points: (points.positions, points.frames))(movie(30, 6, step=0.2).points))
+    tracks = kl.track([*frames[:3], np.vstack((frames[3], [0, 1e300, 0])), *frames[4:]])
+    assert len(tracks.edges) == 150 and 120 not in tracks.edges
+
+
+@pytest.mark.filterwarnings("ignore::kinlink.KinlinkWarning")
+def test_coincident_points_get_a_bounded_number_of_candidates():
+    solution = kl.track([np.zeros((1500, 2))] * 3).movies[0].solution
+    assert np.bincount(solution.beliefs.sources).max() <= 32

@@ -12,8 +12,8 @@ _WILD = 10.0  # times the usual error; a failed fit must not outweigh all others
 
 def stated_errors(points: Points) -> Floats | None:
     """Return (n, 2|3) standard deviations in the unit of the positions. Empty cells get the median."""
-    names = [] if points.source_table is None else wrap(points.source_table).columns
-    names = [name for name in names if isinstance(name, str)]
+    schema = {} if points.source_table is None else wrap(points.source_table).schema
+    names = [name for name, kind in schema.items() if isinstance(name, str) and kind.is_numeric()]
     if not (lateral := matching(names, "uncertainty(xy)?")) or not len(points):
         return None
     columns = [(matching(names, "uncertaintyz") or lateral)[0], lateral[0], lateral[0]][-len(points.axes) :]

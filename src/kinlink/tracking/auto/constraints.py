@@ -60,10 +60,6 @@ class Constraints:
         return corrected
 
     @property
-    def forced_links(self) -> tuple[Ints, Ints]:
-        return self.forced[0], self.forced[1]
-
-    @property
     def corrected_points(self) -> Ints:
         return np.concatenate((self.forced.ravel(), self.forbidden.ravel(), self.dropped))
 

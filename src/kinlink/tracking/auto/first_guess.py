@@ -21,10 +21,10 @@ _FEWEST_TO_JUDGE, _TELLING = 100, 0.25  # links, and the correlation along them 
 
 def first_guess(constraints: Constraints) -> tuple[Constraints, Beliefs]:
     """Return the first beliefs, after constraints whose scene knows its jumps and its telling columns."""
-    scene = constraints.scene.with_jumps(find_steady_flow(constraints.scene))
+    scene = constraints.scene.less(find_steady_flow(constraints.scene))
     clear, vague = find_jumps(scene)
-    scene = scene.with_jumps(clear)
-    guided = scene.with_jumps(vague)  # vague jumps only guide this guess
+    scene = scene.less(clear)
+    guided = scene.less(vague)  # vague jumps only guide this guess
     scene = scene.with_appearance(
         {kind: each for kind, each in scene.appearance.items() if _tells(guided, each)}
     )

@@ -18,7 +18,7 @@ from kinlink.tracking.auto.scoring.features import Links, describe_divisions, de
 from kinlink.tracking.auto.scoring.movie_features import describe_movie
 from kinlink.tracking.auto.scoring.network import Model, Network
 from kinlink.tracking.auto.scoring.propagation import Beliefs, Hypotheses, Propagation
-from kinlink.tracking.auto.vectors import Array, Features, pick, totals
+from kinlink.tracking.auto.vectors import Array, Features, mean, pick, totals
 
 MOST_ROUNDS = 7
 # Shares of points that changed their parent: below these, rounds stop, and motion is not measured again.
@@ -27,6 +27,7 @@ _CLEARLY = 0.8  # the probability of a parent whose change is more than a close 
 _ITEMS_A_TASK = 12_000
 _STANDS = 0.998
 _FEWEST_TO_STAND = 1000  # points; in a smaller movie the first guess is not trusted
+_FEW_ENDS, _USUAL_STEP = 0.005, 2.5  # a share of the points, and noise lengths
 _KEPT = 1e-5  # the probability from which a link counts in the next round
 
 
@@ -56,12 +57,14 @@ class Round:
         """``among`` are the only points whose links may change."""
         scene, statistics = constraints.scene, MovieStatistics(motion, beliefs)
         signs = Signs.of(statistics)
-        certain = (beliefs.moves > _STANDS) & (not first or scene.n >= _FEWEST_TO_STAND)
+        certain = beliefs.moves > _STANDS
+        if first:
+            certain &= _is_plain(statistics)[beliefs.sources]
         is_open = np.ones(scene.n, bool)
         is_open[beliefs.sources[certain]] = False
         most_hops = gap_to_search(statistics, constraints.max_gap) + 1
         proposals = propose_links(statistics, np.flatnonzero(is_open), most_hops)
-        sources, targets = distinct(scene, [*proposals, constraints.forced_links])
+        sources, targets = distinct(constraints, proposals)
         is_open[sources[np.bincount(sources)[sources] + np.bincount(targets)[targets] > 2]] = True
         stays = certain & ~is_open[beliefs.sources]
         if among is not None:
@@ -71,7 +74,9 @@ class Round:
         pairs = np.empty((2, 0), np.int64)
         if constraints.divisions is not False:
             noise = motion.noise[links.sources]
-            pairs = propose_divisions(scene, beliefs, links.sources, links.targets, links.residuals, noise)
+            pairs = propose_divisions(
+                constraints, beliefs, links.sources, links.targets, links.residuals, noise
+            )
         features = describe_movie(statistics, signs, first=first)
         return cls(
             constraints, statistics, signs, features, links, pairs, beliefs.take(np.flatnonzero(stays))
@@ -132,9 +137,16 @@ def rounds(
         changed = _n_changed(before, beliefs, constraints.scene.n) / constraints.scene.n
         if number > 1 and changed <= _SETTLED:
             break
-        beliefs = beliefs.take(np.flatnonzero(beliefs.probabilities > _KEPT))
+        beliefs = beliefs.likelier_than(_KEPT)
         motion = motion if changed <= _SAME_MOTION or among is not None else None
     report("Linking", MOST_ROUNDS, MOST_ROUNDS)
+
+
+def _is_plain(statistics: MovieStatistics) -> Bools:
+    """Return whose first guess can be trusted: those with a usual step, in a large and clean movie."""
+    scene, motion = statistics.scene, statistics.motion
+    is_clean = scene.n >= _FEWEST_TO_STAND and mean(1 - statistics.future.linked, scene.has_after) < _FEW_ENDS
+    return (motion.misfits < _USUAL_STEP * motion.noise) & is_clean
 
 
 def _score(network: Network, features: Callable[[slice], Features], n: int) -> Array:

@@ -16,7 +16,8 @@ from kinlink.core.search import Forest
 from kinlink.core.trees import batches
 from kinlink.formats.tables.uncertainty import stated_errors
 from kinlink.tracking.auto.appearance import Appearance
-from kinlink.tracking.auto.vectors import Array, length, log, pick, sample_of, totals
+from kinlink.tracking.auto.displacements import Jumps, SteadyFlow
+from kinlink.tracking.auto.vectors import Array, length, log, sample_of
 
 NEIGHBOURS = 12
 CLOSE = 4  # the neighbours that set a point's spacing and share its motion most closely
@@ -26,6 +27,10 @@ _FARTHEST = 1e6  # spacings; keeps a wild coordinate within single precision
 _LARGEST = 1e100  # beyond this a coordinate's square would overflow
 _LEAST_SPACING, _MOST_REACH = 0.01, 10  # of the typical spacing, and of a point's own
 _STEPS_A_SPACING = 10  # where no frame has two points
+_AS_IF_SCATTERED = {1: 0.4, 2: 0.61, 3: 0.73}  # the nearest neighbour over the close ones, by dimension
+_PACKED = 0.08  # how far that is exceeded by objects that keep their distance, as cells do
+_NEVER_CLOSE = 0.66  # the first decile of the nearest neighbours over their median; by chance 0.53 at most
+_COARSEST_GRAIN = 0.25  # spacings
 _AHEAD = 3
 _POINTS_A_TASK = 8000
 
@@ -64,16 +69,15 @@ class Scene:
         errors, pixel = stated_errors(points), (points.spacing or (1,))[-1]
         self.error_variances = None if errors is None else self.scaled(errors[movie.rows, -1] * pixel) ** 2
         """Of each point's localisation, if the table tells."""
-        self.jumps: Array | None = None
-        """Each point's part in a clear jump to the next frame, which is taken out of every step."""
+        self.displacements: tuple[Jumps | SteadyFlow, ...] = ()
 
-    def with_jumps(self, jumps: Array | None) -> Self:
+    def less(self, displacement: Jumps | SteadyFlow | None) -> Self:
         """Return the scene with more motion taken out of its steps."""
-        if jumps is None:
+        if displacement is None:
             return self
         scene = copy(self)
-        scene.jumps = jumps if self.jumps is None else self.jumps + jumps
-        for stale in ("_nearest_ahead", "_jumped_so_far", "frame_strides"):
+        scene.displacements += (displacement,)
+        for stale in ("_nearest_ahead", "frame_strides"):
             vars(scene).pop(stale, None)
         return scene
 
@@ -126,6 +130,29 @@ class Scene:
     def is_sparse(self) -> bool:
         return bool(np.median(self.counts) < FEW_POINTS)
 
+    @cached_property
+    def is_packed(self) -> bool:
+        """Whether neighbours keep their distance, and are not scattered at random."""
+        some = sample_of(np.flatnonzero((self.counts >= FEW_POINTS)[self.frame_index]))
+        if self.is_sparse:
+            return False
+        close, usual = np.quantile(self.nearest[some], [0.1, 0.5])  # this also tells in a row or a channel
+        evenness = np.mean(self.nearest[some] / self.spacing[some]) - _AS_IF_SCATTERED[len(self.axes)]
+        return bool(evenness > _PACKED or close > _NEVER_CLOSE * usual)
+
+    @cached_property
+    def grain(self) -> float:
+        """The pixel that positions were rounded to, or 0. A grid of the objects themselves is none."""
+        grains = []
+        for values in sample_of(self.places.T):
+            gaps = np.diff(np.unique(values))
+            multiples = gaps / gaps.min(initial=np.inf)
+            grains.append(
+                gaps.min() if len(gaps) and np.allclose(multiples, multiples.round(), atol=1e-3) else 0
+            )
+        grain = min(grains) / self.unit
+        return float(grain) if grain < _COARSEST_GRAIN else 0.0
+
     def batches(self) -> list[slice]:
         """Return runs of points that hold whole frames."""
         return [self.movie.span(batch) for batch in batches(self.movie.starts, _POINTS_A_TASK)]
@@ -140,14 +167,16 @@ class Scene:
         return steps
 
     def moves(self, sources: Ints, targets: Ints) -> Array:
-        """Return the steps of links, less any jump on the way."""
+        """Return the steps of links, less the known displacements on the way."""
         steps = self.steps(sources, targets)
-        return steps if self.jumps is None else steps - self._jumped(sources, self.frame_index[targets])
+        for known in self.displacements:
+            steps -= known.over(sources, self.frame_index[targets] - self.frame_index[sources])
+        return steps
 
     def landings(self, points: Ints, moves: Array, hops: int = 1) -> Floats:
-        """Return where ``points`` are ``hops`` frames on, after ``moves`` and any jump, for searching."""
-        if self.jumps is not None:
-            moves = moves + self._jumped(points, self.frame_index[points] + hops)
+        """Return where ``points`` are ``hops`` frames on, after ``moves`` and the known displacements."""
+        for known in self.displacements:
+            moves = moves + known.over(points, np.full(len(points), hops))
         return self.shifted(points, moves)
 
     def nearest_ahead(self, points: Ints, places: Floats, k: int) -> tuple[Ints, Array]:
@@ -187,17 +216,6 @@ class Scene:
 
         parallel_map(search, self.batches())
         return ahead, strides
-
-    @cached_property
-    def _jumped_so_far(self) -> Array:
-        assert self.jumps is not None
-        return np.cumsum(totals(self.frame_index, self.jumps, self.n_frames) / self.counts, axis=1)
-
-    def _jumped(self, sources: Ints, last_index: Ints) -> Array:
-        assert self.jumps is not None
-        so_far = self._jumped_so_far
-        later = pick(so_far, last_index.clip(max=self.n_frames) - 1) - pick(so_far, self.frame_index[sources])
-        return pick(self.jumps, sources) + later.astype(np.float32)
 
     def _find_neighbours(self, span: slice) -> Floats:
         """Fill in the neighbours, and return the distance of the nearest, the close and the farthest."""

@@ -16,7 +16,9 @@ from kinlink.tracking.auto.network_rounds import rounds
 from kinlink.tracking.auto.random_walk.checks import explains, may_diffuse
 from kinlink.tracking.auto.random_walk.model import RandomWalk
 from kinlink.tracking.auto.random_walk.rounds import fit_random_walk, link_again
+from kinlink.tracking.auto.random_walk.threshold import unbiased_threshold
 from kinlink.tracking.auto.scene import Scene
+from kinlink.tracking.auto.scoring.confidence import tempered
 from kinlink.tracking.auto.scoring.network import Model, load_model
 from kinlink.tracking.auto.scoring.propagation import Beliefs
 from kinlink.tracking.auto.vectors import Array, pick
@@ -24,6 +26,7 @@ from kinlink.tracking.auto.vectors import Array, pick
 MEMORY = 8  # frames, over which a track's heading and pace fade
 # Above one half a link is likelier right than wrong. A little less lets an even choice of two be made.
 _WORTH_LINKING = 0.42
+_NEGLIGIBLE = 1e-3
 _FORCED = 10.0  # more than any links that a forced one displaces are worth
 _MENDING_ROUNDS = 3
 _MENDED_A_CORRECTION = 4000  # points around a corrected one that are scored again
@@ -32,7 +35,9 @@ _MENDED_A_CORRECTION = 4000  # points around a corrected one that are scored aga
 @dataclass(frozen=True)
 class Solution:
     constraints: Constraints
-    beliefs: Beliefs
+    last_round: Beliefs
+    first_round: Beliefs | None
+    """Of the networks."""
     motion: RandomWalk | Motion
     """How the points were found to move."""
     model: Model | None = None
@@ -42,18 +47,21 @@ class Solution:
     def of(cls, constraints: Constraints, model: Model | None = None) -> Self:
         constraints, guess = first_guess(constraints)
         if may_diffuse(constraints.scene, guess):
+            guess = guess.likelier_than(_NEGLIGIBLE)
             walk, beliefs = fit_random_walk(constraints, guess)
             if explains(constraints.scene, walk, beliefs):
-                return cls(constraints, beliefs, walk, model)
+                return cls(constraints, beliefs, None, walk, model)
             del beliefs
+        first = None
         for current, _, beliefs in rounds(constraints, guess, model or load_model()):
-            solution = cls(current.constraints, beliefs, current.statistics.motion, model)
+            first = first or beliefs.likelier_than(_NEGLIGIBLE)
+            solution = cls(current.constraints, beliefs, first, current.statistics.motion, model)
             del current  # before the next is built
         return solution
 
     def corrected(self, constraints: Constraints) -> Self:
         """Start from these beliefs, and keep those that are far from every correction."""
-        beliefs = self.beliefs
+        beliefs = self.last_round
         if not (beliefs.divisions > 0.5).any() and np.isin(constraints.forced[1], self.links[1]).all():
             # Giving points other parents is no reason to find a movie's first division.
             constraints = replace(constraints, lacks_divisions=True)
@@ -61,7 +69,7 @@ class Solution:
         beliefs = beliefs._replace(moves=beliefs.moves * allowed, daughters=beliefs.daughters * allowed)
         if isinstance(self.motion, RandomWalk):
             return replace(
-                self, constraints=constraints, beliefs=link_again(constraints, self.motion, beliefs)
+                self, constraints=constraints, last_round=link_again(constraints, self.motion, beliefs)
             )
         among = _near(self.scene, constraints.corrected_points)
         mending = rounds(
@@ -69,20 +77,28 @@ class Solution:
         )
         for _, _, beliefs in islice(mending, _MENDING_ROUNDS):  # noqa: B007
             pass
-        return replace(self, constraints=constraints, beliefs=beliefs)
+        return replace(self, constraints=constraints, last_round=beliefs)
 
     @property
     def scene(self) -> Scene:
         return self.constraints.scene
 
     @cached_property
+    def beliefs(self) -> Beliefs:
+        if self.first_round is None:
+            return self.last_round
+        last, beliefs = self.last_round, tempered(self.last_round, self.first_round, self.scene.n)
+        forced = self.constraints.is_forced(last.sources, last.targets)
+        beliefs.moves[forced], beliefs.daughters[forced] = last.moves[forced], last.daughters[forced]
+        return beliefs
+
+    @cached_property
     def chosen(self) -> Ints:
         """The links with the fewest expected mistakes. A point's second link must be a daughter's."""
         beliefs = self.beliefs
-        bonus = (
-            np.float32(_FORCED) * self.constraints.is_forced(beliefs.sources, beliefs.targets)
-            - _WORTH_LINKING
-        )
+        fleeting = isinstance(self.motion, RandomWalk) and self.motion.is_fleeting
+        worth = unbiased_threshold(self.scene, beliefs) if fleeting else _WORTH_LINKING
+        bonus = np.float32(_FORCED) * self.constraints.is_forced(beliefs.sources, beliefs.targets) - worth
         gains = np.stack((beliefs.probabilities + bonus, beliefs.daughters + bonus))
         slots, links = np.nonzero(gains > 0)
         taken = best_matching(2 * beliefs.sources[links] + slots, beliefs.targets[links], gains[slots, links])

@@ -10,11 +10,13 @@ from kinlink.core.parallel import parallel_map, slices
 from kinlink.core.search import Forest
 from kinlink.matching import field
 from kinlink.matching.local_fit import fit_locally
+from kinlink.tracking.auto.displacements import Jumps
 from kinlink.tracking.auto.scene import Scene
 from kinlink.tracking.auto.vectors import Array, length, sample_of, totals
 
 _STRAYED = 0.3  # spacings from the nearest point of the next frame; in an unrelated frame most are farther
 _AT_REST = 0.02  # spacings that no point is said to have strayed by
+_BETTER_THAN_CHANCE = 0.65  # the nearest point of the next frame over the nearest of its own
 _FEWEST = 8
 _VAGUE, _CLEAR = 1.4, 6.0  # how much longer a jump is than what the neighbours leave unexplained of it
 _SURE = 0.5  # the confidence of a pair
@@ -23,10 +25,13 @@ _GUIDES = 16
 _TRIES = 2  # frames
 
 
-def find_jumps(scene: Scene) -> tuple[Array | None, Array | None]:
-    """Return each point's part in a clear jump to the next frame, and in a vague one, if there are any."""
+def find_jumps(scene: Scene) -> tuple[Jumps | None, Jumps | None]:
+    """Return the clear jumps and the vague ones, if there are any."""
     strides = scene.strides / scene.spacing
     stays = scene.has_after & (strides < np.clip(3 * np.median(sample_of(strides)), _AT_REST, _STRAYED))
+    usual = np.median(sample_of(scene.strides))
+    if not scene.is_packed and usual < _BETTER_THAN_CHANCE * np.median(sample_of(scene.nearest)):
+        stays |= scene.strides < 2 * usual  # in a chance cluster, a usual step spans much of the spacing
     suspects = _suspects(scene, stays)
     if len(suspects) == 0:
         return None, None
@@ -59,7 +64,10 @@ def find_jumps(scene: Scene) -> tuple[Array | None, Array | None]:
     for batch in slices(len(suspects), _TRIES):
         if not any(parallel_map(seek, suspects[batch].tolist())):
             break
-    return clear if clear.any() else None, vague if vague.any() else None
+    found = [
+        Jumps.of(each, scene.frame_index, scene.counts) if each.any() else None for each in (clear, vague)
+    ]
+    return found[0], found[1]
 
 
 def _suspects(scene: Scene, stays: Bools) -> Ints:

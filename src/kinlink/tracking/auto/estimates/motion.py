@@ -16,6 +16,13 @@ from kinlink.tracking.auto.vectors import Array, dot, length, mean, pick, totals
 
 _LEAST_NOISE = 2e-3  # spacings
 _MOST_ANISOTROPY = 3.0
+_FIRST_NOISE = 0.1  # spacings, until the movie shows otherwise
+_HALVED = 2.5  # the usual misfits at which a step counts half
+_OUTLIER, _FAR_OUTLIER = 4, 6  # the mean misfits beyond which a step counts no more
+_POSSIBLE = 0.02  # the probability from which a link is heard
+_FIT_REACH, _MOST_LEVERAGE, _MOST_SHARE = 0.9, 1.5, 1.2
+# How many steps each estimate needs before it outweighs the broader one that it leans on.
+_FOR_AN_AXIS, _FOR_FRAME_NOISE, _FOR_LOCAL_NOISE, _FOR_ANY_FLOW, _FOR_A_FRAMES_FLOW = 20, 6, 8, 10, 30
 
 
 class Motion:
@@ -36,7 +43,9 @@ class Motion:
         residuals = self.steps - self.flow
         weights = self._robust(residuals)
         overall = mean(np.abs(residuals).mean(axis=0), weights, 0.01, 0.01) + 1e-6
-        spreads = np.array([mean(np.abs(axis), weights, overall, 20) for axis in residuals], np.float32)
+        spreads = np.array(
+            [mean(np.abs(axis), weights, overall, _FOR_AN_AXIS) for axis in residuals], np.float32
+        )
         spreads = (spreads / np.sqrt(np.mean(spreads**2))).clip(1 / _MOST_ANISOTROPY, _MOST_ANISOTROPY)
         self.axis_scales = 1 / spreads[:, None]
         """Scales each axis so that steps are alike along all."""
@@ -73,7 +82,7 @@ class Motion:
     def _robust(self, residuals: Array) -> Array:
         sizes = length(residuals)
         usual = np.exp(mean(np.log(sizes + 0.01), self.weights, -3, 0.01))
-        return np.asarray(self.weights / (1 + (sizes / np.float32(2.5 * usual)) ** 2))
+        return np.asarray(self.weights / (1 + (sizes / np.float32(_HALVED * usual)) ** 2))
 
     def _drift(self) -> tuple[Array, Array]:
         """Return each frame's mean step, and the same without each point, as far as it exceeds chance."""
@@ -88,10 +97,11 @@ class Motion:
         sums = totals(frame_index, terms, n_frames).astype(np.float64)
 
         def significant(sums: Array) -> Array:
-            weight = sums[0].clip(min=1e-4)
-            count, centre = weight**2 / sums[1].clip(min=1e-8), sums[3:] / weight
+            (weight, squared_weight, squared_step), step = sums[:3], sums[3:]
+            weight = weight.clip(min=1e-4)
+            count, centre = weight**2 / squared_weight.clip(min=1e-8), step / weight
             size = dot(centre, centre)
-            scatter = (sums[2] / weight - size).clip(min=0) + size / count.clip(min=1) ** 3
+            scatter = (squared_step / weight - size).clip(min=0) + size / count.clip(min=1) ** 3
             return np.asarray(
                 centre * (1 - scatter / (count.clip(min=1) * size + 1e-12)).clip(0, 1), np.float32
             )
@@ -105,8 +115,10 @@ class Motion:
     def _smooth(self, relative: Array, weights: Array, nearby: Array) -> Array:
         """Fit a local affine field, and fall back on the nearby steps as far as the fit is ill determined."""
         places = self.scene.places
-        fit = fit_locally(places, relative.T, places, self.scene.neighbours, weights=weights, reach=0.9)
-        trust = (fit.support > 0) / (1 + (fit.leverage / 1.5) ** 2)
+        fit = fit_locally(
+            places, relative.T, places, self.scene.neighbours, weights=weights, reach=_FIT_REACH
+        )
+        trust = (fit.support > 0) / (1 + (fit.leverage / _MOST_LEVERAGE) ** 2)
         return (trust * fit.values.T + (1 - trust) * nearby).astype(np.float32)
 
     def _blend(self, relative: Array, nearby: Array, smooth: Array, weights: Array) -> Array:
@@ -120,28 +132,36 @@ class Motion:
             .astype(np.float64)
         )
         total = sums.sum(axis=0)
-        ridge = np.eye(2) * (10 * mean(dot(relative, relative), weights) + 1e-9)
+        ridge = np.eye(2) * (_FOR_ANY_FLOW * mean(dot(relative, relative), weights) + 1e-9)
         usual = np.linalg.solve(total[:, :2] + ridge, total[:, 2:])
-        prior = 2 * ridge + 30 * total[:, :2] / (weights.sum() + 1)
+        prior = 2 * ridge + _FOR_A_FRAMES_FLOW * total[:, :2] / (weights.sum() + 1)
         shares = np.linalg.solve(sums[:, :, :2] + prior, sums[:, :, 2:] + prior @ usual)[:, :, 0].T
-        shares = pick(shares.clip(0, 1.2).astype(np.float32), frame_index)
+        shares = pick(shares.clip(0, _MOST_SHARE).astype(np.float32), frame_index)
         return np.asarray(shares[0] * nearby + shares[1] * smooth)
 
     def _noise(self) -> tuple[float, Array, Array]:
         """Return the mean misfit of the movie, a point's frame and its neighbours. Each leans on the last."""
         scene, weights = self.scene, self.weights
-        movie = mean(self.misfits, weights, 0.1, 0.1)
-        movie = mean(np.minimum(self.misfits, 4 * movie), weights, 0.1, 0.1) + _LEAST_NOISE
-        terms = np.stack((weights, weights * np.minimum(self.misfits, 6 * movie)))
-        sums = (pick(totals(scene.frame_index, terms, scene.n_frames), scene.frame_index) - terms).clip(min=0)
-        frame = (sums[1] + 6 * movie) / (sums[0] + 6)
-        sums = scene.around(np.stack((weights, weights * np.minimum(self.misfits, 4 * frame))))
-        return movie, frame, (sums[1] + 8 * frame) / (sums[0] + 8) + _LEAST_NOISE / 2
+        movie = mean(self.misfits, weights, _FIRST_NOISE, 0.1)
+        movie = mean(np.minimum(self.misfits, _OUTLIER * movie), weights, _FIRST_NOISE, 0.1) + _LEAST_NOISE
+        terms = np.stack((weights, weights * np.minimum(self.misfits, _FAR_OUTLIER * movie)))
+        weight, misfit = (
+            pick(totals(scene.frame_index, terms, scene.n_frames), scene.frame_index) - terms
+        ).clip(min=0)
+        frame = (misfit + _FOR_FRAME_NOISE * movie) / (weight + _FOR_FRAME_NOISE)
+        weight, misfit = scene.around(
+            np.stack((weights, weights * np.minimum(self.misfits, _OUTLIER * frame)))
+        )
+        return (
+            movie,
+            frame,
+            (misfit + _FOR_LOCAL_NOISE * frame) / (weight + _FOR_LOCAL_NOISE) + _LEAST_NOISE / 2,
+        )
 
 
 def _believed_steps(scene: Scene, beliefs: Beliefs) -> tuple[Array, Array]:
     """Return each point's likeliest step, to its daughters' midpoint if it divides, and a weight for it."""
-    likely = np.flatnonzero(beliefs.probabilities > 0.02)
+    likely = np.flatnonzero(beliefs.probabilities > _POSSIBLE)
     likely = likely[
         scene.frame_index[beliefs.targets[likely]] == scene.frame_index[beliefs.sources[likely]] + 1
     ]

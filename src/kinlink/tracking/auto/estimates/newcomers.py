@@ -40,9 +40,12 @@ def newcomer_shares(scene: Scene, starts: Array) -> Array:
 def newcomer_rates(scene: Scene, starts: Array) -> Array:
     """Return the expected number of newcomers in each frame, from a window that holds enough of them."""
     counts = totals(scene.frame_index, starts, scene.n_frames)[1:].astype(np.float64)
-    before = np.append(0, counts.cumsum())
-    middles, own = before[:-1] + counts / 2, np.arange(len(counts))
+    # A frame with a burst of newcomers speaks for itself, and for the others no more than fills a window.
+    lent = counts.clip(max=_IN_A_WINDOW)
+    before = np.append(0, lent.cumsum())
+    middles, own = before[:-1] + lent / 2, np.arange(len(counts))
     firsts = np.minimum(np.searchsorted(before, middles - _IN_A_WINDOW / 2, "right") - 1, own).clip(min=0)
     stops = np.maximum(np.searchsorted(before, middles + _IN_A_WINDOW / 2), own + 1).clip(max=len(counts))
     rates = (before[stops] - before[firsts] + 0.5) / (scene.exposures[stops] - scene.exposures[firsts])
+    rates += counts - lent
     return np.append(rates[:1], rates).astype(np.float32)

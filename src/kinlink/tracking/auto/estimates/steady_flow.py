@@ -6,9 +6,10 @@ Their steps to strangers differ, because the gaps between objects do.
 
 import numpy as np
 
-from kinlink.core.arrays import Ints
+from kinlink.core.arrays import Bools, Ints
 from kinlink.core.parallel import slices
 from kinlink.core.search import Forest
+from kinlink.tracking.auto.displacements import SteadyFlow
 from kinlink.tracking.auto.scene import Scene
 from kinlink.tracking.auto.vectors import Array, length, pick, sample_of
 
@@ -16,13 +17,15 @@ _FEWEST_FRAMES, _FEWEST_POINTS = 8, 100
 _RESTLESS = 0.12  # the nearest point of the next frame, as a share of the nearest in its own
 _MOST_POOLED = 12_000
 _WITNESSES, _CANDIDATES = 11, 8
-_PROBES, _POINTS_A_TASK = 150, 2000
-_TIGHTER = 0.55  # how far better than the shortest step another must be shared
+_PROBES, _POINTS_A_TASK = 100, 2000
+_TIGHTER, _SOMEWHAT = 0.55, 0.85  # the misfit of a longer step over the shortest: to prove a flow, and in one
 _SHARP = 0.2  # and how closely, as a share of the distance between neighbours
+_FAR = 0.4  # the step, as such a share, from which nearness fails
+_RELIABLE = 2.0  # times the usual misfit
 _OVERRULED = 0.15  # the share of the shortest steps that must lose
 
 
-def find_steady_flow(scene: Scene) -> Array | None:
+def find_steady_flow(scene: Scene) -> SteadyFlow | None:
     """Return each point's step as those who pass its place tell it, or ``None`` if nearness serves."""
     leading = np.arange(min(scene.movie.starts[-2], _MOST_POOLED))
     if len(leading) < _FEWEST_POINTS or scene.frame_index[leading[-1]] + 2 < _FEWEST_FRAMES:
@@ -30,16 +33,26 @@ def find_steady_flow(scene: Scene) -> Array | None:
     if np.median(sample_of(scene.strides[leading] / scene.nearest[leading].clip(min=1e-6))) < _RESTLESS:
         return None
     pooled = Forest.of(scene.movie.positions[leading])
-    if _shared_steps(scene, pooled, sample_of(leading, _PROBES))[1].mean() < _OVERRULED:
+    if _shared_steps(scene, pooled, sample_of(leading, _PROBES))[2].mean() < _OVERRULED:
         return None
-    steps = np.hstack(
-        [_shared_steps(scene, pooled, leading[part])[0] for part in slices(len(leading), _POINTS_A_TASK)]
-    )
-    everyone = np.arange(scene.n)
-    told = (
-        pick(steps, _witnesses(scene, pooled, everyone[part])) for part in slices(scene.n, _POINTS_A_TASK)
-    )
-    return np.hstack([np.median(each, axis=-1) for each in told]) * scene.has_after
+    found = [_shared_steps(scene, pooled, leading[part]) for part in slices(len(leading), _POINTS_A_TASK)]
+    steps, misfits, _ = (np.concatenate(each, axis=-1) for each in zip(*found, strict=True))
+
+    # Where objects leave, they share no step, and those upstream speak for them.
+    reliable = np.flatnonzero(misfits <= _RELIABLE * np.median(misfits))
+    guides, everyone = Forest.of(scene.movie.positions[reliable]), np.arange(scene.n)
+    told = (reliable[_witnesses(scene, guides, everyone[part])] for part in slices(scene.n, _POINTS_A_TASK))
+    steps = np.hstack([np.median(pick(steps, each), axis=-1) for each in told])
+    flow = SteadyFlow(steps, pooled.rows[pooled.nearest(scene.shifted(everyone, steps), 1)[0][:, 0]])
+    return flow if _is_borne_out(scene, flow) else None
+
+
+def _is_borne_out(scene: Scene, flow: SteadyFlow) -> bool:
+    """Among still objects, a step to a quiet neighbour is shared too. But it leads no nearer than staying."""
+    far = np.flatnonzero((length(flow.steps) > _FAR * np.median(scene.nearest)) & scene.has_after)
+    if len(far) < _OVERRULED * scene.n:
+        return False
+    return bool(np.median(scene.less(flow).strides[far]) < _TIGHTER * np.median(scene.strides[far]))
 
 
 def _witnesses(scene: Scene, pooled: Forest, points: Ints) -> Ints:
@@ -47,8 +60,8 @@ def _witnesses(scene: Scene, pooled: Forest, points: Ints) -> Ints:
     return pooled.rows[pooled.nearest(scene.movie.positions[points], _WITNESSES + 1)[0][:, 1:]]
 
 
-def _shared_steps(scene: Scene, pooled: Forest, points: Ints) -> tuple[Array, Array]:
-    """Return each point's best shared step, and whether that is clearly not its shortest."""
+def _shared_steps(scene: Scene, pooled: Forest, points: Ints) -> tuple[Array, Array, Bools]:
+    """Return each point's best shared step, its misfit, and whether that is clearly not its shortest."""
     members = np.column_stack((points, _witnesses(scene, pooled, points)))
     found = scene.nearest_ahead(members.ravel(), scene.movie.positions[members.ravel()], _CANDIDATES)[0]
     found = np.where(found >= 0, found, found[:, :1])
@@ -57,4 +70,5 @@ def _shared_steps(scene: Scene, pooled: Forest, points: Ints) -> tuple[Array, Ar
     misfits = np.median(length(own[..., None, None] - theirs[:, :, None]).min(axis=-1), axis=-1)
     rows, best = np.arange(len(points)), misfits.argmin(axis=1)
     overruled = misfits[rows, best] < np.minimum(_TIGHTER * misfits[:, 0], _SHARP * scene.nearest[points])
-    return own[:, rows, np.where(overruled, best, 0)], overruled
+    best = np.where(misfits[rows, best] < _SOMEWHAT * misfits[:, 0], best, 0)
+    return own[:, rows, best], misfits[rows, best], overruled

@@ -30,9 +30,7 @@ def describe(solution: Solution, unit: str | None, frame_step: float) -> dict[st
         by_axis = (f"{size:.3g} in {'zyx'[axis]}" for axis, size in zip(scene.axes, sizes, strict=True))
         decisions["random motion"] = f"{', '.join(by_axis)} ({a_step.strip()})"
         if isinstance(walk := solution.motion, RandomWalk) and len(walk.variances) > 1:
-            kinds = zip(
-                walk.occupancy / walk.occupancy.sum(), np.sqrt(walk.variances) * scene.unit, strict=True
-            )
+            kinds = zip(walk.step_shares, np.sqrt(walk.variances) * scene.unit, strict=True)
             decisions["slow and fast objects"] = ", ".join(
                 f"{share:.0%} step by {size:.2g}{unit}" for share, size in kinds
             )

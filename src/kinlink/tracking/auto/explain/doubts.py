@@ -7,6 +7,7 @@ import numpy as np
 from kinlink.core.arrays import Bools, Floats, Ints, group_by
 
 _SETTLED_WITH_IT = 0.3  # a rival this doubtful, against the link that is asked about, is in its tangle
+_SUSPICION, _FEW = 0.3, 20  # the chance that a track's start is a mistake, while there are so few
 
 
 class Candidates(NamedTuple):
@@ -21,6 +22,7 @@ def most_doubtful(candidates: Candidates, made: Bools, n: int) -> Ints:
     """Return up to ``n`` of the candidates, with one from each tangle of rivals before a second from any."""
     edges, probabilities = candidates
     errors = np.where(made, 1 - probabilities, probabilities)
+    errors += _loose_ends(candidates, made)
     # A point takes part in one tangle as a source, and in another as a target.
     ends = 2 * edges + np.arange(2)
     order, starts = group_by(ends.ravel(), int(ends.max(initial=0)) + 1)
@@ -38,3 +40,13 @@ def most_doubtful(candidates: Candidates, made: Bools, n: int) -> Ints:
             covered.update(ends[rivals[errors[rivals] >= _SETTLED_WITH_IT * errors[link]]].ravel().tolist())
         waiting = passed_over
     return edges[picked]
+
+
+def _loose_ends(candidates: Candidates, made: Bools) -> Floats:
+    """Where few tracks start or end, each that does is suspect, however unlikely its best link seems."""
+    suspicion = np.zeros(len(made))
+    for points in candidates.edges.T:
+        loose = np.bincount(points, made)[points] == 0
+        shares = candidates.probabilities / np.bincount(points, candidates.probabilities)[points]
+        suspicion += loose * shares * _SUSPICION / (1 + shares[loose].sum() / _FEW)
+    return suspicion

@@ -7,6 +7,10 @@ from kinlink.tracking.auto.scene import Scene
 from kinlink.tracking.auto.vectors import length, totals
 
 _FEWEST = 5  # points that a frame needs before a share of them means anything
+_SIGNIFICANT = 4  # standard errors
+_FEWER_LINKS, _HARDLY_ANY = 0.3, 0.2  # linked shares: below the usual one, and where tracks last
+_LONG, _FAR = 5, 0.3  # times the median step, and spacings
+_SOME, _FAR_MORE, _RESTLESS = 0.01, 8, 0.1  # the share of long steps, and how it compares with other frames'
 
 
 def find_odd_frames(scene: Scene, sources: Ints, targets: Ints) -> dict[int, str]:
@@ -14,12 +18,17 @@ def find_odd_frames(scene: Scene, sources: Ints, targets: Ints) -> dict[int, str
     counts, frames = scene.counts, scene.movie.groups
     linked = np.bincount(scene.frame_index[targets], minlength=scene.n_frames) / counts
     usual = np.median(linked[1:])
-    chance = 4 * np.sqrt(usual * (1 - usual) / counts)
+    chance = _SIGNIFICANT * np.sqrt(usual * (1 - usual) / counts)
     beside = np.minimum(np.append(counts[1:], counts[-2]), np.append(counts[1], counts[:-1]))
     oddities = {
         "the points jump": _jumps(scene, sources, targets),
         "it has few points": (counts < beside / 2) & (beside >= 2 * _FEWEST),
-        "it has few links": (linked < np.maximum(usual - np.maximum(chance, 0.3), 0.2))
+        "it has few links": (
+            linked
+            < np.maximum(
+                usual - np.maximum(chance, _FEWER_LINKS), _HARDLY_ANY * (len(counts) < _FEWEST or usual > 0.5)
+            )
+        )
         & (counts >= _FEWEST)
         & (frames > frames[0]),
     }
@@ -38,8 +47,8 @@ def _jumps(scene: Scene, sources: Ints, targets: Ints) -> Bools:
         length(scene.steps(sources[plain], targets[plain])),
         scene.frame_index[targets[plain]],
     )
-    n_long = totals(frame_index, steps > max(5 * float(np.median(steps)), 0.3), scene.n_frames)
+    n_long = totals(frame_index, steps > max(_LONG * float(np.median(steps)), _FAR), scene.n_frames)
     shares = n_long / scene.counts
     elsewhere = (shares.sum() - shares) / max(scene.n_frames - 2, 1)
-    jumps: Bools = (n_long >= _FEWEST) & (shares > 0.01 + 8 * np.minimum(elsewhere, 0.1))
+    jumps: Bools = (n_long >= _FEWEST) & (shares > _SOME + _FAR_MORE * np.minimum(elsewhere, _RESTLESS))
     return jumps

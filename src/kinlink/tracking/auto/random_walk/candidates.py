@@ -7,21 +7,30 @@ from kinlink.core.search import Forest
 from kinlink.tracking.auto.random_walk.model import RandomWalk
 from kinlink.tracking.auto.scene import Scene
 from kinlink.tracking.auto.scoring.propagation import Beliefs
-from kinlink.tracking.auto.vectors import totals
+from kinlink.tracking.auto.vectors import dot, totals
 
 _NEAREST, _NEAREST_IN_A_GAP, _SUITORS = 6, 3, 3
+_LONG_STEP = 5.0  # squared, over the mean of the slowest population
+_MOST_ERROR = 2.0  # how much farther the worst localisations are searched
 _KEPT = 2e-4  # the probability from which a link is proposed again
 _OPEN = 0.05  # the chance of having no direct link from which a point is searched from
-_LOOSE = 0.4  # the same, for a point that may have leapt or been born
+_LOOSE, _LOST = 0.4, 0.55  # the same, for long gaps, and for a point that may have leapt or been born
 
 
 def propose(scene: Scene, walk: RandomWalk, beliefs: Beliefs, *, afresh: bool) -> list[tuple[Ints, Ints]]:
     """Return sets of (sources, targets), which may overlap. Only ``afresh`` are sure points searched."""
     direct = scene.frame_index[beliefs.targets] == scene.frame_index[beliefs.sources] + 1
     settled = beliefs.probabilities * direct
+    if afresh:  # a long step may stand in for two short ones across a gap
+        made = np.flatnonzero(settled > 0.5)
+        moves = scene.moves(beliefs.sources[made], beliefs.targets[made])
+        settled[made[dot(moves, moves) > _LONG_STEP * len(moves) * walk.variances[0]]] = 0.5
     free_out = (1 - totals(beliefs.sources, settled, scene.n)) * scene.has_after
     free_in = (1 - totals(beliefs.targets, settled, scene.n)) * scene.has_before
     ends, orphans = np.flatnonzero(free_out > _OPEN), np.flatnonzero(free_in > _OPEN)
+
+    errors = scene.error_variances
+    reach = walk.reach * (1 if errors is None else min(_MOST_ERROR, np.sqrt(errors.max() / errors.mean())))
 
     def ahead(sources: Ints, among: Forest, hops: int, k: int, reach: float) -> tuple[Ints, Ints]:
         here = scene.frame_index[sources]
@@ -37,18 +46,18 @@ def propose(scene: Scene, walk: RandomWalk, beliefs: Beliefs, *, afresh: bool) -
     kept = beliefs.probabilities > _KEPT
     proposals = [(beliefs.sources[kept], beliefs.targets[kept])]
     if afresh:
-        proposals.append(ahead(np.arange(scene.n), scene.movie, 1, _NEAREST, walk.reach))
+        proposals.append(ahead(np.arange(scene.n), scene.movie, 1, _NEAREST, reach))
     if len(orphans):
         waiting = Forest.of(scene.movie.positions[orphans], scene.frames[orphans])
         for hops in range(2, len(walk.gaps) + 1):
-            sources, found = ahead(ends, waiting, hops, _NEAREST_IN_A_GAP, walk.reach)
+            sources, found = ahead(ends, waiting, hops, _NEAREST_IN_A_GAP, reach)
             proposals.append((sources, orphans[waiting.rows[found]]))
             ends = ends[free_out[ends] > _LOOSE]
     if walk.divisions is None and walk.survival.max() < 0.99:
         return proposals
 
     # Where tracks last, a leap or a division is likelier than a newcomer, however far it goes.
-    loose = np.flatnonzero(free_in > _LOOSE)
+    loose = np.flatnonzero(free_in > _LOST)
     for hops, k in ((1, _SUITORS), (2, 1)):
         loose = loose[scene.frame_index[loose] >= hops]
         there = scene.frame_index[loose]
@@ -57,7 +66,5 @@ def propose(scene: Scene, walk: RandomWalk, beliefs: Beliefs, *, afresh: bool) -
         proposals.append((found.targets, loose[found.sources]))
         if walk.divisions is not None and hops == 1:
             parting = walk.divisions.reach + 3 * walk.divisions.reach_spread
-            proposals.append(
-                ahead(np.unique(found.targets), scene.movie, 1, _NEAREST, max(parting, walk.reach))
-            )
+            proposals.append(ahead(np.unique(found.targets), scene.movie, 1, _NEAREST, max(parting, reach)))
     return proposals

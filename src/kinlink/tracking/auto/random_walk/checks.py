@@ -4,15 +4,14 @@ import numpy as np
 
 from kinlink.tracking.auto.estimates.alignment import Alignment
 from kinlink.tracking.auto.random_walk.model import RandomWalk
-from kinlink.tracking.auto.scene import FEW_POINTS, Scene
+from kinlink.tracking.auto.scene import Scene
 from kinlink.tracking.auto.scoring.propagation import Beliefs
-from kinlink.tracking.auto.vectors import carry, sample_of, totals
+from kinlink.tracking.auto.vectors import carry, totals
 
 _FEWEST_POINTS, _FEWEST_LINKS, _FEWEST_STARTS, _FEWEST_FRAMES = 60, 1000, 12, 4
 _ALIGNED, _WELL_ALIGNED = 0.03, 0.08  # mean cosines; the second is asked of fleeting objects
-_FLEETING = 0.015  # the share of the tracks that end in a frame
-_AS_IF_SCATTERED = {1: 0.4, 2: 0.61, 3: 0.73}  # the nearest neighbour over the close ones, by dimension
-_PACKED = 0.08  # how far that is exceeded by objects that keep their distance, as cells do
+_LASTING = 0.9  # the share of the points that the first guess links
+_CLEAR = 0.85  # the mean probability of links that leave no room for cells that divide between frames
 _MINOR = 0.01  # the share of a population that hardly counts
 _UNEVEN = 5.0  # standard errors by which a frame has more starts than others
 _YOUNG = 0.2  # of the mean time between divisions
@@ -22,20 +21,22 @@ _GROWING = 2.5  # standard errors
 
 def may_diffuse(scene: Scene, guess: Beliefs) -> bool:
     """Tell from the first guess whether fitting is worth the time."""
-    return scene.n >= _FEWEST_POINTS and not _is_ordered(_alignment(scene, guess), _WELL_ALIGNED)
+    # Where tracks are short, the guess joins strangers, and their steps tell nothing.
+    lasts = not scene.is_sparse and guess.moves.sum() > _LASTING * scene.has_after.sum()
+    return scene.n >= _FEWEST_POINTS and not (lasts and _is_ordered(_alignment(scene, guess), _WELL_ALIGNED))
 
 
 def explains(scene: Scene, walk: RandomWalk, beliefs: Beliefs) -> bool:
     alignment = _alignment(scene, beliefs)
-    starts = (1 - totals(beliefs.targets, beliefs.probabilities, scene.n)) * scene.has_before
-    turnover = 1 - walk.survival @ walk.occupancy / walk.occupancy.sum()
-    is_fleeting = (turnover > _FLEETING or scene.is_sparse) and starts.sum() >= _FEWEST_STARTS
+    starts = beliefs.starts(scene.n) * scene.has_before
+    is_fleeting = (walk.is_fleeting or scene.is_sparse) and starts.sum() >= _FEWEST_STARTS
     gains = np.diff(scene.counts)
     is_growing = gains.sum() > _GROWING * gains.std() * np.sqrt(len(gains))
+    is_vague = beliefs.moves @ beliefs.moves < _CLEAR * beliefs.moves.sum()
     if (
         is_fleeting
         and scene.n_frames >= _FEWEST_FRAMES
-        and not (walk.divisions or is_growing or _is_packed(scene))
+        and not (walk.divisions or (is_growing and is_vague) or scene.is_packed)
     ):
         return not _is_ordered(alignment, _WELL_ALIGNED)
     in_frames = totals(scene.frame_index, starts, scene.n_frames)[2:]
@@ -58,11 +59,6 @@ def _alignment(scene: Scene, beliefs: Beliefs) -> Alignment:
 
 def _is_ordered(alignment: Alignment, limit: float) -> bool:
     return max(alignment.step_after_next, alignment.neighbours) > limit
-
-
-def _is_packed(scene: Scene) -> bool:
-    ratios = sample_of((scene.nearest / scene.spacing)[scene.counts[scene.frame_index] >= FEW_POINTS])
-    return not scene.is_sparse and bool(ratios.mean() > _AS_IF_SCATTERED[len(scene.axes)] + _PACKED)
 
 
 def _has_no_cycle(scene: Scene, walk: RandomWalk, beliefs: Beliefs) -> bool:

@@ -1,12 +1,14 @@
 """Fits the random walk to the believed links: a first estimate, and a step of expectation-maximisation."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kinlink.core.arrays import Ints
+from kinlink.tracking.auto.random_walk.chance import beyond_chance
+from kinlink.tracking.auto.random_walk.likelihood import Expectation
 from kinlink.tracking.auto.random_walk.model import LEAST_VARIANCE, Divisions, RandomWalk, Steps
-from kinlink.tracking.auto.random_walk.populations import Populations
 from kinlink.tracking.auto.scene import Scene
 from kinlink.tracking.auto.scoring.propagation import Beliefs
 from kinlink.tracking.auto.vectors import Array, dot, length, mean, pick, sample_of, totals
@@ -18,9 +20,13 @@ _CHI_SQUARED = {
     2: (0.211, 0.862, 2.408, 7.013),
     3: (0.584, 1.642, 3.665, 8.947),
 }
+_FIRST_SHARES = (0.33, 0.33, 0.28, 0.06)
+_FIRST_REAL = (0.02, 0.99)  # bounds on the share of true detections
+_FIRST_SURVIVAL = {False: (0.3, 0.97), True: (0.3, 0.7)}  # in a sparse movie the guess joins strangers
+_FIRST_EXITS, _FIRST_DIVISIONS, _FIRST_SWITCHING = 0.01, 0.005, 0.2
+_SWITCHING = (0.01, 0.95)
+_FASTER, _ON_TRIAL = 10.0, 0.15  # a ratio of variances, and a share
 _DISTINCT = 1.8  # the least ratio of the variances of two populations
-_FEWEST_LINKS = 3.0  # in a population
-_VAGUE = 0.4  # the mean probability of a population's links, below which chance explains them as well
 _MOST_ANISOTROPY = 4.0
 _LEAST_GROWTH, _MOST_GROWTH = 0.1, 1.5
 _FEWEST_FOR_DRIFT = 8  # links in a frame
@@ -29,54 +35,44 @@ _FIRST_GAPS, _GAP_DECAY = 0.05, 0.4
 _RARE = 1e-4  # the least chance of any event
 
 
-class Expectation(NamedTuple):
-    """What one walk makes of a movie's candidate links."""
-
-    steps: Steps
-    beliefs: Beliefs
-    residuals: Array
-    shares: Array
-    """(populations, m): the probability that a link is a step of each. Leaps belong to none."""
-    populations: Populations
-    at_border: Array
-    unseen: Array
-    """The chance that each point's track goes on unseen: past the movie's end, or out of the field."""
-
-
 def first_walk(scene: Scene, guess: Beliefs, n_gaps: int, *, divisions: bool) -> RandomWalk:
     ndim = len(scene.axes)
     likely = sample_of(np.flatnonzero(guess.moves > 0.3))
     likely = likely[scene.misses(guess.sources[likely], guess.targets[likely]) == 0]
     moves = scene.moves(guess.sources[likely], guess.targets[likely])
     squared = dot(moves, moves) if len(likely) else np.ones(1)
-    variances = (np.quantile(squared, _QUANTILES) / _CHI_SQUARED[ndim]).clip(min=LEAST_VARIANCE)
-    variances, shares = np.sort(variances).astype(np.float32), np.float32([0.3, 0.3, 0.25, 0.05])
-    survival = np.clip(guess.moves.sum() / scene.has_after.sum(), 0.3, 0.7 if scene.is_sparse else 0.97)
+    variances = (np.quantile(squared, _QUANTILES) / _CHI_SQUARED[ndim]).clip(min=_least_variance(scene))
+    variances, shares = np.sort(variances).astype(np.float32), np.array(_FIRST_SHARES, np.float32)
+    real = np.clip(1 - np.mean(guess.starts(scene.n) * guess.ends(scene.n)), *_FIRST_REAL)
+    survival = np.clip(guess.moves.sum() / (real * scene.has_after.sum()), *_FIRST_SURVIVAL[scene.is_sparse])
+    born = real * (1 - survival) / (1 - real * survival)
     gaps = np.append(1 - _FIRST_GAPS, _FIRST_GAPS * (1 - _GAP_DECAY) * _GAP_DECAY ** np.arange(n_gaps))
     spread = float(np.sqrt(np.median(variances)))
     walk = RandomWalk(
         variances,
         np.ones_like(shares),
         np.full_like(shares, survival),
-        shares,
-        shares,
+        shares * np.float32(born),
+        shares * np.float32(real),
+        _FIRST_SWITCHING,
         gaps.astype(np.float32),
-        0.01,
+        _FIRST_EXITS,
         np.ones((ndim, 1), np.float32),
         np.zeros((ndim, scene.n_frames)),
-        Divisions(0.005, spread**2, 3 * spread, 2 * spread) if divisions else None,
+        Divisions(_FIRST_DIVISIONS, spread**2, 3 * spread, 2 * spread) if divisions else None,
     )
     return _merged(walk)
 
 
-def refit(scene: Scene, walk: RandomWalk, found: Expectation, widest: float) -> RandomWalk:
-    """Return the likeliest walk, given what the last one found. Only the slowest may exceed ``widest``."""
+def refit(scene: Scene, walk: RandomWalk, found: Expectation) -> RandomWalk:
+    """Return the likeliest walk, given what the last one found."""
     steps, beliefs, residuals, shares = found.steps, found.beliefs, found.residuals, found.shares
+    kept = beyond_chance(scene, walk, found)
     ndim, counts = len(residuals), shares.sum(axis=1)
     spreads = dot(residuals, residuals) / ndim - walk.excess_variance(steps)
     stretches = 1 + walk.growth[:, None] * steps.extra_frames
     variances = ((shares * spreads / stretches).sum(axis=1) + walk.variances) / (counts + 1)
-    variances = variances.clip(min=LEAST_VARIANCE)
+    variances = variances.clip(min=_least_variance(scene))
     in_gaps = shares * (steps.extra_frames > 0)
     grown = dot((spreads / variances[:, None] - 1).T, in_gaps.T)
     growth = ((grown + 10) / (dot(in_gaps.T, steps.extra_frames[:, None]) + 10)).clip(
@@ -89,23 +85,38 @@ def refit(scene: Scene, walk: RandomWalk, found: Expectation, widest: float) -> 
     walk = walk._replace(
         variances=variances.astype(np.float32),
         growth=growth.astype(np.float32),
+        switching=_switching(scene, walk, found),
         gaps=_gaps(steps.misses, beliefs.probabilities, len(walk.gaps)),
         axis_scales=(scales / np.exp(np.log(scales).mean())).astype(np.float32),
         travelled=_drift(scene, walk, steps, precisions),
         divisions=walk.divisions and _divisions(scene, walk.divisions, found),
         **_turnover(scene, walk, found),
     )
-    sureness = dot(shares.T, beliefs.probabilities[:, None]) / (counts + 1e-9)
-    kept = (counts > _FEWEST_LINKS) & (sureness > _VAGUE) & (variances < widest)
     kept[np.argmin(variances)] |= not kept.any()
     return _merged(_only(walk, np.flatnonzero(kept)))
 
 
+def with_a_faster_population(walk: RandomWalk) -> RandomWalk:
+    """Add one on trial. A fast minority is easily lost while the others are still being found."""
+    trial = _only(walk, np.append(np.arange(len(walk.variances)), -1))
+    trial.variances[-1] *= _FASTER
+    for shares in (trial.births, trial.occupancy):
+        shares[-1] = _ON_TRIAL * shares[:-1].sum()
+        shares[:-1] *= 1 - _ON_TRIAL
+    return trial
+
+
+def _least_variance(scene: Scene) -> float:
+    """Rounding to whole pixels adds a twelfth of a pixel squared at each end of a step."""
+    return max(LEAST_VARIANCE, scene.grain**2 / 6)
+
+
 def _turnover(scene: Scene, walk: RandomWalk, found: Expectation) -> dict[str, Any]:
     beliefs, (past, future, _) = found.beliefs, found.populations
-    starts = (1 - totals(beliefs.targets, beliefs.probabilities, scene.n)).clip(min=0) * scene.has_before
-    ends = (1 - totals(beliefs.sources, beliefs.moves + beliefs.daughters / 2, scene.n)).clip(min=0)
-    ends = ends / found.populations.end_chances
+    starts, ends = (
+        beliefs.starts(scene.n) * scene.has_before,
+        beliefs.ends(scene.n) / found.populations.end_chances,
+    )
     births = np.append(walk.births, 1 - walk.births.sum())
     born = births * dot(future.T, starts[:, None])
     died = (1 - walk.survival) * dot(past[:-1].T, ends[:, None])
@@ -123,12 +134,19 @@ def _turnover(scene: Scene, walk: RandomWalk, found: Expectation) -> dict[str, A
     }
 
 
+def _switching(scene: Scene, walk: RandomWalk, found: Expectation) -> float:
+    """Take two steps at once, since this estimate is slow to settle."""
+    weights = found.beliefs.moves * (1 - found.beliefs.starts(scene.n))[found.beliefs.sources]
+    factor = mean(found.switches.clip(max=1 / walk.switching), weights, 1)
+    return float(np.clip(walk.switching * factor**2, *_SWITCHING))
+
+
 def _as_shares(counts: Array) -> Array:
     shares = (counts / counts.sum()).clip(min=_RARE)
     return np.asarray(shares / shares.sum(), np.float32)
 
 
-def _gaps(misses: Ints, probabilities: Array, size: int) -> Array:
+def _gaps(misses: NDArray[np.int32], probabilities: Array, size: int) -> Array:
     """Lean on a geometric law, so that no gap becomes impossible."""
     counts = np.bincount(misses.clip(max=size), probabilities, size + 1)[:size]
     counts += np.append(1, (0.3 + 0.02 * counts[1:].sum()) * _GAP_DECAY ** np.arange(size - 1))

@@ -3,6 +3,7 @@
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kinlink.core.arrays import Ints
 from kinlink.core.search import UNIT_BALL
@@ -11,6 +12,7 @@ from kinlink.tracking.auto.vectors import Array, dot, length, pick
 
 LEAST_VARIANCE = 2e-3**2  # in spacings squared: nothing is held to be quite still
 _LEAPS = 3e-4  # the share of the steps that may be of any length
+_FLEETING = 0.015  # the share of the tracks that end in a frame
 _REACH = {1: 4.0, 2: 4.4, 3: 4.7}  # standard deviations that hold all but 1 step in 15,000
 
 
@@ -22,7 +24,7 @@ class Steps(NamedTuple):
     moves: Array
     extra_frames: Array
     """How many frames beyond one lie between the ends."""
-    misses: Ints
+    misses: NDArray[np.int32]
     excess_errors: Array | None
     """How far the localisation variances of the ends exceed the usual one, as a multiple of it."""
     usual_error: float
@@ -38,10 +40,13 @@ class Steps(NamedTuple):
             targets,
             scene.moves(sources, targets),
             frames,
-            scene.misses(sources, targets),
+            scene.misses(sources, targets).astype(np.int32),
             excess,
             usual,
         )
+
+    def part(self, links: slice) -> "Steps":
+        return Steps._make(each[..., links] if isinstance(each, np.ndarray) else each for each in self)
 
 
 class Divisions(NamedTuple):
@@ -74,6 +79,8 @@ class RandomWalk(NamedTuple):
     """The share of the newcomers. What is left of 1 are false detections."""
     occupancy: Array
     """The share of all detections."""
+    switching: float
+    """The chance that a step's population is drawn anew, which is high if errors differ between points."""
     gaps: Array
     """The chance that an object which lasts is next seen after 0, 1 ... misses."""
     exits: float
@@ -90,8 +97,16 @@ class RandomWalk(NamedTuple):
         return float(_REACH[len(self.axis_scales)] * np.sqrt(self.variances[-1]) / self.axis_scales.min())
 
     @property
+    def is_fleeting(self) -> bool:
+        return bool(1 - self.survival @ self.step_shares > _FLEETING)
+
+    @property
     def typical_variance(self) -> float:
         return float(np.exp(np.average(np.log(self.variances), weights=self.occupancy)))
+
+    @property
+    def step_shares(self) -> Array:
+        return np.asarray(self.occupancy / self.occupancy.sum())
 
     def drift(self, firsts: Ints, lasts: Ints) -> Array:
         return np.asarray(pick(self.travelled, lasts) - pick(self.travelled, firsts), np.float32)
@@ -108,13 +123,16 @@ class RandomWalk(NamedTuple):
             return 0.0
         return steps.excess_errors * min(steps.usual_error, float(self.variances[0]) / 2)
 
+    def gap_chances(self, steps: Steps) -> Array:
+        return np.append(self.gaps, np.float32(0)).take(steps.misses, mode="clip")
+
     def densities(self, steps: Steps, squared: Array) -> tuple[Array, Array]:
         """Return the density of each step in each population, and as a leap, with the chance of its gap."""
         ndim = len(self.axis_scales)
         variances = self.variances[:, None] * (1 + self.growth[:, None] * steps.extra_frames)
         if steps.excess_errors is not None:
             variances = np.maximum(variances + self.excess_variance(steps), variances / 4)
-        gaps = np.append(self.gaps, np.float32(0)).take(steps.misses, mode="clip")
+        gaps = self.gap_chances(steps)
         exponents = (squared / variances).clip(max=120) + ndim * np.log(2 * np.pi * variances)
         # Cauchy's tails, from where the fastest population ends.
         width = 4 * variances[-1]

@@ -9,9 +9,8 @@ from kinlink.core.kernel import lean_kernel
 from kinlink.tracking.auto.random_walk.model import RandomWalk
 from kinlink.tracking.auto.scene import Scene
 from kinlink.tracking.auto.scoring.propagation import Beliefs
-from kinlink.tracking.auto.vectors import Array, dot, totals
+from kinlink.tracking.auto.vectors import Array, dot
 
-_SWITCHING = 0.02  # the chance a frame that an object changes its population
 _NEGLIGIBLE = 1e-4
 
 
@@ -45,13 +44,16 @@ class Populations(NamedTuple):
         births, occupancy = births.astype(np.float32), occupancy.astype(np.float32)
         ending = 1 - np.append(walk.survival, np.float32(0))[:, None] * (1 - unseen)
         probabilities, leaving = beliefs.probabilities, beliefs.moves + beliefs.daughters / 2
-        starts = (1 - totals(beliefs.targets, probabilities, scene.n)).clip(min=0)
-        ends = (1 - totals(beliefs.sources, leaving, scene.n)).clip(min=0)
-        past, future = births * starts, ending * (ends / (births * ending).sum(axis=0))
+        past, future = (
+            births * beliefs.starts(scene.n),
+            ending * (beliefs.ends(scene.n) / (births * ending).sum(axis=0)),
+        )
         past[:, : scene.counts[0]] = occupancy
-        shares = walk.occupancy / walk.occupancy.sum()
+        shares = walk.step_shares
         scratch = np.empty(len(shares), np.float32)
-        _look_back(beliefs.sources, beliefs.targets, probabilities, densities, shares, scratch, past)
+        _look_back(
+            beliefs.sources, beliefs.targets, probabilities, densities, shares, walk.switching, scratch, past
+        )
         _look_ahead(
             beliefs.sources,
             beliefs.targets,
@@ -59,6 +61,7 @@ class Populations(NamedTuple):
             densities,
             shares,
             walk.births,
+            walk.switching,
             scratch,
             future,
         )
@@ -79,6 +82,7 @@ def _look_back(
     weights: Array,
     densities: Array,
     shares: Array,
+    switching: float,
     scratch: Array,
     past: Array,
 ) -> None:
@@ -91,8 +95,8 @@ def _look_back(
             scratch[each] = past[each, sources[link]] * densities[each, link] + 1e-35 * shares[each]
             total += scratch[each]
         for each in range(len(shares)):
-            kept = (1 - _SWITCHING) * scratch[each] / total
-            past[each, targets[link]] += weights[link] * (kept + _SWITCHING * shares[each])
+            kept = (1 - switching) * scratch[each] / total
+            past[each, targets[link]] += weights[link] * (kept + switching * shares[each])
 
 
 @lean_kernel
@@ -103,6 +107,7 @@ def _look_ahead(
     densities: Array,
     shares: Array,
     births: Array,
+    switching: float,
     scratch: Array,
     future: Array,
 ) -> None:
@@ -111,9 +116,9 @@ def _look_ahead(
             continue
         switched = total = 0.0
         for each in range(len(shares)):
-            switched += _SWITCHING * shares[each] * future[each, targets[link]]
+            switched += switching * shares[each] * future[each, targets[link]]
         for each in range(len(shares)):
-            onward = (1 - _SWITCHING) * future[each, targets[link]] + switched
+            onward = (1 - switching) * future[each, targets[link]] + switched
             scratch[each] = densities[each, link] * onward + 1e-35
             total += births[each] * scratch[each]
         for each in range(len(shares)):

@@ -5,10 +5,10 @@ import numpy as np
 from kinlink.core.arrays import Ints, as_floats
 from kinlink.core.kernel import lean_kernel
 from kinlink.core.search import Forest
+from kinlink.tracking.auto.constraints import Constraints
 from kinlink.tracking.auto.estimates.statistics import MovieStatistics
-from kinlink.tracking.auto.scene import Scene
 from kinlink.tracking.auto.scoring.propagation import Beliefs
-from kinlink.tracking.auto.vectors import Array, pick, totals
+from kinlink.tracking.auto.vectors import Array, length, pick, totals
 
 USUAL_GAP, LONGEST_GAP = 3, 10  # missed frames that are searched without a max_gap
 _KEPT = 0.01  # the probability from which a link is proposed again
@@ -16,7 +16,8 @@ _SETTLED, _SURE, _LIKELY = 0.9, 0.8, 0.7
 _NOISE_REACH, _TROUBLE_REACH = 4.0, 6.0  # noise lengths
 _SUITORS, _NEAREST, _NEAREST_IN_TROUBLE, _ONWARD = 4, 4, 5, 2
 _FEWEST_GAPS, _LONG_GAP = 5, 0.95  # a count, and a quantile of their lengths
-_PAIRS_A_MOTHER = 5
+_MOST_LINKS, _PAIRS_A_MOTHER = 32, 5
+_FORCED_DOUBT = 1e8  # puts the pairs with a forced link first
 _SPOKEN_FOR = 0.02  # the doubt about a point's parent below which it is no second daughter
 
 
@@ -92,23 +93,34 @@ def propose_links(statistics: MovieStatistics, unsure: Ints, most_hops: int) -> 
     ]
 
 
-def distinct(scene: Scene, proposals: list[tuple[Ints, Ints]]) -> tuple[Ints, Ints]:
-    """Return each proposed link once, sorted by source and then target."""
-    bits = scene.n.bit_length()
-    keys = np.sort(np.concatenate([sources << bits | targets for sources, targets in proposals]))
+def distinct(constraints: Constraints, proposals: list[tuple[Ints, Ints]]) -> tuple[Ints, Ints]:
+    """Return each proposed or forced link once, sorted by source and then target."""
+    scene, bits = constraints.scene, constraints.scene.n.bit_length()
+    keys = np.sort(
+        np.concatenate([sources << bits | targets for sources, targets in [*proposals, constraints.forced]])
+    )
     keys = keys[np.diff(keys, prepend=-1) > 0]
-    return keys >> bits, keys & ((1 << bits) - 1)
+    sources, targets = keys >> bits, keys & ((1 << bits) - 1)
+    # A point that thousands have for their nearest, as before a far fuller frame, keeps only its own nearest.
+    if not (excess := np.flatnonzero(sources[_MOST_LINKS:] == sources[:-_MOST_LINKS]) + _MOST_LINKS).size:
+        return sources, targets
+    distances = length(scene.moves(sources, targets)) * ~constraints.is_forced(sources, targets)
+    dropped = np.lexsort((distances, sources))[excess]
+    return np.delete(sources, dropped), np.delete(targets, dropped)
 
 
 def propose_divisions(
-    scene: Scene, beliefs: Beliefs, sources: Ints, targets: Ints, residuals: Array, noise: Array
+    constraints: Constraints, beliefs: Beliefs, sources: Ints, targets: Ints, residuals: Array, noise: Array
 ) -> Ints:
     """Return (2, m) links of one source whose targets flank it, and are not both spoken for."""
+    scene = constraints.scene
     doubts = 1 - totals(beliefs.targets, beliefs.moves**2, scene.n)[targets].clip(max=1)
+    doubts[constraints.is_forced(sources, targets)] = _FORCED_DOUBT
     missed = (scene.frames[targets] - scene.frames[sources] - 1).astype(np.float32)
     scales = np.stack((noise, scene.spacing[sources]))
     starts = np.append(np.flatnonzero(np.diff(sources, prepend=-1)), len(sources))
-    pairs = np.empty((2, _PAIRS_A_MOTHER * (len(starts) - 1)), np.int64)
+    n_links = np.diff(starts)
+    pairs = np.empty((2, np.minimum(n_links * (n_links - 1) // 2, _PAIRS_A_MOTHER).sum()), np.int64)
     count = _best_pairs(starts, residuals, doubts, missed, scales, np.empty(_PAIRS_A_MOTHER), pairs)
     return pairs[:, :count].copy()
 

@@ -6,16 +6,19 @@ Lau 2014, here with pairs). It is exact where rival links form no loop, but too 
 such as a swap. So links with a rival at both ends get the fractional term of Chertkov and Yedidia (2013).
 """
 
+from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from kinlink.core.arrays import Floats, Ints
 from kinlink.core.kernel import lean_kernel
-from kinlink.core.parallel import checkpoint
-from kinlink.tracking.auto.vectors import Array
+from kinlink.core.parallel import checkpoint, parallel_map
+from kinlink.tracking.auto.vectors import Array, totals
 
 SWEEPS = 12
+_LINKS_A_BLOCK = 15_000
 _SUREST = 33.0  # log odds; larger ones would drown their rivals in rounding
 
 
@@ -44,6 +47,23 @@ class Beliefs(NamedTuple):
     @property
     def probabilities(self) -> Array:
         return self.moves + self.daughters
+
+    def starts(self, n: int) -> Array:
+        """Return the probability that each of ``n`` points has no parent."""
+        return (1 - totals(self.targets, self.probabilities, n)).clip(min=0)
+
+    def ends(self, n: int) -> Array:
+        """Return the probability that each has no successor."""
+        return (1 - totals(self.sources, self.moves + self.daughters / 2, n)).clip(min=0)
+
+    def find(self, sources: Ints, targets: Ints) -> Ints:
+        """Return the position of each of these links, or -1. A source's links must be sorted by target."""
+        keys, wanted = self.sources << 32 | self.targets, sources << 32 | targets
+        places = np.searchsorted(keys, wanted)
+        return np.where(np.append(keys, -1)[places] == wanted, places, -1)
+
+    def likelier_than(self, probability: float) -> "Beliefs":
+        return self.take(np.flatnonzero(self.probabilities > probability))
 
     def take(self, links: Ints) -> "Beliefs":
         """Return the beliefs about some links, in their order, and the pairs among them."""
@@ -78,7 +98,8 @@ class Propagation:
         self._starts = np.stack((starts, np.searchsorted(pairs[0], starts)))
         self._claims, self._damping = np.zeros(len(sources)), np.ones(len(sources), np.float32)
         self._demand = np.zeros(targets.max(initial=0) + 1)
-        self._scratch = np.empty((3, np.diff(starts).max(initial=0)))
+        self._widest = int(np.diff(starts).max(initial=0))
+        self._blocks = _blocks(sources[starts[:-1]], targets, starts)
 
     def infer(self, move_scores: Array, division_scores: Array, n_sweeps: int = SWEEPS) -> Beliefs:
         """Return the beliefs for log odds of each move and division against leaving its points unlinked."""
@@ -88,10 +109,28 @@ class Propagation:
         _find_loops(self._starts[0], targets, odds[0], np.zeros_like(self._demand), looped)
         found = np.empty_like(looped), np.empty(pairs.shape[1], np.float32), np.empty_like(looped)
         messages = self._claims, self._damping, self._demand
-        for _ in range(n_sweeps):
-            checkpoint()
-            _sweep(self._starts, targets, pairs, *odds, looped, *messages, self._scratch, *found)
+
+        def sweep(block: slice, times: int) -> None:
+            starts, scratch = np.ascontiguousarray(self._starts[:, block]), np.empty((3, self._widest))
+            for _ in range(times):
+                checkpoint()
+                _sweep(starts, targets, pairs, *odds, looped, *messages, scratch, *found)
+
+        # Only neighbouring blocks share targets, so every other one can be swept at the same time.
+        for times in (n_sweeps,) if n_sweeps < SWEEPS else (n_sweeps // 2, n_sweeps - n_sweeps // 2):
+            for blocks in (self._blocks[::2], self._blocks[1::2]):
+                parallel_map(partial(sweep, times=times), blocks)
         return Beliefs(*self.hypotheses, *found, move_scores)
+
+
+def _blocks(sources: Ints, targets: Ints, starts: Ints) -> list[slice]:
+    """Cut the distinct sources into runs, each of which reaches past every target of the one before."""
+    cuts = [0]
+    while (cut := int(np.searchsorted(starts, starts[cuts[-1]] + _LINKS_A_BLOCK))) < len(sources):
+        if len(cuts) > 1:
+            cut = max(cut, int(np.searchsorted(sources, targets[starts[cuts[-2]] : starts[cuts[-1]]].max())))
+        cuts.append(min(cut, len(sources)))
+    return [slice(first, stop + 1) for first, stop in pairwise([*cuts, len(sources)]) if first < stop]
 
 
 def _odds(scores: Array) -> Array:

@@ -1,0 +1,42 @@
+"""Steps beyond the spacing, which only their order gives away. No such scene is trained on."""
+
+from itertools import pairwise
+
+import numpy as np
+import pytest
+
+import kinlink as kl
+
+
+def ring(turns, random):
+    return 50 * np.stack((np.cos(turns), np.sin(turns)), axis=-1)
+
+
+def figure_of_eight(turns, random):
+    return 60 * np.stack((np.sin(turns), np.sin(2 * turns) / 2, np.cos(turns) / 3), axis=-1)
+
+
+def n_wrong(paths, seen=None):
+    rows = np.arange(paths[..., 0].size).reshape(paths.shape[:2])
+    seen = np.ones(rows.shape, bool) if seen is None else seen
+    tracks = kl.track([places[each] for places, each in zip(paths, seen, strict=True)])
+    truth = {link for own, shown in zip(rows.T, seen.T, strict=True) for link in pairwise(own[shown])}
+    return len(truth ^ set(map(tuple, rows[seen][tracks.edges]))) / len(truth)
+
+
+@pytest.mark.parametrize("missed", [0, 0.04])
+@pytest.mark.parametrize("course", [ring, figure_of_eight])
+@pytest.mark.parametrize(("n", "step"), [(7, 0.3), (14, 0.45)])
+def test_a_train_on_a_closed_course_is_followed(course, n, step, missed):
+    random = np.random.default_rng(n)
+    turns = np.cumsum(random.uniform(0.25, 0.5, n)) + np.cumsum(random.normal(step, 0.01, (70, n)), axis=0)
+    paths = course(turns, random)
+    assert n_wrong(paths + random.normal(0, 0.2, paths.shape), random.random((70, n)) >= missed) < 0.03
+
+
+@pytest.mark.parametrize("step", [8, 17])
+def test_droplets_that_stream_through_a_channel_are_followed(step):
+    random = np.random.default_rng(step)
+    along = step * np.arange(60)[:, None] + 200 - np.cumsum(random.uniform(7, 16, 110))
+    paths = np.stack((np.zeros_like(along), along), axis=-1) + random.normal(0, 0.3, (*along.shape, 2))
+    assert n_wrong(paths, (along > 0) & (along < 200)) < 0.03
