@@ -33,11 +33,14 @@ class Loads(NamedTuple):
     positions: Floats
     forces: Floats
     displacements: Floats
+    hidden_work: Floats | None = None
+    """(n,): the force times displacement that is expected of detail too fine to be resolved."""
 
     def totals(self, rows: Ints | slice = slice(None)) -> Totals:
-        places, forces, moved = (each[rows] for each in self)
+        places, forces, moved = self.positions[rows], self.forces[rows], self.displacements[rows]
         sizes, ndim = np.linalg.norm(forces, axis=1), forces.shape[1]
-        energy = float(1e-18 * np.vdot(forces, moved) / 2)
+        hidden = 0.0 if self.hidden_work is None else self.hidden_work[rows].sum()
+        energy = float(1e-18 * (np.vdot(forces, moved) + hidden) / 2)
         if not sizes.any():
             return Totals(energy, 0.0, 0.0, np.zeros(ndim), np.zeros((ndim, ndim)))
         arms = places - np.average(places, axis=0, weights=sizes)

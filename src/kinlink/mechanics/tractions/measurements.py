@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from scipy import ndimage
 from scipy.spatial import KDTree
 
 from kinlink.core.arrays import Bools, Floats, Ints, as_floats, as_ints
@@ -17,9 +18,10 @@ FEWEST_BEADS = 30
 _MEDIAN_DEVIATION = 0.6745  # of a normal variable
 _N_NEIGHBOURS = 8
 _OFF_CENTRE = 0.35  # of a box's width
+_UNLIKE_NEIGHBOURS = 2.5  # times their scatter
 _OUTLIER = 4.0  # standard errors
 _MODEL_ERROR = 0.15  # a misfit of this share of the displacement is no sign of a false match
-_LEAST_NOISE = 1e-3  # of the usual displacement, for data with no noise at all
+_LEAST_NOISE = 1e-2  # of the usual displacement, for data with no noise at all
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,24 +43,22 @@ class Measurements:
         return cls(scale * matches.positions, scale * matches.displacements.T, information)
 
     @classmethod
-    def of_pixels(cls, dense: DenseField, scale: float) -> Self:
-        """Where a box says nothing along some direction, it takes the smooth field's value there."""
-        ndim = len(dense.shape)
-        information = dense.information.reshape(-1, ndim, ndim)
-        smooth = dense.displacements.reshape(-1, ndim, 1)
-        ridge = 1e-6 * np.trace(information, axis1=1, axis2=2) + 1e-100
-        pull = dense.right_side.reshape(smooth.shape) - information @ smooth
-        own = smooth + np.linalg.solve(information + ridge[:, None, None] * np.eye(ndim), pull)
-        own[ridge <= 1e-100] = 0
+    def of_pixels(cls, dense: DenseField, scale: float, coarsening: int = 1) -> Self:
+        """Return a measurement for every ``coarsening``-th node, which pools the boxes around it."""
+        ndim, kept = len(dense.shape), (..., *[slice(None, None, coarsening)] * 2)
+        smooth = np.moveaxis(dense.displacements, -1, 0).copy()
+        information = np.moveaxis(dense.information, (-2, -1), (0, 1)).copy()
+        pull = np.moveaxis(dense.right_side, -1, 0) - np.einsum("ij...,j...->i...", information, smooth)
+        information, pull = (_pooled(each, coarsening)[kept].reshape(*each.shape[:-ndim], -1) for each in (information, pull))
+        # Along a direction of which a box says nothing, it takes the smooth field's value.
+        ridge = np.eye(ndim)[..., None] * (1e-6 * np.trace(information) + 1e-30)
+        own = smooth[kept].reshape(ndim, -1) + _solved(information + ridge, pull[:, None])[:, 0]
         # A box stands for its centre, but its beads lie anywhere in it and do not stretch with the gel.
-        slopes = np.stack(np.gradient(dense.displacements, axis=range(ndim)), axis=-1).reshape(
-            information.shape
-        )
-        information = np.linalg.solve(
-            np.eye(ndim) + information @ slopes @ slopes.mT * _OFF_CENTRE**2, information
-        )
-        places = scale * dense.positions.reshape(-1, ndim)
-        return cls(places, scale * own[..., 0].T, np.moveaxis(information, 0, -1) / scale**2, True)
+        slopes = np.stack(np.gradient(smooth[kept], axis=range(1, ndim + 1)), axis=1).reshape(information.shape)
+        blur = np.einsum("ikn,jkn->ijn", slopes, slopes) * (_OFF_CENTRE / coarsening) ** 2
+        information = _solved(np.eye(ndim)[..., None] + np.einsum("ikn,kjn->ijn", information, blur), information)
+        places = np.moveaxis(dense.positions, -1, 0)[kept].reshape(ndim, -1).T
+        return cls(scale * places, scale * own, information / scale**2, from_pixels=True)
 
     def __len__(self) -> int:
         return len(self.places)
@@ -88,7 +88,7 @@ class Measurements:
         noise = self.noise(self.displacements - usual)
         spread = np.median(np.square((around - usual[..., None]) / noise[:, None, None]).sum(axis=0), axis=1)
         misfit = np.square((self.displacements - usual) / noise[:, None]).sum(axis=0)
-        return noise, _trust(misfit / (_OUTLIER**2 * (1 + spread)))
+        return noise, _trust(misfit / (_OUTLIER**2 + _UNLIKE_NEIGHBOURS**2 * spread))
 
     def neighbours(self) -> Ints:
         return as_ints(KDTree(self.places).query(self.places, range(2, _N_NEIGHBOURS + 2))[1])
@@ -109,6 +109,24 @@ class Measurements:
         misfit = np.einsum("in,ijn,jn->n", scaled, self.information, scaled)
         moved = np.square((self.displacements - residuals) / noise[:, None]).sum(axis=0) * self.weights
         return _trust(misfit / (_OUTLIER**2 + _MODEL_ERROR**2 * moved))
+
+
+def _pooled(images: Floats, factor: int) -> Floats:
+    """Share each node among the ``factor``-th nodes on either side of it."""
+    tent = 1 - np.abs(np.arange(1 - factor, factor)) / factor
+    for axis in (-2, -1)[: 2 * (factor > 1)]:
+        images = ndimage.correlate1d(images, tent, axis, mode="constant")
+    return images
+
+
+def _solved(matrices: Floats, right_sides: Floats) -> Floats:
+    """Solve (d, d, n) systems for (d, k, n), by an elimination that is far quicker than n calls of LAPACK."""
+    rows = np.concatenate((matrices, right_sides), axis=1)
+    for axis in range(len(rows)):
+        pivot = rows[axis] / rows[axis, axis]
+        rows -= rows[:, axis, None] * pivot
+        rows[axis] = pivot
+    return rows[:, len(rows) :]
 
 
 def _trust(excess: Floats) -> Floats:

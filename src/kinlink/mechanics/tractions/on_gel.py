@@ -1,5 +1,6 @@
 """A cell on top of a gel, seen in one plane of beads or in a stack."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -7,14 +8,17 @@ import numpy as np
 from scipy import ndimage
 
 from kinlink.core.arrays import Bools, Floats
+from kinlink.core.dense_field import DenseField
 from kinlink.core.errors import InvalidInput, InvalidOption
 from kinlink.core.matches import Matches
 from kinlink.mechanics.tractions.elasticity import Gel
 from kinlink.mechanics.tractions.loads import Loads, Solution
 from kinlink.mechanics.tractions.measurements import Measurements, micrometres_per_unit
-from kinlink.mechanics.tractions.surface_fit import SurfaceFit
+from kinlink.mechanics.tractions.surface_fit import Stage, SurfaceFit
 from kinlink.mechanics.tractions.surface_model import Grid, Singles, SurfaceModel
 
+_ONE_STAGE = (12, 30)  # rounds, and steps in each
+_STAGES = {4: (2, 15), 2: (4, 15), 1: (3, 15)}  # the same for each coarsening
 _NODES_BETWEEN_BEADS = 2.5
 _FEWEST_NODES = 48  # along the longer side
 _NARROWEST_FIELD = 0.02  # its width over its length
@@ -39,10 +43,11 @@ def solve_on_gel(matches: Matches, gel: Gel, surface: float | None) -> Solution:
         if dense is None
         else Grid(scale * dense.origin[-2:], scale * dense.step[-2:], dense.shape[-2:])
     )
-    fit = SurfaceFit.of(SurfaceModel.of(gel, grid, data.places, data.from_pixels), data)
+    fit = SurfaceFit.of(_stages(gel, grid, data, dense, scale))
     positions = grid.positions if surface is None else np.insert(grid.positions, 0, surface, axis=1)
+    hidden = gel.shear_modulus * grid.step.prod() * fit.learner.hidden_work(fit.prior, fit.noise[-1])
     return Solution(
-        _loads(fit, positions, turn, fit.amplitudes),
+        _loads(fit, positions, turn, fit.amplitudes)._replace(hidden_work=hidden),
         partial(_draw, fit, positions, turn),
         np.full(len(positions), grid.step.prod()),
         _near_data(grid, data),
@@ -50,6 +55,16 @@ def solve_on_gel(matches: Matches, gel: Gel, surface: float | None) -> Solution:
         shape=grid.shape,
         notes=tuple(notes),
     )
+
+
+def _stages(gel: Gel, grid: Grid, data: Measurements, dense: DenseField | None, scale: float) -> Iterator[Stage]:
+    """A plane of pixels is fitted from coarse to fine, since a step on a coarse grid costs little."""
+    if dense is None or len(dense.shape) == 3 or min(grid.shape) < _FEWEST_NODES:
+        yield Stage(SurfaceModel.of(gel, grid, data.places, data.from_pixels), data, *_ONE_STAGE)
+        return
+    for coarsening, effort in _STAGES.items():
+        pooled = data if coarsening == 1 else Measurements.of_pixels(dense, scale, coarsening)
+        yield Stage(SurfaceModel.of(gel, grid, pooled.places, True, coarsening), pooled, *effort)
 
 
 def _loads(fit: SurfaceFit, positions: Floats, turn: Floats, amplitudes: Singles) -> Loads:

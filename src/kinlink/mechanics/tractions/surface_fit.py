@@ -1,8 +1,9 @@
 """The most probable tractions on a gel, and others that the data allow as well."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -12,15 +13,19 @@ from kinlink.mechanics.tractions.measurements import Measurements
 from kinlink.mechanics.tractions.surface_model import Singles, SurfaceModel
 from kinlink.mechanics.tractions.surface_prior import Learner, Prior
 
-_ROUNDS = 12
 _FIRST_ALIGNED_ROUND = 3
-_STEPS = 20
-_LAST_STEPS = 40
+_DRAW_STEPS = 30
 _CONVERGED = 1e-2  # the squared gradient of the log probability
-_DAMPING = 0.003  # the preconditioner evens out only the patches that the data fix far better than the prior
+_DAMPING = 0.01  # the preconditioner evens out only the patches that the data fix far better than the prior
 _RELAXATION = 3.0  # the penalty that chose the patches should not shrink them in the end
-_UNSEEN = 0.3
-_NARROWEST_UNSEEN = 2.5
+
+
+class Stage(NamedTuple):
+    model: SurfaceModel
+    data: Measurements
+    n_rounds: int
+    n_steps: int
+    """Of conjugate gradients, in each round."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,15 +35,18 @@ class Likelihood:
     Those come from the stage, from swelling and from cells far outside the field of view.
     """
 
+    measured: Singles
+    """(d, n)"""
     information: Singles
     """(d, d, n)"""
     background: Singles
     """(3, n): 1, y and x."""
 
     @classmethod
-    def of(cls, data: Measurements, noise: Floats, trust: Floats | float = 1.0) -> Self:
+    def of(cls, data: Measurements, noise: Floats, trust: Floats, background: Singles | None = None) -> Self:
         information = data.information * (trust / np.outer(noise, noise)[..., None])
-        return cls(information.astype(np.float32, order="C"), _affine_terms(data.places, data.places))
+        measured, weighted = (each.astype(np.float32, order="C") for each in (data.displacements, information))
+        return cls(measured, weighted, _affine_terms(data.places, data.places) if background is None else background)
 
     @cached_property
     def _inverse(self) -> Floats:
@@ -66,39 +74,58 @@ class Likelihood:
 class SurfaceFit:
     learner: Learner
     data: Measurements
+    plausible: Floats
+    """(n,): how far each measurement agrees with its neighbours. Narrow patches could explain any stray one."""
     noise: Floats
     likelihood: Likelihood
     prior: Prior
     amplitudes: Singles
 
     @classmethod
-    def of(cls, model: SurfaceModel, data: Measurements) -> Self:
-        """Fit the tractions, learn the prior and the noise from them, and repeat."""
-        learner, measured = Learner.of(model, data), data.displacements.astype(np.float32, order="C")
+    def of(cls, stages: Iterable[Stage]) -> Self:
+        """Fit the tractions, learn the prior and the noise from them, and repeat, on ever finer grids."""
+        fit, n_rounds = None, 0
+        for model, data, rounds, n_steps in stages:
+            fit = cls._begun(Learner.of(model, data), data, fit)
+            for _ in range(rounds):
+                checkpoint()
+                n_rounds += 1
+                fit = fit._solved(n_steps)._relearnt(aligned=n_rounds > _FIRST_ALIGNED_ROUND)
+        assert fit is not None
+        relaxed = fit.prior._replace(variances=_RELAXATION * fit.prior.variances)
+        return replace(fit, prior=relaxed)._solved(n_steps)
+
+    @classmethod
+    def _begun(cls, learner: Learner, data: Measurements, coarse: Self | None) -> Self:
         noise, trust = data.first_noise_and_trust()
         likelihood = Likelihood.of(data, noise, trust)
-        squares = np.square(likelihood.without_background(measured)).mean(axis=0)
-        prior = learner.first(float(np.average(squares, weights=data.weights)) + 1e-12, len(measured))
-        fit = cls(
-            learner, data, noise, likelihood, prior, np.zeros((len(measured), model.n_patches), np.float32)
-        )
-        for done in range(_ROUNDS - 1):
-            checkpoint()
-            amplitudes = fit._solve(measured, fit.amplitudes, _STEPS)
-            prior, n_fitted = learner.next(fit.prior, amplitudes, fit.noise[-1], done >= _FIRST_ALIGNED_ROUND)
-            residuals = fit.likelihood.without_background(measured - model.displace(amplitudes)).astype(float)
-            noise = data.noise(residuals, n_fitted)
-            likelihood = Likelihood.of(data, noise, data.trust(residuals, noise))
-            fit = cls(learner, data, noise, likelihood, prior, amplitudes)
-        fit = replace(fit, prior=fit.prior._replace(variances=_RELAXATION * fit.prior.variances))
-        return replace(fit, amplitudes=fit._solve(measured, fit.amplitudes, _LAST_STEPS))
+        amplitudes = np.zeros((len(noise), learner.model.n_patches), np.float32)
+        if coarse is None:
+            squares = np.square(likelihood.without_background(likelihood.measured)).mean(axis=0)
+            prior = learner.first(float(np.average(squares, weights=data.weights * trust)) + 1e-12, len(noise))
+        else:
+            prior = learner.refined(coarse.prior, coarse.model)
+        return cls(learner, data, trust, noise, likelihood, prior, amplitudes)
+
+    def _relearnt(self, aligned: bool) -> Self:
+        prior, n_fitted = self.learner.next(self.prior, self.amplitudes, self.noise[-1], aligned)
+        residuals = self.likelihood.without_background(self._residuals(self.amplitudes)).astype(float)
+        noise = self.data.noise(residuals, n_fitted)
+        likelihood = Likelihood.of(self.data, noise, self.plausible * self.data.trust(residuals, noise), self.likelihood.background)
+        return replace(self, noise=noise, likelihood=likelihood, prior=prior)
+
+    @property
+    def model(self) -> SurfaceModel:
+        return self.learner.model
+
+    def _residuals(self, amplitudes: Singles) -> Singles:
+        return self.likelihood.measured - self.model.displace(amplitudes)
 
     def surface(self, amplitudes: Singles) -> tuple[Floats, Floats]:
         """Return the traction at each node in units of the shear modulus, and the displacement there."""
         model = self.learner.model
         traction, moved = (each.reshape(len(each), -1).astype(float) for each in model.surface(amplitudes))
-        residuals = self.data.displacements.astype(np.float32) - model.displace(amplitudes)
-        slopes = self.likelihood.background_of(residuals)[-2:, 1:]
+        slopes = self.likelihood.background_of(self._residuals(amplitudes))[-2:, 1:]
         moved[-2:] += (slopes + slopes.T) / 2 @ _affine_terms(model.grid.positions, self.data.places)[1:]
         return traction.T, moved.T
 
@@ -113,7 +140,7 @@ class SurfaceFit:
         shaken -= self.likelihood._times(
             moments.reshape(-1, 3).astype(np.float32) @ self.likelihood.background
         )
-        return self.amplitudes + doubtful._descend(shaken, pull, _LAST_STEPS)
+        return self.amplitudes + doubtful._descend(shaken, pull, _DRAW_STEPS)
 
     @cached_property
     def _information_roots(self) -> Singles:
@@ -125,30 +152,22 @@ class SurfaceFit:
 
     @cached_property
     def _doubtful_prior(self) -> Prior:
-        """Where no patch was found, there may still be some that are too faint to be found."""
-        model, patches = self.learner.model, self.learner.in_reach
-        variances = np.zeros(model.n_patches, np.float32)
-        wide = [each for each in model.levels if each.width >= _NARROWEST_UNSEEN * model.grid.step.max()]
-        unseen = patches[patches >= (wide or model.levels)[0].part.start]
-        variances[unseen] = _UNSEEN * self.noise[-1] ** 2 / self.learner.sensitivities[unseen]
-        variances[self.prior.patches] += self.prior.variances
-        patches = np.flatnonzero(variances)
-        return Prior.isotropic(patches, variances[patches], len(self.noise))
+        return self.learner.doubtful(self.prior, self.noise[-1])
 
-    def _solve(self, measured: Singles, start: Singles, n_steps: int) -> Singles:
-        kept = np.zeros_like(start)
-        kept[:, self.prior.patches] = own = start[:, self.prior.patches]
+    def _solved(self, n_steps: int) -> Self:
+        kept = np.zeros_like(self.amplitudes)
+        kept[:, self.prior.patches] = own = self.amplitudes[:, self.prior.patches]
         along, across = self.prior.deviations()
         pull = -_stretched(own, self.prior.directions, np.reciprocal(along), np.reciprocal(across))
-        loads = self.likelihood.weigh(measured - self.learner.model.displace(kept))
-        return kept + self._descend(loads, pull, n_steps)
+        loads = self.likelihood.weigh(self._residuals(kept))
+        return replace(self, amplitudes=kept + self._descend(loads, pull, n_steps))
 
     def _descend(self, loads: Singles, pull: Singles, n_steps: int) -> Singles:
         """Return the change of amplitudes that balances the data's ``loads`` and the prior's ``pull``.
 
         Conjugate gradients run on amplitudes in units of the prior's deviations.
         """
-        model, prior, deviations = self.learner.model, self.prior, self.prior.deviations()
+        model, prior, deviations = self.model.holding(self.prior.patches), self.prior, self.prior.deviations()
         amplitudes = np.zeros_like(self.amplitudes)
 
         def spread(scaled: Singles) -> Singles:
@@ -165,13 +184,17 @@ class SurfaceFit:
         damping, gradient = 1 / (1 + _DAMPING * stiffness), gather(loads) + pull
         change, heading = np.zeros_like(gradient), damping * gradient
         size = float(np.vdot(gradient, heading))
-        for _ in range(n_steps):
+        seen = np.empty((n_steps, gradient.size), np.float32)
+        for done in range(n_steps):
             if size < _CONVERGED:
                 break
+            seen[done] = gradient.ravel() / size**0.5
             bent = heading + gather(self.likelihood.weigh(model.displace(spread(heading))))
             length = size / float(np.vdot(heading, bent))
             change += length * heading
             gradient -= length * bent
+            # In single precision, the stiffest modes would otherwise come back again and again.
+            gradient -= (seen[: done + 1] @ (damping * gradient).ravel() @ seen[: done + 1]).reshape(gradient.shape)
             last, size = size, float(np.vdot(gradient, damped := damping * gradient))
             heading = damped + size / last * heading
         return spread(change)

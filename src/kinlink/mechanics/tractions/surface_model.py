@@ -4,8 +4,8 @@ The patches of each width sit on a grid of their own. All grids cover one period
 the field of view, so that the elasticity is a product of Fourier transforms.
 """
 
-from dataclasses import dataclass
-from functools import reduce
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -18,12 +18,13 @@ from kinlink.mechanics.tractions.elasticity import Gel, Response, layer_response
 Singles = NDArray[np.float32]
 Spectrum = NDArray[np.complex64]
 
-_PADDING = 1.4
-_NARROWEST = 0.7  # in steps of the finest grid
+_PADDING = 1.25
+_MOST_COARSENING = 4
+_NARROWEST = 0.72  # in steps of the finest grid
 _WIDTH_IN_STEPS = 0.9  # patches this wide add up to a smooth field on their grid
-_WIDTH_RATIO = 1.6
+_WIDTH_RATIO = 2 ** (2 / 3)
 _WIDEST = 1 / 6  # of the field of view
-_N_WAVENUMBERS = 400
+_N_WAVENUMBERS = 200
 
 
 class Grid(NamedTuple):
@@ -36,6 +37,9 @@ class Grid(NamedTuple):
     @property
     def positions(self) -> Floats:
         return self.origin + self.step * np.indices(self.shape).reshape(2, -1).T
+
+    def coarsened(self, factor: int) -> "Grid":
+        return Grid(self.origin, self.step * factor, tuple(-(-each // factor) for each in self.shape))
 
     def nearest(self, places: Floats) -> tuple[Ints, ...]:
         """Return the row and the column of the node over each place."""
@@ -60,6 +64,8 @@ class SurfaceModel:
 
     gel: Gel
     grid: Grid
+    shape: tuple[int, ...]
+    """The nodes of the periodic square."""
     levels: list[Level]
     depths: Floats
     kernels: NDArray[Any]
@@ -68,28 +74,39 @@ class SurfaceModel:
     """Interpolates from the layers of nodes to the measurements; ``None`` if these are the nodes."""
 
     @classmethod
-    def of(cls, gel: Gel, grid: Grid, places: Floats, on_nodes: bool) -> Self:
-        """``places`` are (depth,) y, x. In 2D, those that are ``on_nodes`` are all the nodes, in order."""
-        shape, ndim = tuple(_fast_length(_PADDING * each + 8) for each in grid.shape), places.shape[1]
+    def of(cls, gel: Gel, finest: Grid, places: Floats, on_nodes: bool, coarsening: int = 1) -> Self:
+        """``places`` are (depth,) y, x. In 2D, those that are ``on_nodes`` are all the nodes, in order.
+
+        A coarser model has the same period and the same patches, but for the narrowest.
+        """
+        period = [_fast_length(_PADDING * each, 2 * _MOST_COARSENING) for each in finest.shape]
+        grid, ndim = finest.coarsened(coarsening), places.shape[1]
+        shape = tuple(each // coarsening for each in period)
         ky, kx = _wavevectors(shape, grid.step)
         depths = np.zeros(1) if ndim == 2 else _layers(places[:, 0], grid.step.min())
         kernels = np.array([_kernel(gel, ky, kx, depth, ndim) for depth in depths])
         if not on_nodes:  # this makes the nodes the coefficients of a cubic spline through the displacement
             kernels *= 9 / ((2 + np.cos(ky * grid.step[0])) * (2 + np.cos(kx * grid.step[1])))
         sampler = None if on_nodes and ndim == 2 else _sampler(places, grid, shape, depths, on_nodes)
-        return cls(gel, grid, _levels(grid, shape, ky**2 + kx**2), depths, kernels, sampler)
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.levels[0].shape
+        return cls(gel, grid, shape, _levels(finest, period, shape, ky**2 + kx**2), depths, kernels, sampler)
 
     @property
     def n_patches(self) -> int:
         return int(self.levels[-1].part.stop)
 
+    @property
+    def coverage(self) -> float:
+        """The share of the periodic square that is in view."""
+        return float(np.prod(self.grid.shape) / np.prod(self.shape))
+
+    def holding(self, patches: Ints) -> Self:
+        """Return a model that spends no time on levels that have none of the sorted ``patches``."""
+        used = [each for each in self.levels[:-1] if np.ptp(patches.searchsorted((each.part.start, each.part.stop)))]
+        return replace(self, levels=[*used, self.levels[-1]])
+
     def spectrum(self, amplitudes: Singles) -> Spectrum:
         """Return the Fourier transform of the traction of (d, n_patches) amplitudes."""
-        total = np.zeros((len(amplitudes), *self.levels[0].blur.shape), np.complex64)
+        total = np.zeros((len(amplitudes), *self.kernels.shape[-2:]), np.complex64)
         for level in self.levels:
             waves = fft.rfft2(amplitudes[:, level.part].reshape(-1, *level.shape), norm="ortho")
             waves *= level.blur
@@ -125,8 +142,13 @@ class SurfaceModel:
     def surface(self, amplitudes: Singles) -> tuple[Singles, Singles]:
         """Return the (d, *grid) traction, and the displacement of the surface under it."""
         waves = self.spectrum(amplitudes)
-        kernel = _kernel(self.gel, *_wavevectors(self.shape, self.grid.step), 0.0, len(amplitudes))
-        return self._on_grid(waves.copy()), self._on_grid(_product(kernel, waves))
+        return self._on_grid(waves.copy()), self._on_grid(_product(self._surface_kernel, waves))
+
+    @cached_property
+    def _surface_kernel(self) -> NDArray[Any]:
+        if self.sampler is None:
+            return np.asarray(self.kernels[0])
+        return _kernel(self.gel, *_wavevectors(self.shape, self.grid.step), 0.0, self.kernels.shape[1])
 
     def _on_grid(self, waves: Spectrum) -> Singles:
         rows = fft.ifft(waves, axis=-2, norm="ortho", overwrite_x=True)[:, : self.grid.shape[0]]
@@ -141,25 +163,28 @@ def _product(kernel: NDArray[Any], waves: Spectrum) -> Spectrum:
     return total
 
 
-def _fast_length(least: float) -> int:
-    return 2 * int(fft.next_fast_len(int(np.ceil(least / 2)), real=True))
+def _fast_length(least: float, divisor: int = 2) -> int:
+    return divisor * int(fft.next_fast_len(int(np.ceil(least / divisor)), real=True))
 
 
 def _wavevectors(shape: tuple[int, ...], step: Floats) -> tuple[Floats, Floats]:
     return 2 * np.pi * fft.fftfreq(shape[0], step[0])[:, None], 2 * np.pi * fft.rfftfreq(shape[1], step[1])
 
 
-def _levels(grid: Grid, finest: tuple[int, ...], squared_wavenumbers: Floats) -> list[Level]:
+def _levels(finest: Grid, period: list[int], most: tuple[int, ...], squared_wavenumbers: Floats) -> list[Level]:
+    """Return the levels whose grids have at ``most`` so many nodes."""
     levels: list[Level] = []
-    width, start = _NARROWEST * float(grid.step.max()), 0
-    while not levels or width < _WIDEST * (grid.step * grid.shape).max():
-        wanted = np.multiply(finest, np.minimum(grid.step * _WIDTH_IN_STEPS / width, 1)) if levels else finest
+    width, start = _NARROWEST * float(finest.step.max()), 0
+    while not levels or width < _WIDEST * (finest.step * finest.shape).max():
+        wanted = np.multiply(period, np.minimum(finest.step * _WIDTH_IN_STEPS / width, 1))
         ny, nx = shape = tuple(map(_fast_length, wanted))
-        rows = np.r_[: ny // 2, finest[0] - ny // 2 : finest[0]]
-        blur = np.exp(-squared_wavenumbers[rows, : nx // 2 + 1] * width**2 / 2).astype(np.float32)
-        blur[ny // 2] = blur[:, -1] = 0  # the shortest wave of a grid has no direction
-        levels.append(Level(width, shape, rows, blur, slice(start, start + ny * nx)))
-        width, start = width * _WIDTH_RATIO, start + ny * nx
+        if ny <= most[0] and nx <= most[1]:
+            rows = np.r_[: ny // 2, most[0] - ny // 2 : most[0]]
+            blur = np.exp(-squared_wavenumbers[rows, : nx // 2 + 1] * width**2 / 2).astype(np.float32)
+            blur[ny // 2] = blur[:, -1] = 0  # the shortest wave of a grid has no direction
+            levels.append(Level(width, shape, rows, blur, slice(start, start + ny * nx)))
+            start += ny * nx
+        width *= _WIDTH_RATIO
     return levels
 
 
@@ -168,9 +193,8 @@ def _kernel(gel: Gel, ky: Floats, kx: Floats, depth: float, ndim: int) -> NDArra
     k = np.hypot(ky, kx)
     k[0, 0] = k[0, 1]
     table = np.geomspace(k.min(), k.max(), _N_WAVENUMBERS)
-    response = Response(
-        *(np.interp(k, table, each * table) / k for each in layer_response(gel, table, depth))
-    )
+    tabled = layer_response(gel, table, depth)
+    response = Response(*(np.interp(k, table, each * table) / k for each in tabled))
     heading = np.array([ky / k, kx / k])
     kernel = np.zeros((ndim, ndim, *k.shape), np.float32 if ndim == 2 else np.complex64)
     kernel[-2:, -2:] = (response.along - response.across) * heading[:, None] * heading

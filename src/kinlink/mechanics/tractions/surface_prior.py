@@ -18,12 +18,17 @@ from kinlink.mechanics.tractions.surface_model import Level, Singles, SurfaceMod
 
 _N_BANDS = 16
 _IN_REACH = 0.02  # of the mean weight of the data; patches with less around them are left out
-_POOLING = 0.7  # in widths of a patch, as is the next
+_POOLING = 0.4  # in widths of a patch, as is the next
 _DIRECTION_POOLING = 3.0
 _MOST_ALIGNMENT = 0.9
 _PENALTY = 2.0
 _FIRST_SLOPE = 0.5
-_DEAD = 1e-4  # variance over that of the noise in the patch's amplitude
+_INHERITED = 0.6
+_FINER_DETAIL = 0.5
+_N_NARROW = 4
+_UNSEEN = 0.3
+_NARROWEST_UNSEEN = 2.5
+_DEAD = 1e-3  # variance over that of the noise in the patch's amplitude
 
 
 class Prior(NamedTuple):
@@ -55,6 +60,8 @@ class Learner:
     """The weight of the data per node around each patch, for a noise of 1."""
     gains: Singles
     """(levels, bands): the squared displacement per squared amplitude."""
+    works: Singles
+    """(levels, bands): the traction times the displacement under it, likewise."""
     counts: Singles
     """(bands,): the number of waves."""
 
@@ -73,8 +80,9 @@ class Learner:
         counts = np.tile(np.diff(edges**2) * extent.prod() / (4 * np.pi), 2) / 2
         depths = np.quantile(data.places[:, 0], np.linspace(0.01, 0.99, 20)) if len(model.depths) > 1 else [0]
         elastic = np.mean([np.square(layer_response(model.gel, k, depth)[:2]) for depth in depths], axis=0)
-        gains = [(elastic * np.exp(-((k * level.width) ** 2))).ravel() for level in levels]
-        return cls(model, np.concatenate(weights), np.array(gains, np.float32), counts.astype(np.float32))
+        blurs = np.exp(-np.square(np.outer([level.width for level in levels], np.tile(k, 2))))
+        gains, works = blurs * elastic.ravel(), blurs * np.ravel(layer_response(model.gel, k)[:2])
+        return cls(model, np.concatenate(weights), *(each.astype(np.float32) for each in (gains, works, counts)))
 
     @cached_property
     def sensitivities(self) -> Singles:
@@ -84,7 +92,7 @@ class Learner:
 
     @cached_property
     def in_reach(self) -> Ints:
-        usual = self.weights[self.model.levels[0].part].sum() / np.prod(self.model.grid.shape)
+        usual = self.weights[self.model.levels[0].part].mean() / self.model.coverage
         return np.flatnonzero(self.weights > _IN_REACH * usual)
 
     def first(self, mean_square: float, ndim: int) -> Prior:
@@ -97,12 +105,58 @@ class Learner:
         spread = np.repeat(variances, [np.prod(level.shape) for level in levels]).astype(np.float32)
         return Prior.isotropic(self.in_reach, spread[self.in_reach], ndim)
 
+    def refined(self, prior: Prior, coarse: SurfaceModel) -> Prior:
+        """Return the prior of a ``coarse`` model, with narrower patches wherever its narrowest are alive."""
+        model, variances = self.model, np.zeros(self.model.n_patches, np.float32)
+        variances[-coarse.n_patches :][prior.patches] = prior.variances * (model.shape[0] / coarse.shape[0]) ** 2
+        for place in reversed(range(len(model.levels) - len(coarse.levels) + 1)):
+            self._inherit(variances, place, _INHERITED)
+        return self._prior(variances, len(prior.directions))
+
+    def doubtful(self, prior: Prior, noise: float) -> Prior:
+        """Allow for what the data could not have shown: faint patches anywhere, and finer detail in the rest."""
+        variances, levels = self._sharpened(prior), self.model.levels
+        wide = [each for each in levels if each.width >= _NARROWEST_UNSEEN * self.model.grid.step.max()]
+        unseen = self.in_reach[self.in_reach >= (wide or levels)[0].part.start]
+        variances[unseen] += _UNSEEN * noise**2 / self.sensitivities[unseen]
+        patches = np.flatnonzero(variances)
+        return Prior.isotropic(patches, variances[patches], len(prior.directions))
+
+    def hidden_work(self, prior: Prior, noise: float) -> Floats:
+        """Return the expected traction times displacement at each node, in detail too fine for the data."""
+        model, variances = self.model, self._sharpened(prior)
+        narrow = model.levels[:_N_NARROW]
+        around = [_blurred(variances[each.part].reshape(each.shape), model, each, 1.0) for each in narrow]
+        in_view = (slice(model.grid.shape[0]), slice(model.grid.shape[1]))
+        rivals = np.array([_resized(each, model.shape)[in_view].ravel() for each in around])
+        alive, work = np.flatnonzero(rivals.any(axis=0)), np.zeros(rivals.shape[1])
+        weights = self.weights[narrow[0].part].reshape(narrow[0].shape)
+        weights = _resized(weights, model.shape)[in_view].ravel()[alive] / np.float32(noise**2)
+        unexplained = 1 / (1 + weights * (self.gains[: len(narrow)].T @ rivals[:, alive]))
+        work[alive] = 2 * self.counts @ (self.works[: len(narrow)].T @ rivals[:, alive] * unexplained)
+        return work / np.prod(model.shape)
+
+    def _sharpened(self, prior: Prior) -> Singles:
+        variances = np.zeros(self.model.n_patches, np.float32)
+        variances[prior.patches] = prior.variances
+        for place in range(len(self.model.levels) - 1):
+            self._inherit(variances, place, _FINER_DETAIL)
+        return variances
+
+    def _inherit(self, variances: Singles, place: int, share: float) -> None:
+        """Let the patches of a level move the gel by a ``share`` of what the next wider ones do."""
+        (level, wider), (own, theirs) = self.model.levels[place : place + 2], self.gains[place : place + 2] @ self.counts
+        variances[level.part] += share * theirs / own * _resized(variances[wider.part].reshape(wider.shape), level.shape).ravel()
+
+    def _prior(self, variances: Singles, ndim: int) -> Prior:
+        alive = self.in_reach[(variances * self.sensitivities)[self.in_reach] > _DEAD]
+        return Prior.isotropic(alive, variances[alive], ndim)
+
     def next(self, prior: Prior, amplitudes: Singles, noise: float, aligned: bool) -> tuple[Prior, float]:
         """Return a better prior, and the number of parameters that the data fixed under the last."""
         model, ndim = self.model, len(amplitudes)
         fixed = self._fixed_shares(prior, noise)
         variances, means = np.zeros(model.n_patches, np.float32), np.zeros_like(amplitudes)
-        coverage = np.prod(model.grid.shape) / np.prod(model.shape)
         for level in model.levels:
             share, own = (
                 fixed[level.part].reshape(level.shape),
@@ -111,7 +165,7 @@ class Learner:
             if not share.any():
                 continue
             # The rarer the patches of a width, the likelier that one more is a peak of the noise.
-            penalty = max(1.0, _PENALTY * np.log1p(coverage * share.size / (share.sum() + 0.5)))
+            penalty = max(1.0, _PENALTY * np.log1p(model.coverage * share.size / (share.sum() + 0.5)))
             squares = np.square(own).sum(axis=0)
             pooled = _blurred(np.array([squares / ndim, share]), model, level, _POOLING)
             variances[level.part] = (pooled[0] / (penalty * pooled[1] + 1e-12)).ravel()
@@ -132,21 +186,23 @@ class Learner:
         variances, shares = np.zeros((2, model.n_patches), np.float32)
         variances[prior.patches] = prior.variances
         images = [variances[level.part].reshape(level.shape) for level in model.levels]
-        coarser = [np.empty((0, *images[-1].shape), np.float32)]
-        for image, finer in zip(images[:0:-1], images[-2::-1], strict=True):
-            coarser.insert(0, _resized(np.concatenate((image[None], coarser[0])), finer.shape))
-        around = np.empty((0, *model.shape), np.float32)
-        for level, image, wider, gains in zip(model.levels, images, coarser, self.gains, strict=True):
-            around = _resized(_blurred(around, model, level, 1.0), level.shape)
-            around = np.concatenate((around, _blurred(image[None], model, level, 1.0)))
-            alive = np.flatnonzero(image)
-            rivals = np.concatenate((around, wider)).reshape(len(images), -1)[:, alive]
+        around = np.empty((0, *images[0].shape), np.float32)
+        for place, (level, image, gains) in enumerate(zip(model.levels, images, self.gains, strict=True)):
+            around = _blurred(np.concatenate((_resized(around, level.shape), image[None])), model, level, 1.0)
+            alive = np.flatnonzero(image > 0)
+            rows, columns = np.divmod(alive, level.shape[1]) / np.array(level.shape)[:, None]
+            wider = [each[_nearest(rows, len(each)), _nearest(columns, each.shape[1])] for each in images[place + 1 :]]
+            rivals = np.vstack((around.reshape(len(around), -1)[:, alive], *wider))
             weights = self.weights[level.part][alive] / np.float32(noise**2)
             unexplained = 1 / (1 + weights * (self.gains.T @ rivals))
             shares[level.part][alive] = (
                 image.ravel()[alive] * weights * ((gains * self.counts) @ unexplained) / image.size
             )
         return shares
+
+
+def _nearest(shares: Floats, length: int) -> Ints:
+    return (shares * length + 0.5).astype(np.int64) % length
 
 
 def _blurred(images: Singles, model: SurfaceModel, level: Level, widths: float) -> Singles:
