@@ -155,8 +155,8 @@ def _match(method: Matcher, arguments: argparse.Namespace) -> list[Matches]:
             micrometres_per_unit(matches)  # refuses an unknown pixel size before the rest of a movie
         matches = matches.without_rotation() if arguments.remove_rotation else matches
         if not frames:
-            say(f"Read {arguments.before}", describe(matches.before))
-            say(f"Read {arguments.after or arguments.before}", describe(matches.after))
+            for path, beads in ((arguments.before, matches.before), (arguments.after, matches.after)):
+                say(f"Read {path or arguments.before}", beads.notes if matches.dense else describe(beads))
         lines, which = matches.summary(), "" if matches.frame is None else f" frame {matches.frame}"
         seconds = time.perf_counter() - started
         say(

@@ -9,7 +9,7 @@ from kinlink.core.arrays import Floats
 from kinlink.core.matches import Matches
 from kinlink.mechanics.tractions.measurements import Measurements, micrometres_per_unit
 
-_MOST_NEAR, _MOST_FAR = 2000, 1000
+_MOST_NEAR, _MOST_FAR = 1400, 600
 _ENOUGH_PAIRS = 300
 _RELATIVE_ERROR = 0.03  # no small model follows the gel beside the cell better than this
 

@@ -19,6 +19,7 @@ _MEDIAN_DEVIATION = 0.6745  # of a normal variable
 _N_NEIGHBOURS = 8
 _OFF_CENTRE = 0.35  # of a box's width
 _UNLIKE_NEIGHBOURS = 2.5  # times their scatter
+_FARTHEST = 3.0  # times their own displacement
 _OUTLIER = 4.0  # standard errors
 _MODEL_ERROR = 0.15  # a misfit of this share of the displacement is no sign of a false match
 _LEAST_NOISE = 1e-2  # of the usual displacement, for data with no noise at all
@@ -49,14 +50,20 @@ class Measurements:
         smooth = np.moveaxis(dense.displacements, -1, 0).copy()
         information = np.moveaxis(dense.information, (-2, -1), (0, 1)).copy()
         pull = np.moveaxis(dense.right_side, -1, 0) - np.einsum("ij...,j...->i...", information, smooth)
-        information, pull = (_pooled(each, coarsening)[kept].reshape(*each.shape[:-ndim], -1) for each in (information, pull))
+        information, pull = (
+            _pooled(each, coarsening)[kept].reshape(*each.shape[:-ndim], -1) for each in (information, pull)
+        )
         # Along a direction of which a box says nothing, it takes the smooth field's value.
         ridge = np.eye(ndim)[..., None] * (1e-6 * np.trace(information) + 1e-30)
         own = smooth[kept].reshape(ndim, -1) + _solved(information + ridge, pull[:, None])[:, 0]
         # A box stands for its centre, but its beads lie anywhere in it and do not stretch with the gel.
-        slopes = np.stack(np.gradient(smooth[kept], axis=range(1, ndim + 1)), axis=1).reshape(information.shape)
+        slopes = np.stack(np.gradient(smooth[kept], axis=range(1, ndim + 1)), axis=1).reshape(
+            information.shape
+        )
         blur = np.einsum("ikn,jkn->ijn", slopes, slopes) * (_OFF_CENTRE / coarsening) ** 2
-        information = _solved(np.eye(ndim)[..., None] + np.einsum("ikn,kjn->ijn", information, blur), information)
+        information = _solved(
+            np.eye(ndim)[..., None] + np.einsum("ikn,kjn->ijn", information, blur), information
+        )
         places = np.moveaxis(dense.positions, -1, 0)[kept].reshape(ndim, -1).T
         return cls(scale * places, scale * own, information / scale**2, from_pixels=True)
 
@@ -87,7 +94,10 @@ class Measurements:
         usual = np.median(around, axis=2)
         noise = self.noise(self.displacements - usual)
         spread = np.median(np.square((around - usual[..., None]) / noise[:, None, None]).sum(axis=0), axis=1)
-        misfit = np.square((self.displacements - usual) / noise[:, None]).sum(axis=0)
+        # A bead under an adhesion moves the way its neighbours do, but farther.
+        heading, strayed = usual - np.median(usual, axis=1, keepdims=True), self.displacements - usual
+        farther = (strayed * heading).sum(axis=0) / (np.square(heading).sum(axis=0) + 1e-30)
+        misfit = np.square((strayed - np.clip(farther, 0, _FARTHEST) * heading) / noise[:, None]).sum(axis=0)
         return noise, _trust(misfit / (_OUTLIER**2 + _UNLIKE_NEIGHBOURS**2 * spread))
 
     def neighbours(self) -> Ints:

@@ -57,7 +57,9 @@ def solve_on_gel(matches: Matches, gel: Gel, surface: float | None) -> Solution:
     )
 
 
-def _stages(gel: Gel, grid: Grid, data: Measurements, dense: DenseField | None, scale: float) -> Iterator[Stage]:
+def _stages(
+    gel: Gel, grid: Grid, data: Measurements, dense: DenseField | None, scale: float
+) -> Iterator[Stage]:
     """A plane of pixels is fitted from coarse to fine, since a step on a coarse grid costs little."""
     if dense is None or len(dense.shape) == 3 or min(grid.shape) < _FEWEST_NODES:
         yield Stage(SurfaceModel.of(gel, grid, data.places, data.from_pixels), data, *_ONE_STAGE)

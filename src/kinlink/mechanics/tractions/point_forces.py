@@ -137,7 +137,28 @@ def _grown(problem: _Problem, kinds: Bools) -> _Fit:
         blobs = problem.refined(np.vstack((fit.blobs, start)), free, fit.whiten)
         fit = _Fit(blobs, free, Whitening.of(data, problem.residuals(blobs), free.sum()))
         best = _better(problem, best, fit)
-    return best
+    return _thinned(problem, best)
+
+
+def _thinned(problem: _Problem, fit: _Fit) -> _Fit:
+    """Drop blobs that later ones have made needless, trying those first whose work the rest can best take up."""
+    while len(fit.blobs) > 1:
+        covariance = np.linalg.inv(problem.linearised(*fit)[0])
+        rows, columns = np.nonzero(fit.free)
+        scaled = (fit.blobs / problem.deviations)[fit.free]
+        strengths = [np.flatnonzero((rows == row) & (columns > _WIDTH)) for row in range(len(fit.blobs))]
+        losses = [
+            scaled[own] @ np.linalg.solve(covariance[np.ix_(own, own)], scaled[own]) for own in strengths
+        ]
+        for row in np.argsort(losses)[:_PATIENCE]:
+            blobs, free = np.delete(fit.blobs, row, axis=0), np.delete(fit.free, row, axis=0)
+            fewer = _Fit(problem.refined(blobs, free, fit.whiten), free, fit.whiten)
+            if _better(problem, fewer, fit) is fewer:
+                fit = fewer
+                break
+        else:
+            break
+    return fit
 
 
 def _better(problem: _Problem, one: _Fit, other: _Fit) -> _Fit:

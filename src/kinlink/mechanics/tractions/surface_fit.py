@@ -45,8 +45,12 @@ class Likelihood:
     @classmethod
     def of(cls, data: Measurements, noise: Floats, trust: Floats, background: Singles | None = None) -> Self:
         information = data.information * (trust / np.outer(noise, noise)[..., None])
-        measured, weighted = (each.astype(np.float32, order="C") for each in (data.displacements, information))
-        return cls(measured, weighted, _affine_terms(data.places, data.places) if background is None else background)
+        measured, weighted = (
+            each.astype(np.float32, order="C") for each in (data.displacements, information)
+        )
+        return cls(
+            measured, weighted, _affine_terms(data.places, data.places) if background is None else background
+        )
 
     @cached_property
     def _inverse(self) -> Floats:
@@ -102,7 +106,9 @@ class SurfaceFit:
         amplitudes = np.zeros((len(noise), learner.model.n_patches), np.float32)
         if coarse is None:
             squares = np.square(likelihood.without_background(likelihood.measured)).mean(axis=0)
-            prior = learner.first(float(np.average(squares, weights=data.weights * trust)) + 1e-12, len(noise))
+            prior = learner.first(
+                float(np.average(squares, weights=data.weights * trust)) + 1e-12, len(noise)
+            )
         else:
             prior = learner.refined(coarse.prior, coarse.model)
         return cls(learner, data, trust, noise, likelihood, prior, amplitudes)
@@ -111,7 +117,9 @@ class SurfaceFit:
         prior, n_fitted = self.learner.next(self.prior, self.amplitudes, self.noise[-1], aligned)
         residuals = self.likelihood.without_background(self._residuals(self.amplitudes)).astype(float)
         noise = self.data.noise(residuals, n_fitted)
-        likelihood = Likelihood.of(self.data, noise, self.plausible * self.data.trust(residuals, noise), self.likelihood.background)
+        likelihood = Likelihood.of(
+            self.data, noise, self.plausible * self.data.trust(residuals, noise), self.likelihood.background
+        )
         return replace(self, noise=noise, likelihood=likelihood, prior=prior)
 
     @property
@@ -194,7 +202,9 @@ class SurfaceFit:
             change += length * heading
             gradient -= length * bent
             # In single precision, the stiffest modes would otherwise come back again and again.
-            gradient -= (seen[: done + 1] @ (damping * gradient).ravel() @ seen[: done + 1]).reshape(gradient.shape)
+            gradient -= (seen[: done + 1] @ (damping * gradient).ravel() @ seen[: done + 1]).reshape(
+                gradient.shape
+            )
             last, size = size, float(np.vdot(gradient, damped := damping * gradient))
             heading = damped + size / last * heading
         return spread(change)

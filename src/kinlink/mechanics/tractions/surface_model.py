@@ -18,7 +18,7 @@ from kinlink.mechanics.tractions.elasticity import Gel, Response, layer_response
 Singles = NDArray[np.float32]
 Spectrum = NDArray[np.complex64]
 
-_PADDING = 1.25
+_PADDING = 1.4
 _MOST_COARSENING = 4
 _NARROWEST = 0.72  # in steps of the finest grid
 _WIDTH_IN_STEPS = 0.9  # patches this wide add up to a smooth field on their grid
@@ -101,7 +101,11 @@ class SurfaceModel:
 
     def holding(self, patches: Ints) -> Self:
         """Return a model that spends no time on levels that have none of the sorted ``patches``."""
-        used = [each for each in self.levels[:-1] if np.ptp(patches.searchsorted((each.part.start, each.part.stop)))]
+        used = [
+            each
+            for each in self.levels[:-1]
+            if np.ptp(patches.searchsorted((each.part.start, each.part.stop)))
+        ]
         return replace(self, levels=[*used, self.levels[-1]])
 
     def spectrum(self, amplitudes: Singles) -> Spectrum:
@@ -171,7 +175,9 @@ def _wavevectors(shape: tuple[int, ...], step: Floats) -> tuple[Floats, Floats]:
     return 2 * np.pi * fft.fftfreq(shape[0], step[0])[:, None], 2 * np.pi * fft.rfftfreq(shape[1], step[1])
 
 
-def _levels(finest: Grid, period: list[int], most: tuple[int, ...], squared_wavenumbers: Floats) -> list[Level]:
+def _levels(
+    finest: Grid, period: list[int], most: tuple[int, ...], squared_wavenumbers: Floats
+) -> list[Level]:
     """Return the levels whose grids have at ``most`` so many nodes."""
     levels: list[Level] = []
     width, start = _NARROWEST * float(finest.step.max()), 0

@@ -82,7 +82,9 @@ class Learner:
         elastic = np.mean([np.square(layer_response(model.gel, k, depth)[:2]) for depth in depths], axis=0)
         blurs = np.exp(-np.square(np.outer([level.width for level in levels], np.tile(k, 2))))
         gains, works = blurs * elastic.ravel(), blurs * np.ravel(layer_response(model.gel, k)[:2])
-        return cls(model, np.concatenate(weights), *(each.astype(np.float32) for each in (gains, works, counts)))
+        return cls(
+            model, np.concatenate(weights), *(each.astype(np.float32) for each in (gains, works, counts))
+        )
 
     @cached_property
     def sensitivities(self) -> Singles:
@@ -108,7 +110,9 @@ class Learner:
     def refined(self, prior: Prior, coarse: SurfaceModel) -> Prior:
         """Return the prior of a ``coarse`` model, with narrower patches wherever its narrowest are alive."""
         model, variances = self.model, np.zeros(self.model.n_patches, np.float32)
-        variances[-coarse.n_patches :][prior.patches] = prior.variances * (model.shape[0] / coarse.shape[0]) ** 2
+        variances[-coarse.n_patches :][prior.patches] = (
+            prior.variances * (model.shape[0] / coarse.shape[0]) ** 2
+        )
         for place in reversed(range(len(model.levels) - len(coarse.levels) + 1)):
             self._inherit(variances, place, _INHERITED)
         return self._prior(variances, len(prior.directions))
@@ -145,8 +149,13 @@ class Learner:
 
     def _inherit(self, variances: Singles, place: int, share: float) -> None:
         """Let the patches of a level move the gel by a ``share`` of what the next wider ones do."""
-        (level, wider), (own, theirs) = self.model.levels[place : place + 2], self.gains[place : place + 2] @ self.counts
-        variances[level.part] += share * theirs / own * _resized(variances[wider.part].reshape(wider.shape), level.shape).ravel()
+        (level, wider), (own, theirs) = (
+            self.model.levels[place : place + 2],
+            self.gains[place : place + 2] @ self.counts,
+        )
+        variances[level.part] += (
+            share * theirs / own * _resized(variances[wider.part].reshape(wider.shape), level.shape).ravel()
+        )
 
     def _prior(self, variances: Singles, ndim: int) -> Prior:
         alive = self.in_reach[(variances * self.sensitivities)[self.in_reach] > _DEAD]
@@ -191,7 +200,10 @@ class Learner:
             around = _blurred(np.concatenate((_resized(around, level.shape), image[None])), model, level, 1.0)
             alive = np.flatnonzero(image > 0)
             rows, columns = np.divmod(alive, level.shape[1]) / np.array(level.shape)[:, None]
-            wider = [each[_nearest(rows, len(each)), _nearest(columns, each.shape[1])] for each in images[place + 1 :]]
+            wider = [
+                each[_nearest(rows, len(each)), _nearest(columns, each.shape[1])]
+                for each in images[place + 1 :]
+            ]
             rivals = np.vstack((around.reshape(len(around), -1)[:, alive], *wider))
             weights = self.weights[level.part][alive] / np.float32(noise**2)
             unexplained = 1 / (1 + weights * (self.gains.T @ rivals))
