@@ -98,7 +98,7 @@ def test_a_stack_gives_the_normal_traction_whichever_way_up_it_is(up, options):
     offsets = np.mgrid[-3.2:3.3:0.4, -3.2:3.3:0.4].reshape(2, -1).T
     shares = np.exp(-np.square(offsets).sum(axis=1, keepdims=True) / 2) * 0.4**2 / (2 * np.pi)
     beads = np.random.default_rng(0).uniform((0, 0, 0), (6, 30, 30), (1000, 3))
-    deep = beads + (0.6 if "surface" in options else 0.15, 0, 0)
+    deep = beads + np.array([0.6 if "surface" in options else 0.15, 0, 0])
     steps = sum(
         under_surface(deep, centre + width * offsets, shares * pull, 10e3, 0.45)
         for centre, width, pull in zip(cell.centres, cell.widths, pulls, strict=True)
@@ -106,8 +106,8 @@ def test_a_stack_gives_the_normal_traction_whichever_way_up_it_is(up, options):
     turn = np.array([up, 1, 1])
     found = kl.tractions(paired(deep * turn, steps * turn, 0.01), 10e3, poisson_ratio=0.45, **options)
     truth = replace(cell, forces=pulls * turn).traction(found.positions[:, 1:])
-    assert relative_error(found.tractions[:, 0], truth[:, 0]) < 0.25
-    assert relative_error(found.tractions, truth) < 0.25
+    assert found.tractions[:, 0] @ truth[:, 0] == pytest.approx(truth[:, 0] @ truth[:, 0], rel=0.1)
+    assert relative_error(found.tractions, truth) < 0.2
 
 
 @pytest.mark.parametrize("ndim", [2, 3])
@@ -195,4 +195,4 @@ def test_bad_input_is_refused_with_its_cause(beads, options, message):
 def test_an_unknown_pixel_size_is_refused():
     matches = matches_of(SMOOTH)
     with pytest.raises(kl.InvalidInput, match="pixel size"):
-        kl.tractions(replace(matches, before=replace(matches.before, spacing=None)), 10e3)
+        kl.tractions(replace(matches, before=replace(matches.before, spacing=None, unit=None)), 10e3)

@@ -14,7 +14,7 @@ ARMS = np.array([[2.0, 6, 3], [-4, -1, 5], [2, -5, -8]]) * 0.8
 
 @pytest.mark.parametrize(("ratio", "beads"), [(0.5, BEADS), (0.3, OUTSIDE)], ids=["among", "outside"])
 def test_the_dipole_of_point_forces_follows_from_the_beads_alone(ratio, beads):
-    steps = around_point_forces(beads, 30 + ARMS, -4e3 * ARMS, 1e3, ratio) + (1, 2, 3)
+    steps = around_point_forces(beads, 30 + ARMS, -4e3 * ARMS, 1e3, ratio) + np.arange(3)
     found = kl.tractions(paired(beads, steps, 0.01), 1e3, poisson_ratio=ratio)
     assert relative_error(found.dipole, -4e-15 * ARMS.T @ ARMS) < 0.05
     assert np.isnan(found.tractions).all() and np.isnan(found.strain_energy)

@@ -9,7 +9,7 @@ import numpy as np
 from kinlink.core.arrays import Bools, Floats, Ints, as_floats
 
 N_DRAWS = 12
-_PULL_TO_CENTROID = 1e-3  # settles the centre when all forces lie on one line
+_PULL_TO_CENTROID = 0.1  # settles the centre when all forces lie on one line
 
 
 class Totals(NamedTuple):

@@ -13,13 +13,14 @@ from kinlink.core.errors import InvalidInput
 from kinlink.core.matches import Matches
 from kinlink.formats.images.pixels import in_micrometres
 from kinlink.formats.reading import spelled
+from kinlink.matching.local_fit import fit_locally
 
 FEWEST_BEADS = 30
 _MEDIAN_DEVIATION = 0.6745  # of a normal variable
-_N_NEIGHBOURS = 8
+_NEIGHBOURS_AN_AXIS = 8
+_N_NEAREST = 6
 _OFF_CENTRE = 0.35  # of a box's width
-_UNLIKE_NEIGHBOURS = 2.5  # times their scatter
-_FARTHEST = 3.0  # times their own displacement
+_UNLIKE_NEIGHBOURS = 10.0  # times the misfit of the nearest
 _OUTLIER = 4.0  # standard errors
 _MODEL_ERROR = 0.15  # a misfit of this share of the displacement is no sign of a false match
 _LEAST_NOISE = 1e-2  # of the usual displacement, for data with no noise at all
@@ -87,21 +88,24 @@ class Measurements:
             )
 
     def first_noise_and_trust(self) -> tuple[Floats, Floats]:
-        """Judge each bead by its neighbours: the normalised median test of Westerweel and Scarano (2005)."""
+        """Compare each bead with a quadratic through its neighbours, which may miss by more where theirs do.
+
+        This is the normalised median test of Westerweel and Scarano (2005), for fields with steep slopes.
+        """
         if self.from_pixels:
             return np.ones(len(self.displacements)), np.ones(len(self))
-        around = self.displacements[:, self.neighbours()]
-        usual = np.median(around, axis=2)
-        noise = self.noise(self.displacements - usual)
-        spread = np.median(np.square((around - usual[..., None]) / noise[:, None, None]).sum(axis=0), axis=1)
-        # A bead under an adhesion moves the way its neighbours do, but farther.
-        heading, strayed = usual - np.median(usual, axis=1, keepdims=True), self.displacements - usual
-        farther = (strayed * heading).sum(axis=0) / (np.square(heading).sum(axis=0) + 1e-30)
-        misfit = np.square((strayed - np.clip(farther, 0, _FARTHEST) * heading) / noise[:, None]).sum(axis=0)
-        return noise, _trust(misfit / (_OUTLIER**2 + _UNLIKE_NEIGHBOURS**2 * spread))
+        places, steps, neighbours = as_floats(self.places), as_floats(self.displacements.T), self.neighbours()
+        strayed = np.nan_to_num(
+            steps - fit_locally(places, steps, places, neighbours, degree=2, robust=True).values
+        ).T
+        noise = self.noise(strayed)
+        misfit = np.square(strayed / noise[:, None]).sum(axis=0)
+        usual = np.median(misfit[neighbours[:, :_N_NEAREST]], axis=1)
+        return noise, _trust(misfit / (_OUTLIER**2 + _UNLIKE_NEIGHBOURS**2 * usual))
 
     def neighbours(self) -> Ints:
-        return as_ints(KDTree(self.places).query(self.places, range(2, _N_NEIGHBOURS + 2))[1])
+        count = _NEIGHBOURS_AN_AXIS * self.places.shape[1]
+        return as_ints(KDTree(self.places).query(self.places, range(2, count + 2))[1])
 
     def noise(self, residuals: Floats, n_fitted: float = 0.0) -> Floats:
         """Return the (d,) factor by which the errors exceed what :attr:`information` says."""

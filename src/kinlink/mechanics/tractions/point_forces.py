@@ -24,7 +24,7 @@ _PATIENCE = 2
 _LEAST_GAIN = 35.0  # in chi squared; the best of all blobs gains about 25 on noise
 _LEAST_SHARE = 0.004  # of chi squared
 _STEPS = 15
-_INCOMPRESSIBLE = 0.499
+_NEARLY_INCOMPRESSIBLE, _INCOMPRESSIBLE = 0.48, 0.499
 _DRAW_SCALE = 1e-3
 # A blob is a row of: its place, the logarithm of its width, its force, and the volume that it gains.
 _PLACE, _WIDTH, _FORCE, _VOLUME, _STRENGTH = slice(3), 3, slice(4, 7), 7, slice(4, 8)
@@ -141,7 +141,7 @@ def _grown(problem: _Problem, kinds: Bools) -> _Fit:
 
 
 def _thinned(problem: _Problem, fit: _Fit) -> _Fit:
-    """Drop blobs that later ones have made needless, trying those first whose work the rest can best take up."""
+    """Drop blobs that later ones have made needless, trying the most easily replaced first."""
     while len(fit.blobs) > 1:
         covariance = np.linalg.inv(problem.linearised(*fit)[0])
         rows, columns = np.nonzero(fit.free)
@@ -181,6 +181,8 @@ def solve_point_forces(data: Measurements, gel: Gel) -> Solution:
         free = np.tile(_FREE[0], (6, 1))
     else:
         blobs = problem.refined(blobs, free, whiten)
+    if gel.poisson_ratio > _NEARLY_INCOMPRESSIBLE:
+        notes.append("an even pull hardly moves a gel of this Poisson's ratio, so the trace is less sure than stated")
     if blobs[:, _VOLUME].any():
         notes.append(
             f"the cell's volume changed by {blobs[:, _VOLUME].sum():.3g} µm³, which counts in the dipole"

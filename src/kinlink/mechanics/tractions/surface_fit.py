@@ -79,7 +79,7 @@ class SurfaceFit:
     learner: Learner
     data: Measurements
     plausible: Floats
-    """(n,): how far each measurement agrees with its neighbours. Narrow patches could explain any stray one."""
+    """(n,): how well each bead agrees with its neighbours. Narrow patches could explain any stray one."""
     noise: Floats
     likelihood: Likelihood
     prior: Prior

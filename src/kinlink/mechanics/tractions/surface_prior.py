@@ -118,7 +118,7 @@ class Learner:
         return self._prior(variances, len(prior.directions))
 
     def doubtful(self, prior: Prior, noise: float) -> Prior:
-        """Allow for what the data could not have shown: faint patches anywhere, and finer detail in the rest."""
+        """Allow for what the data could not have shown: faint patches anywhere, and finer detail."""
         variances, levels = self._sharpened(prior), self.model.levels
         wide = [each for each in levels if each.width >= _NARROWEST_UNSEEN * self.model.grid.step.max()]
         unseen = self.in_reach[self.in_reach >= (wide or levels)[0].part.start]
