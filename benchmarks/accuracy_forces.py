@@ -1,6 +1,6 @@
 """Tractions from two images, against PIV or optical flow and then FTTC, both tuned on the truth.
 
-python benchmarks/accuracy_forces.py [--data FOLDER] [--cache FILE]
+Run it from the top of the repository: python -m benchmarks.accuracy_forces [--data FOLDER] [--cache FILE]
 """
 
 import argparse
@@ -11,10 +11,11 @@ from pathlib import Path
 
 import numpy as np
 import tifffile
-from force_scenes import Patches, relative_error
-from gel_scenes import dis, openpiv
+from scipy import ndimage
 
 import kinlink as kl
+from benchmarks.force_scenes import Patches, relative_error
+from benchmarks.gel_scenes import dis, openpiv
 from kinlink.simulation.bead_images import rendered, warped
 
 SIDE, PIXEL = 384, 0.2
@@ -88,8 +89,6 @@ def error_of(cell, positions, tractions):
 
 def peers_error(cell, before, after):
     """Return the least error over the settings of OpenPIV and DIS, a blur, and the penalty."""
-    from scipy import ndimage
-
     passes = (64, 48, 48), (64, 32, 32), (64, 32, 24, 24), (64, 32, 16, 16), (64, 32, 16, 12)
     fields = [openpiv(before, after, windows) for windows in passes]
     fields += [dis(before, after, *each) for each in product((8, 12, 20), (5.0, 40.0))]

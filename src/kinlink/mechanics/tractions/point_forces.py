@@ -182,7 +182,9 @@ def solve_point_forces(data: Measurements, gel: Gel) -> Solution:
     else:
         blobs = problem.refined(blobs, free, whiten)
     if gel.poisson_ratio > _NEARLY_INCOMPRESSIBLE:
-        notes.append("an even pull hardly moves a gel of this Poisson's ratio, so the trace is less sure than stated")
+        notes.append(
+            "an even pull hardly moves a gel of this Poisson's ratio, so the trace is less sure than stated"
+        )
     if blobs[:, _VOLUME].any():
         notes.append(
             f"the cell's volume changed by {blobs[:, _VOLUME].sum():.3g} µm³, which counts in the dipole"
