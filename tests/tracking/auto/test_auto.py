@@ -195,3 +195,13 @@ def test_a_wild_coordinate_is_a_lone_point():
 def test_coincident_points_get_a_bounded_number_of_candidates():
     solution = kl.track([np.zeros((1500, 2))] * 3).movies[0].solution
     assert np.bincount(solution.beliefs.sources).max() <= 32
+
+
+def test_a_frame_flooded_with_false_points_is_flagged_and_bridged():
+    truth = movie(60, 12, ndim=2, step=0.3)
+    frames = frames_of(truth.points.positions, truth.points.frames)
+    frames[5] = np.random.default_rng(0).uniform(0, 80, (20_000, 2))
+    tracks = kl.track(frames)
+    assert tracks.oddities[5] == "it has far too many points"
+    assert np.bincount(tracks.lineage_ids[tracks.points.frames != 5]).max() == 11
+    assert len(set(tracks.lineage_ids[tracks.points.frames != 5])) <= 66

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from kinlink.core.arrays import Floats, Ints, as_ints
+from kinlink.core.arrays import Bools, Floats, Ints, as_ints
 from kinlink.core.errors import InvalidInput
 from kinlink.core.kernel import lean_kernel
 from kinlink.core.parallel import parallel_map
@@ -31,6 +31,7 @@ _AS_IF_SCATTERED = {1: 0.4, 2: 0.61, 3: 0.73}  # the nearest neighbour over the 
 _PACKED = 0.08  # how far that is exceeded by objects that keep their distance, as cells do
 _NEVER_CLOSE = 0.66  # the first decile of the nearest neighbours over their median; by chance 0.53 at most
 _COARSEST_GRAIN = 0.25  # spacings
+_BURST = 30  # times the points of the frames on either side
 _AHEAD = 3
 _POINTS_A_TASK = 8000
 
@@ -152,6 +153,12 @@ class Scene:
             )
         grain = min(grains) / self.unit
         return float(grain) if grain < _COARSEST_GRAIN else 0.0
+
+    @cached_property
+    def in_a_burst(self) -> Bools:
+        """The points of a frame that is far fuller than those beside it. Hardly any of them have a link."""
+        beside = np.maximum(np.append(self.counts[1:], 0), np.append(0, self.counts[:-1]))
+        return np.asarray(self.counts > _BURST * beside.clip(min=FEW_POINTS))[self.frame_index]
 
     def batches(self) -> list[slice]:
         """Return runs of points that hold whole frames."""

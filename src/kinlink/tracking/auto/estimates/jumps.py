@@ -78,7 +78,9 @@ def _suspects(scene: Scene, stays: Bools) -> Ints:
     usual = np.minimum(lost, np.median(lost))
     three_of_six = 20 * usual**3 - 45 * usual**4 + 36 * usual**5 - 10 * usual**6
     by_chance = np.where(lost > 0.5, 0, 1.5 * n_lost * three_of_six)
-    suspects = np.flatnonzero(n_together >= _FEWEST + by_chance)
+    suspects = np.flatnonzero(
+        (n_together >= _FEWEST + by_chance) & ~scene.in_a_burst[scene.movie.starts[:-2]]
+    )
     return suspects[np.argsort(-(n_together / scene.counts[:-1])[suspects], kind="stable")]
 
 

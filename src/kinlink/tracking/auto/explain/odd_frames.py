@@ -31,6 +31,7 @@ def find_odd_frames(scene: Scene, sources: Ints, targets: Ints) -> dict[int, str
         )
         & (counts >= _FEWEST)
         & (frames > frames[0]),
+        "it has far too many points": scene.in_a_burst[scene.movie.starts[:-1]],
     }
     odd = {frame: what for what, flags in oddities.items() for frame in frames[flags].tolist()}
     if counts.min() >= _FEWEST:

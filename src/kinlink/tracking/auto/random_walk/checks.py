@@ -21,9 +21,11 @@ _GROWING = 2.5  # standard errors
 
 def may_diffuse(scene: Scene, guess: Beliefs) -> bool:
     """Tell from the first guess whether fitting is worth the time."""
+    if scene.n < _FEWEST_POINTS or (scene.in_a_burst.any() and not scene.is_sparse):
+        return False
     # Where tracks are short, the guess joins strangers, and their steps tell nothing.
     lasts = not scene.is_sparse and guess.moves.sum() > _LASTING * scene.has_after.sum()
-    return scene.n >= _FEWEST_POINTS and not (lasts and _is_ordered(_alignment(scene, guess), _WELL_ALIGNED))
+    return not (lasts and _is_ordered(_alignment(scene, guess), _WELL_ALIGNED))
 
 
 def explains(scene: Scene, walk: RandomWalk, beliefs: Beliefs) -> bool:

@@ -39,8 +39,10 @@ def propose_links(statistics: MovieStatistics, unsure: Ints, most_hops: int) -> 
     )
     direct = scene.frame_index[beliefs.targets] == scene.frame_index[beliefs.sources] + 1
     settled = (beliefs.moves * direct) ** 2
-    is_end = (totals(beliefs.sources, settled, scene.n) < _SETTLED) & scene.has_after
-    orphans = np.flatnonzero((totals(beliefs.targets, settled, scene.n) < _SETTLED) & scene.has_before)
+    is_end = (totals(beliefs.sources, settled, scene.n) < _SETTLED) & scene.has_after & ~scene.in_a_burst
+    orphans = np.flatnonzero(
+        (totals(beliefs.targets, settled, scene.n) < _SETTLED) & scene.has_before & ~scene.in_a_burst
+    )
     ends, expected = np.flatnonzero(is_end), motion.landings
 
     def ahead(sources: Ints, k: int, reach: float = np.inf, lead: Array | float = 0) -> tuple[Ints, Ints]:
@@ -69,7 +71,7 @@ def propose_links(statistics: MovieStatistics, unsure: Ints, most_hops: int) -> 
         (beliefs.sources[kept], beliefs.targets[kept]),
         suitors,
         behind(2, 1),
-        ahead(unsure[~(is_troubled | is_end)[unsure]], _NEAREST, _NOISE_REACH),
+        ahead(unsure[~(is_troubled | is_end | scene.in_a_burst)[unsure]], _NEAREST, _NOISE_REACH),
         ahead(np.flatnonzero(is_troubled & ~is_end), _NEAREST_IN_TROUBLE, _TROUBLE_REACH),
         ahead(ends, _NEAREST_IN_TROUBLE),
         ahead(ends, _ONWARD, lead=onward(ends)),
