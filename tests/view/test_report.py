@@ -334,11 +334,12 @@ def test_a_gel_from_images_shows_its_field_and_finds_the_largest_move_that_it_qu
     np.testing.assert_allclose(np.array(found.groups(), float), [80, 40], atol=6)
 
 
-def test_forces_are_shown_above_their_gel(show):
+def test_forces_are_shown_above_their_gel(show, tmp_path):
     beads = stretched(200, ndim=2)
     beads = replace(beads, before=beads.before.with_spacing(1), after=beads.after.with_spacing(1))
     page = show(kl.tractions(beads, young_modulus=1e3, poisson_ratio=0.5))
     assert page.eval_on_selector("#figures img", "(picture) => picture.naturalWidth") > 500
+    assert Image.open(saved_by(page, "#figures button", tmp_path)).width > 500
     assert "young_modulus (Pa)\n1000" in text(page, "#settings")
     assert ink(page)["n"] > 500
 

@@ -21,7 +21,10 @@ function showFigures(figures = []) {
   for (const { title, caption, src, table } of figures) {
     const picture = src && Object.assign(element("img"), { src, alt: title });
     const numbers = table && element("table", row("th", table.head), ...table.rows.map((cells) => row("td", cells)));
-    byId("figures").append(card(element("h2", title), ...[picture, numbers].filter(Boolean), note(caption)));
+    const savePng = () => download(pictureName(title, "png"), bytesOf(src.split(",")[1]), "image/png");
+    const save = src && button(savePng, "Save PNG");
+    const heading = element("h2", element("span", title), save ? Object.assign(save, { className: "quiet" }) : "");
+    byId("figures").append(card(heading, ...[picture, numbers].filter(Boolean), note(caption)));
   }
 }
 
