@@ -8,7 +8,7 @@ from kinlink.core.arrays import Floats, Ints
 from kinlink.tracking.auto.masks.changes import Baseline
 from kinlink.tracking.auto.masks.events import Groups, Kind, Matches, Reading, cover_of
 from kinlink.tracking.auto.masks.model import NOTHING, Model
-from kinlink.tracking.auto.masks.proposals import propose
+from kinlink.tracking.auto.masks.proposals import find_seam, propose
 from kinlink.tracking.auto.masks.student import Student
 
 _ROUNDS = 4
@@ -44,7 +44,7 @@ def find_mistakes(baseline: Baseline) -> Mistakes | None:
     groups = Groups.of(baseline)
     if len(groups.pairs) == 0:
         return None
-    model = guess = Model.first_guess(baseline, groups)
+    model = guess = Model.first_guess(baseline, groups, find_seam(baseline, groups))
     events = propose(baseline, guess)
     for doubt in [_DOUBT] * (_ROUNDS - 1) + [1]:
         model = model.doubting(doubt)

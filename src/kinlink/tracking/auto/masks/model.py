@@ -25,7 +25,7 @@ _ANY_SPREAD, _ANY_STRETCH = 0.3, 1.5  # the ranges of the form of an unrelated o
 _ODDEST = 6.0  # the most that an object's look may count, as a logarithm
 _LOOK_WEIGHTS = {SPLIT: 2.0, MERGED: 0.5}
 _LEAST_LOOKS = np.array([0.1, 0.005, 0.03])
-_CUT_LINE = np.array([0.05, 0.03, 0.03])  # how a missing line of pixels may change a look
+_LEAST_CUT_LOOK = 0.04
 _NEGLIGIBLE = 0.01  # a share
 _APART = [slice(column, column + 1) for column in range(4)]
 
@@ -45,23 +45,30 @@ class Model:
     """The size and form of the object that moves, starts, ends, divides or parts."""
 
     @classmethod
-    def first_guess(cls, baseline: Baseline, groups: Groups) -> Self:
+    def first_guess(cls, baseline: Baseline, groups: Groups, seam: float = 0.0) -> Self:
+        """``seam`` is the logarithm of a cell's size over that of its two pieces, if a cut takes pixels away."""
         shapes, usual, restless = groups.shapes, baseline.usual, baseline.restlessness
         lasting = {(SPLIT, SPLIT): 0.5, (MERGED, MERGED): 0.5}
         seen = dict(zip((START, END, DIVISION, CUT, FUSION), (*baseline.rates, 0, 0), strict=True))
         rates = {kind: max(rate, _FIRST_RATE) for kind, rate in seen.items()} | lasting
+        lost = per_change(shapes, 0, -seam, seam * 2 / shapes.ndim, 0)
+        mistaken = usual.widened(per_change(shapes, 0.05, 0.04 + seam / 4, 0.03 + seam / 4, 0.07 + seam))
         changes = {
             MOVE: usual,
             DIVISION: usual.widened(per_change(shapes, 0.2, 0.2, 0.2, 0.5), 1.5),
-            # A cut takes a line of pixels from a cell. A fusion adds one, and each of its cells moves.
-            CUT: usual.widened(per_change(shapes, 0.05, 0.08, 0.05, 0.08)),
-            FUSION: usual.widened(per_change(shapes, 0.05, 0.04, 0.02 + restless / 4, 0.05 + restless)),
+            CUT: Student(usual.centres + lost, mistaken.scales),
+            (SPLIT, SPLIT): mistaken,
+            (SPLIT, CELL): Student(usual.centres - lost, mistaken.scales),
+            FUSION: mistaken.widened(per_change(shapes, 0, 0, restless / 4, restless)),  # both cells move
         }
         least, touching = _LEAST_LOOKS[: groups.looks.shape[1]], groups.separations < 1.2
         cell = Student.of(groups.looks[: groups.n_objects], least)
         unions = groups.looks[groups.n_objects :]
         looks = dict.fromkeys((MOVE, START, END, DIVISION), cell)
-        looks[CUT] = cell.widened(_CUT_LINE[: len(least)])
+        looks[CUT] = Student(
+            cell.centres + seam * np.array([-1, 1, 1])[: len(least)],
+            np.hypot(cell.scales.clip(min=_LEAST_CUT_LOOK), seam / 2),
+        )
         looks[START] = cell.widened(np.eye(len(least))[0] * _SIZE_RANGE / 2)  # specks and buds are small
         looks[PARTING] = Student.of(unions[touching] if touching.any() else unions, 3 * least)
 
@@ -71,7 +78,7 @@ class Model:
             return Student(np.array([centre, 0, *cell.centres[1:]]), np.array(scales))
 
         layouts = {
-            CUT: layout(0.85, 0.12, 0.8),
+            CUT: layout(0.85 + seam, 0.12, 0.8),
             DIVISION: layout(1.1, 0.25, 0.3),
             PARTING: layout(1.05, 0.15 + restless / 3, 0.6),
         }
@@ -95,7 +102,7 @@ class Model:
         for kind in (START, END, DIVISION, CUT, PARTING):
             likely = shares[kind] > _NEGLIGIBLE
             (sources, targets, seen), weights = events[kind].take(likely), shares[kind][likely]
-            if kind in (DIVISION, CUT):
+            if kind == DIVISION:
                 changes[kind] = guess.changes[kind].updated(seen, weights)
             if kind in layouts:
                 layouts[kind] = guess.layouts[kind].updated(
@@ -120,7 +127,7 @@ class Model:
         if source == NOTHING:
             role = PARTING if target == MERGED else START
             later = rate[START] + self._oddness(role, targets)
-            at_first = self._oddness(PARTING if target == MERGED else MOVE, targets)
+            at_first = self._oddness({MERGED: PARTING, SPLIT: CUT, CELL: MOVE}[target], targets)
             scores = self.newcomer + np.where(self._at_boundary(kind, matches), at_first, later)
         else:
             scores = self.fit(kind, matches)
@@ -155,13 +162,9 @@ class Model:
 
     def fit(self, kind: Kind, matches: Matches) -> Floats:
         """Return the log density of the changes. Forms count by how much better than chance they agree."""
-        like = DIVISION if kind in DIVISIONS else FUSION if MERGED in kind else CUT if SPLIT in kind else kind
+        like = DIVISION if kind in DIVISIONS else FUSION if MERGED in kind else kind
         ndim, noise = self.groups.shapes.ndim, self.groups.motion.noise[matches.sources]
-        expected = self.changes[like]
-        if like == CUT != kind:  # what the cut took stays away, and then comes back
-            usual = self.changes[MOVE].centres
-            expected = expected._replace(centres=usual - (kind[1] != SPLIT) * (expected.centres - usual))
-        density = expected.log_density(matches.changes, blocks_of_changes(ndim))
+        density = self.changes[like].log_density(matches.changes, blocks_of_changes(ndim))
         return np.asarray(density - ndim * np.log(noise) + self._any_form)
 
     def _at_boundary(self, kind: Kind, matches: Matches) -> Floats:

@@ -6,7 +6,7 @@ from kinlink.core.arrays import Floats, Ints
 from kinlink.core.parallel import parallel_map, slices
 from kinlink.core.search import Forest
 from kinlink.tracking.auto.masks.changes import Baseline
-from kinlink.tracking.auto.masks.events import Kind, Matches
+from kinlink.tracking.auto.masks.events import Groups, Kind, Matches
 from kinlink.tracking.auto.masks.model import (
     CELL,
     CUT,
@@ -26,6 +26,7 @@ _LARGEST_GROWTH = 0.9  # as a logarithm; daughters that are each as large as the
 # How far an event's log density may be below that of a newcomer, and below that of an object's best move.
 _HOPELESS, _OUTDONE = 6.0, 3.0
 _MIDDLE_FRAMES = 2  # how far a mistake is followed from its first frame, and from its last
+_SEAMS = (0.0, 0.08, 0.16, 0.25, 0.35)
 _GROUPS_A_TASK = 8_192
 
 
@@ -72,11 +73,23 @@ def propose(baseline: Baseline, model: Model) -> dict[Kind, Matches]:
     return events
 
 
+def find_seam(baseline: Baseline, groups: Groups) -> float:
+    """Return the loss of size with which most pairs of pieces become whole again."""
+    models = [Model.first_guess(baseline, groups, seam) for seam in _SEAMS]
+    pairs = groups.n_objects + np.flatnonzero(baseline.loose_ends()[groups.pairs].all(axis=1))
+    pairs, healing = pairs[:: len(pairs) // _GROUPS_A_TASK + 1], (SPLIT, CELL)
+    matches = _matches(models[0], healing, pairs, np.flatnonzero(groups.suspects), np.inf)
+    support = [
+        np.logaddexp(0, each.fit(healing, matches) - each.newcomer - _HOPELESS).sum() for each in models
+    ]
+    return _SEAMS[int(np.argmax(support))] if max(support) > support[0] + _HOPELESS else 0.0
+
+
 def _no_changes(groups: Ints) -> Floats:
     return np.empty((len(groups), 0))
 
 
-def _matches(model: Model, kind: Kind, sources: Ints, targets: Ints) -> Matches:
+def _matches(model: Model, kind: Kind, sources: Ints, targets: Ints, slack: float = _HOPELESS) -> Matches:
     """Return, for each of the groups ``sources``, those nearest ``targets`` a frame on that it may become."""
     groups = model.groups
     centres, sizes = groups.shapes.centres, groups.shapes.sizes
@@ -89,7 +102,7 @@ def _matches(model: Model, kind: Kind, sources: Ints, targets: Ints) -> Matches:
         own, near = own[np.nonzero(found >= 0)[0]], targets[later.rows[found[found >= 0]]]
         alike = abs(np.log(sizes[near] / sizes[own])) < _LARGEST_GROWTH
         matches = groups.matched(own[alike], near[alike])
-        return matches.take(model.fit(kind, matches) > model.newcomer - _HOPELESS)
+        return matches.take(model.fit(kind, matches) > model.newcomer - slack)
 
     parts = parallel_map(search, slices(len(sources), _GROUPS_A_TASK))
     return Matches._make(map(np.concatenate, zip(*parts, strict=True)))

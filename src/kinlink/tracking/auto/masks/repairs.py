@@ -80,7 +80,7 @@ class Repairs:
         """Return links between ``points`` as links between input rows. A cell without a row leaves a gap."""
         parents, chances = np.full(len(self.rows), -1), np.ones(len(self.rows))
         parents[edges[:, 1]], chances[edges[:, 1]] = edges[:, 0], confidence
-        chances[edges[:, 1]] *= self.certainty[self.rows[edges]].min(axis=1)
+        chances[self.n_own :] *= self.certainty[self.rows[self.n_own :]]
         while len(late := np.flatnonzero(parents >= self.n_own)):
             chances[late] = np.minimum(chances[late], chances[parents[late]])
             parents[late] = parents[parents[late]]
