@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+import tifffile
 from scipy import ndimage
 
+import kinlink as kl
 from kinlink.detection.labels import LabelFinder
 
 regionprops_table = pytest.importorskip("skimage.measure").regionprops_table
@@ -50,3 +52,40 @@ def test_a_blank_frame_has_the_same_columns_and_a_full_one_no_background():
     blank, full = find(np.zeros((8, 8), int)), find(np.ones((8, 8), int))
     assert {name: each.dtype for name, each in blank.items()} == {n: each.dtype for n, each in full.items()}
     assert full["intensity_sum"] == 64 and np.isnan(full["net_intensity_sum"])
+
+
+@pytest.fixture
+def cells():
+    """Two square cells in three frames, and two channels: a background of 10 and 20, plus 5 and 7 a label."""
+    masks = np.zeros((3, 32, 40), np.uint8)
+    for frame, mask in enumerate(masks):
+        mask[4:8, 4 + frame : 8 + frame], mask[20:25, 20:26] = 1, 2
+    return masks, np.stack([10 + 5 * masks, 20 + 7 * masks], axis=1).astype(np.uint16)
+
+
+@pytest.mark.parametrize("channel_axis", [1, 3])
+def test_every_channel_is_measured_and_stays_with_the_tracks(cells, channel_axis):
+    masks, image = cells
+    image = np.moveaxis(image, 1, channel_axis)
+    table = kl.track(masks, labels=True, axes="TYX", intensity=image, spacing=0.5).table
+    assert table["area"].to_list() == [16, 30] * 3 and table["area_um2"].to_list() == [4, 7.5] * 3
+    assert table["intensity_mean_0"].to_list() == [15, 20] * 3
+    assert table["net_intensity_sum_1"].to_list() == [7 * 16, 14 * 30] * 3
+    assert table["track_id"].n_unique() == 2
+
+
+def test_channels_take_their_names_from_the_file_or_from_several_files(cells, tmp_path):
+    masks, image = cells
+    names = {"axes": "TCYX", "Channel": {"Name": ["DNA", "GFP"]}}
+    tifffile.imwrite(tmp_path / "raw.ome.tif", image, metadata=names, photometric="minisblack")
+    for name, pixels in (("DNA", image[:, 0]), ("GFP", image[:, 1])):
+        tifffile.imwrite(tmp_path / f"{name}.tif", pixels, photometric="minisblack")
+    for intensity in (tmp_path / "raw.ome.tif", [tmp_path / "DNA.tif", tmp_path / "GFP.tif"]):
+        table = kl.detect(masks, labels=True, axes="TYX", intensity=intensity).table
+        assert table["net_intensity_mean_GFP"].to_list() == [7, 14] * 3
+
+
+def test_an_image_of_another_shape_is_refused(cells):
+    masks, image = cells
+    with pytest.raises(kl.InvalidInput, match="the masks have 3 frames"):
+        kl.detect(masks, labels=True, axes="TYX", intensity=image[:, 0, :30])

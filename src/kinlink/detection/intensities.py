@@ -1,7 +1,6 @@
 """The intensity of labelled objects in each channel of an image that lies beside their masks."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -13,6 +12,7 @@ from kinlink.core.errors import InvalidInput, InvalidOption
 from kinlink.formats.images.label_runs import Runs
 from kinlink.formats.images.movie import ImageSource, Movie, open_movies
 from kinlink.formats.images.pixels import Reader
+from kinlink.formats.images.sources import images_of, name_of
 from kinlink.formats.reading import spelled
 
 _BACKGROUND_PIXELS = 1 << 18  # of more than twice as many, an even sample of about this many gives the median
@@ -89,12 +89,14 @@ def _open_like(image: ImageSource, masks: Movie) -> Movie:
     with_channels = [stored[:place] + "C" + stored[place:] for place in (len(stored), 1, 2, 0)]
     stated: list[str | None] = [None] if isinstance(image, str | PathLike) else []
     for axes in [*stated, stored, masks.axes, *with_channels]:
-        with suppress(InvalidInput, InvalidOption):
-            movie = _same_position(open_movies(image, axes=axes, channel=0), masks)
-            if (len(movie), movie.shape) == (len(masks), masks.shape):
-                return movie
-    movie = _same_position(open_movies(image, channel=0), masks)  # or says why it does not open
+        try:
+            movies = open_movies(image, axes=axes, channel=0)
+        except (InvalidInput, InvalidOption):
+            continue
+        if (len(movie := _same_position(movies, masks)), movie.shape) == (len(masks), masks.shape):
+            return movie
+    shape = images_of(image, False)[0].shape  # or says why it does not open
     raise InvalidInput(
-        f"{movie.name} has shape {movie.pixels.shape}, and the masks have {len(masks):,} frames of shape "
+        f"{name_of(image)} has shape {shape}, and the masks have {len(masks):,} frames of shape "
         f"{masks.shape}. Give {spelled('intensity')} the image that was segmented."
     )

@@ -129,14 +129,16 @@ def _contacts(
     features = _describe(
         shapes, np.where(together, buds, buds[:, :1]), np.where(together, mothers, mothers[:, :1]), together
     )
-    near = features[:, 0] < _WIDEST_GAP[shapes.outlined]
+    near = np.isfinite(features).all(axis=1)  # not if the two coincide
+    near &= features[:, 0] < _WIDEST_GAP[shapes.outlined]
     return _Contacts(buds[near, 0], mothers[near, 0], together[near].sum(axis=1), features[near])
 
 
 def _describe(shapes: Shapes, buds: Ints, mothers: Ints, together: Bools) -> Floats:
     """Return the mean and first gap, how it varies, the mother's size, and how each points at the other."""
     apart = shapes.centres[buds] - shapes.centres[mothers]
-    distances = np.linalg.norm(apart, axis=2).clip(min=np.finfo(float).tiny)
+    distances = np.linalg.norm(apart, axis=2)
+    distances[distances == 0] = np.nan
     directions = (apart / distances[..., None]).reshape(-1, shapes.ndim)
     extents = [shapes.extents(each.ravel(), directions).reshape(buds.shape) for each in (buds, mothers)]
     gaps = (distances - sum(extents)) / shapes.radii[mothers]

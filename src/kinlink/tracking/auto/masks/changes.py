@@ -46,6 +46,9 @@ class Motion:
         logs = np.log(rest / np.median(rest))
         return cls(shared, np.exp((weights * logs[near]).sum(axis=1) / (counts + _NEIGHBOURS / 2)))
 
+    def take(self, which: Ints) -> "Motion":
+        return Motion(self.steps[which], self.noise[which])
+
     def with_unions(self, pairs: Ints) -> "Motion":
         steps, noise = (np.concatenate((each, each[pairs].mean(axis=1))) for each in (self.steps, self.noise))
         return Motion(steps, noise)
@@ -84,6 +87,8 @@ class Baseline:
     """(k, 2): the links that show such a change."""
     rates: tuple[float, float, float]
     """Of starts, ends and divisions, for an object and a frame."""
+    breaks: Ints
+    """The objects without a link to the next frame, if there is one."""
 
     @classmethod
     def of(cls, movie: Forest, shapes: Shapes, links: Ints, confidence: Floats) -> Self | None:
@@ -96,6 +101,8 @@ class Baseline:
         n_starts = np.count_nonzero(frame_index > 0) - len(links)
         n_ends = np.count_nonzero(n_children[frame_index < frame_index[-1]] == 0)
         rates = n_starts / len(shapes), n_ends / len(shapes), np.count_nonzero(n_children > 1) / len(shapes)
+        goes_on = frame_index == frame_index[-1]
+        goes_on[sources[frame_index[targets] == frame_index[sources] + 1]] = True
         plain = (n_children[sources] == 1) & (frame_index[targets] == frame_index[sources] + 1)
         if not plain.any() or rates[1] > _FLEETING:
             return None
@@ -108,7 +115,9 @@ class Baseline:
         least = per_change(shapes, _LEAST_STEP, _LEAST_GROWTH, _LEAST_SPREAD, _LEAST_STRETCH)
         usual = Student.of(seen[:: len(seen) // _SAMPLE + 1], least)
         is_usual = (abs(usual.standardised(seen)[:, : shapes.ndim + 1]) < _USUAL).all(axis=1)
-        return cls(movie, frame_index, shapes, motion, usual, links[is_usual], rates)
+        return cls(
+            movie, frame_index, shapes, motion, usual, links[is_usual], rates, np.flatnonzero(~goes_on)
+        )
 
     @property
     def restlessness(self) -> float:

@@ -9,6 +9,7 @@ from kinlink.tracking.auto.masks.changes import Baseline
 from kinlink.tracking.auto.masks.events import Groups, Kind, Matches, Reading, cover_of
 from kinlink.tracking.auto.masks.model import NOTHING, Model
 from kinlink.tracking.auto.masks.proposals import find_seam, propose
+from kinlink.tracking.auto.masks.signs import shows_mistakes
 from kinlink.tracking.auto.masks.student import Student
 
 _ROUNDS = 4
@@ -40,7 +41,9 @@ class Mistakes(NamedTuple):
 
 
 def find_mistakes(baseline: Baseline) -> Mistakes | None:
-    """Return ``None`` if two objects nowhere seem to become one, nor one two."""
+    """Return ``None`` if there is no sign of one."""
+    if not shows_mistakes(baseline):
+        return None
     groups = Groups.of(baseline)
     if len(groups.pairs) == 0:
         return None

@@ -91,6 +91,8 @@ class Model:
             kind: shares[kind] * ~self._at_boundary(kind, events[kind]) for kind in (START, END)
         }
         rates = {kind: (shares[kind].sum() + _UNSEEN) / groups.n_objects for kind in self.rates}
+        # A cut that is never seen to heal may be a division, so only those that do are counted.
+        rates[CUT] = (shares[SPLIT, CELL].sum() + _UNSEEN) / groups.n_objects
         for mistake in (SPLIT, MERGED):
             count = sum(
                 each.sum() for kind, each in shares.items() if kind[0] == mistake and kind[1] != NOTHING

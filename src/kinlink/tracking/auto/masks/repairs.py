@@ -13,9 +13,11 @@ from kinlink.core.tables import with_columns, wrap
 from kinlink.tracking.auto.masks.changes import Baseline
 from kinlink.tracking.auto.masks.fusions import Fusions
 from kinlink.tracking.auto.masks.mistakes import Mistakes, find_mistakes
-from kinlink.tracking.auto.masks.model import SPLIT
+from kinlink.tracking.auto.masks.model import CELL, SPLIT
 from kinlink.tracking.auto.masks.shapes import Shapes, ball_moments
 
+# A segmenter's mistakes are mostly plain to see. A movie with little but close calls has none.
+_SURE, _LEAST_SURE_SHARE = 0.9, 0.04
 _CELL_SIZE = re.compile("area|volume|pixels|voxels|radius|diameter", re.IGNORECASE)
 _AMOUNT = re.compile("area|volume|pixels|voxels|mass|sum|total|integrated|intden|photons", re.IGNORECASE)
 _WIDTH = re.compile("radius|diameter|size|sigma", re.IGNORECASE)
@@ -46,6 +48,9 @@ class Repairs:
         groups, n = mistakes.groups, len(points)
         shapes, splits, fusions = groups.shapes, mistakes.chances(SPLIT)[n:], Fusions.of(mistakes)
         merges = np.bincount(fusions.objects, fusions.chances, n)
+        n_sure = np.count_nonzero(np.append(mistakes.shares[SPLIT, CELL], merges) > _SURE)
+        if n_sure <= _LEAST_SURE_SHARE * (splits.sum() + merges.sum()):
+            return cls.none(points, shapes.take(np.argsort(rows)))
         cuts = np.flatnonzero(splits > 0.5)
         larger, smaller = groups.pairs[cuts].T
         fused, apart, second_shares, _ = (each[fusions.chances > 0.5] for each in fusions)
