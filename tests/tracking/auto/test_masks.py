@@ -72,6 +72,11 @@ def test_a_lone_bud_joins_its_mother_unless_cells_may_not_divide():
     assert kl.track(table, kl.Auto(divisions=False)).parents[own[5]] == -1
 
 
+def test_a_speck_in_the_last_frame_is_no_bud():
+    table, _ = resting_cells(lambda frame: [(0, 0, 200)] + [(0, 10, 12)] * (frame == 11))
+    assert len(kl.track(table).divisions) == 0
+
+
 def test_a_bud_can_be_refused_or_given_by_hand_and_its_mother_lives_on():
     table, own = resting_cells(budding_in_frame_4)
     tracks, link = kl.track(table), (int(own[3]), int(own[5]))
@@ -134,7 +139,9 @@ def test_clean_masks_get_no_mark_and_cells_that_drift_into_view_are_no_buds():
     tracks = kl.track(
         detect(np.stack([each[60:160, 40 + 2 * t : 140 + 2 * t] for t, each in enumerate(masks)]))
     )
-    assert "buds" not in tracks.decisions and tracks.table["mask_error"].is_not_null().mean() < 0.005
+    assert (
+        "bud" not in tracks.decisions["divisions"] and tracks.table["mask_error"].is_not_null().mean() < 0.005
+    )
 
 
 def test_buds_in_a_colony_join_the_right_mother():

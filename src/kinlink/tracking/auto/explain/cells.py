@@ -110,7 +110,7 @@ class CellMovie(Movie):
         n_buds = np.isin(self._made.edges[:, 1], self.buds.links[:, 1]).sum()
         errors = f"{n_cut:,} times a cell is cut in two, {n_merged:,} times two cells share a mask"
         return ({"mask errors": errors} if n_cut or n_merged else {}) | (
-            {"buds": f"{n_buds:,} joined to their mothers"} if n_buds else {}
+            {"divisions": f"by budding; {n_buds:,} buds are joined to their mothers"} if n_buds else {}
         )
 
     @property

@@ -46,7 +46,7 @@ class Model:
 
     @classmethod
     def first_guess(cls, baseline: Baseline, groups: Groups, seam: float = 0.0) -> Self:
-        """``seam`` is the logarithm of a cell's size over that of its two pieces, if a cut takes pixels away."""
+        """``seam`` is the logarithm of a cell's size over that of its pieces, if cuts take pixels."""
         shapes, usual, restless = groups.shapes, baseline.usual, baseline.restlessness
         lasting = {(SPLIT, SPLIT): 0.5, (MERGED, MERGED): 0.5}
         seen = dict(zip((START, END, DIVISION, CUT, FUSION), (*baseline.rates, 0, 0), strict=True))
