@@ -59,7 +59,7 @@ class Review:
         if name in self._explanations:
             return np.ma.filled(self._explanations[name], "")
         if is_by_auto(self.tracks) and name in table.columns and table[name].dtype == nw.String:
-            return table[name].fill_null("").to_numpy().astype(str)
+            return np.asarray(table[name].fill_null("").to_numpy(), str)
         return np.full(len(table), "")
 
     @cached_property
