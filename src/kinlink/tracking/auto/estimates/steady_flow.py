@@ -14,7 +14,8 @@ from kinlink.tracking.auto.scene import Scene
 from kinlink.tracking.auto.vectors import Array, length, pick, sample_of
 
 _FEWEST_FRAMES, _FEWEST_POINTS = 8, 100
-_RESTLESS = 0.12  # the nearest point of the next frame, as a share of the nearest in its own
+# The nearest point of the next frame, as a share of the nearest in its own. Even packing can hide a flow.
+_RESTLESS, _RESTLESS_IF_PACKED = 0.3, 0.12
 _MOST_POOLED = 12_000
 _WITNESSES, _CANDIDATES = 11, 8
 _PROBES, _POINTS_A_TASK = 100, 2000
@@ -30,7 +31,8 @@ def find_steady_flow(scene: Scene) -> SteadyFlow | None:
     leading = np.arange(min(scene.movie.starts[-2], _MOST_POOLED))
     if len(leading) < _FEWEST_POINTS or scene.frame_index[leading[-1]] + 2 < _FEWEST_FRAMES:
         return None
-    if np.median(sample_of(scene.strides[leading] / scene.nearest[leading].clip(min=1e-6))) < _RESTLESS:
+    restless = _RESTLESS_IF_PACKED if scene.is_packed else _RESTLESS
+    if np.median(sample_of(scene.strides[leading] / scene.nearest[leading].clip(min=1e-6))) < restless:
         return None
     pooled = Forest.of(scene.movie.positions[leading])
     if _shared_steps(scene, pooled, sample_of(leading, _PROBES))[2].mean() < _OVERRULED:

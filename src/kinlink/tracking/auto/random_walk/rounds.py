@@ -8,6 +8,7 @@ from kinlink.tracking.auto.estimates.newcomers import newcomer_shares
 from kinlink.tracking.auto.random_walk.fit import first_walk, refit, with_a_faster_population
 from kinlink.tracking.auto.random_walk.likelihood import Likelihood
 from kinlink.tracking.auto.random_walk.model import RandomWalk
+from kinlink.tracking.auto.scene import Scene
 from kinlink.tracking.auto.scoring.candidates import LONGEST_GAP, USUAL_GAP
 from kinlink.tracking.auto.scoring.propagation import SWEEPS, Beliefs
 
@@ -19,15 +20,17 @@ _SETTLED, _SLIGHT = 0.03, 0.03  # the relative change at which fitting stops, an
 _MAPPED_AGAIN, _SEARCHED_AGAIN = 0.1, 1.15  # the change in the newcomers, and the growth of the reach
 _ONE_DIVISION, _RARE_DIVISIONS = 0.2, 0.02  # sure ones, in all and for each start; fewer are chance
 _LONGER_GAPS = 0.003  # the share of the longest gap that was searched, from which two more are
+_HARDLY_ANY = 0.002  # the share of starts below which the first candidates are all that is needed
 _KEPT = 1e-5  # the probability from which a link is handed on
 
 
 def fit_random_walk(constraints: Constraints, beliefs: Beliefs) -> tuple[RandomWalk, Beliefs]:
     """Each round proposes candidates, and then fits and scores them until the walk stops changing."""
-    scene, may_divide = constraints.scene, constraints.divisions is not False
-    walk = first_walk(
-        scene, beliefs, max(USUAL_GAP, constraints.max_gap or 0), divisions=may_divide and not scene.is_sparse
+    scene, may_divide = (
+        constraints.scene,
+        constraints.divisions is not False and _may_divide(constraints.scene),
     )
+    walk = first_walk(scene, beliefs, max(USUAL_GAP, constraints.max_gap or 0), divisions=may_divide)
     searched, mapped, settled = 0.0, -np.inf, False
     for number in range(_MOST_ROUNDS):
         starts = beliefs.starts(scene.n) * scene.has_before
@@ -57,7 +60,7 @@ def fit_random_walk(constraints: Constraints, beliefs: Beliefs) -> tuple[RandomW
         elif walk.gaps[-1] > _LONGER_GAPS and len(walk.gaps) <= LONGEST_GAP and constraints.max_gap is None:
             longer = walk.gaps[-1] * np.array([0.5, 0.25], np.float32)
             walk, settled = walk._replace(gaps=np.append(walk.gaps, longer)), False
-        if settled and number:
+        if settled and (number or starts.sum() < _HARDLY_ANY * scene.n):
             return walk, likelihood.expect(walk, newcomers, SWEEPS).beliefs
         del likelihood  # before the next is built
     return walk, Likelihood(constraints, walk, beliefs, afresh=False).expect(walk, newcomers, SWEEPS).beliefs
@@ -71,6 +74,11 @@ def link_again(constraints: Constraints, walk: RandomWalk, beliefs: Beliefs) -> 
             Likelihood(constraints, walk, beliefs, afresh=afresh).expect(walk, newcomers, SWEEPS).beliefs
         )
     return beliefs
+
+
+def _may_divide(scene: Scene) -> bool:
+    """For the count to stay the same, each division would need a loss in the very same frame."""
+    return not scene.is_sparse and bool(np.ptp(scene.counts))
 
 
 def _is_settled(before: RandomWalk, after: RandomWalk) -> bool:
