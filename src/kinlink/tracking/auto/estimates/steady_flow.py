@@ -18,12 +18,12 @@ _FEWEST_FRAMES, _FEWEST_POINTS = 8, 100
 _RESTLESS, _RESTLESS_IF_PACKED = 0.3, 0.12
 _MOST_POOLED = 12_000
 _WITNESSES, _CANDIDATES = 11, 8
-_PROBES, _POINTS_A_TASK = 100, 2000
+_PROBES, _POINTS_A_TASK = 200, 2000
 _TIGHTER, _SOMEWHAT = 0.55, 0.85  # the misfit of a longer step over the shortest: to prove a flow, and in one
 _SHARP = 0.2  # and how closely, as a share of the distance between neighbours
-_FAR = 0.4  # the step, as such a share, from which nearness fails
+_FAR, _FAR_SHARE = 0.4, 0.1  # the step, as such a share, from which nearness fails, and how many must be so
 _RELIABLE = 2.0  # times the usual misfit
-_OVERRULED = 0.15  # the share of the shortest steps that must lose
+_OVERRULED = 0.03  # the share of the shortest steps that must lose
 
 
 def find_steady_flow(scene: Scene) -> SteadyFlow | None:
@@ -52,7 +52,7 @@ def find_steady_flow(scene: Scene) -> SteadyFlow | None:
 def _is_borne_out(scene: Scene, flow: SteadyFlow) -> bool:
     """Among still objects, a step to a quiet neighbour is shared too. But it leads no nearer than staying."""
     far = np.flatnonzero((length(flow.steps) > _FAR * np.median(scene.nearest)) & scene.has_after)
-    if len(far) < _OVERRULED * scene.n:
+    if len(far) < _FAR_SHARE * scene.n:
         return False
     return bool(np.median(scene.less(flow).strides[far]) < _TIGHTER * np.median(scene.strides[far]))
 
