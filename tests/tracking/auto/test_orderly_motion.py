@@ -40,3 +40,10 @@ def test_droplets_that_stream_through_a_channel_are_followed(step):
     along = step * np.arange(60)[:, None] + 200 - np.cumsum(random.uniform(7, 16, 110))
     paths = np.stack((np.zeros_like(along), along), axis=-1) + random.normal(0, 0.3, (*along.shape, 2))
     assert n_wrong(paths, (along > 0) & (along < 200)) < 0.03
+
+
+def test_objects_that_each_keep_their_own_course_are_not_taken_for_a_flow():
+    random = np.random.default_rng(0)
+    courses = ring(random.uniform(0, 2 * np.pi, 100), random) * 0.16
+    paths = random.uniform(0, 100, (100, 2)) + np.arange(25)[:, None, None] * courses
+    assert n_wrong(paths + random.normal(0, 0.2, paths.shape)) < 0.02

@@ -17,9 +17,9 @@ _FEWEST_FRAMES, _FEWEST_POINTS = 8, 100
 # The nearest point of the next frame, as a share of the nearest in its own. Even packing can hide a flow.
 _RESTLESS, _RESTLESS_IF_PACKED = 0.3, 0.12
 _MOST_POOLED = 12_000
-_WITNESSES, _CANDIDATES = 11, 8
-_PROBES, _POINTS_A_TASK = 200, 2000
-_TIGHTER, _SOMEWHAT = 0.55, 0.85  # the misfit of a longer step over the shortest: to prove a flow, and in one
+_WITNESSES, _CANDIDATES_PROBED, _CANDIDATES = 11, 8, 24
+_PROBES, _POINTS_A_TASK = 200, 500
+_TIGHTER, _SOMEWHAT = 0.55, 0.75  # the misfit of a longer step over the shortest: to prove a flow, and in one
 _SHARP = 0.2  # and how closely, as a share of the distance between neighbours
 _FAR, _FAR_SHARE = 0.4, 0.1  # the step, as such a share, from which nearness fails, and how many must be so
 _RELIABLE = 2.0  # times the usual misfit
@@ -35,9 +35,12 @@ def find_steady_flow(scene: Scene) -> SteadyFlow | None:
     if np.median(sample_of(scene.strides[leading] / scene.nearest[leading].clip(min=1e-6))) < restless:
         return None
     pooled = Forest.of(scene.movie.positions[leading])
-    if _shared_steps(scene, pooled, sample_of(leading, _PROBES))[2].mean() < _OVERRULED:
+    if _shared_steps(scene, pooled, sample_of(leading, _PROBES), _CANDIDATES_PROBED)[2].mean() < _OVERRULED:
         return None
-    found = [_shared_steps(scene, pooled, leading[part]) for part in slices(len(leading), _POINTS_A_TASK)]
+    found = [
+        _shared_steps(scene, pooled, leading[part], _CANDIDATES)
+        for part in slices(len(leading), _POINTS_A_TASK)
+    ]
     steps, misfits, _ = (np.concatenate(each, axis=-1) for each in zip(*found, strict=True))
 
     # Where objects leave, they share no step, and those upstream speak for them.
@@ -46,14 +49,17 @@ def find_steady_flow(scene: Scene) -> SteadyFlow | None:
     told = (reliable[_witnesses(scene, guides, everyone[part])] for part in slices(scene.n, _POINTS_A_TASK))
     steps = np.hstack([np.median(pick(steps, each), axis=-1) for each in told])
     flow = SteadyFlow(steps, pooled.rows[pooled.nearest(scene.shifted(everyone, steps), 1)[0][:, 0]])
-    return flow if _is_borne_out(scene, flow) else None
+    return flow if _is_borne_out(scene, guides, flow) else None
 
 
-def _is_borne_out(scene: Scene, flow: SteadyFlow) -> bool:
+def _is_borne_out(scene: Scene, guides: Forest, flow: SteadyFlow) -> bool:
     """Among still objects, a step to a quiet neighbour is shared too. But it leads no nearer than staying."""
     far = np.flatnonzero((length(flow.steps) > _FAR * np.median(scene.nearest)) & scene.has_after)
     if len(far) < _FAR_SHARE * scene.n:
         return False
+    reaches = np.sqrt(guides.nearest(scene.movie.positions[sample_of(far)], _WITNESSES + 1)[1][:, -1])
+    if np.median(scene.scaled(reaches) / length(pick(flow.steps, sample_of(far)))) > 1:
+        return False  # the witnesses are so far off that they may be each point's own track
     return bool(np.median(scene.less(flow).strides[far]) < _TIGHTER * np.median(scene.strides[far]))
 
 
@@ -62,15 +68,16 @@ def _witnesses(scene: Scene, pooled: Forest, points: Ints) -> Ints:
     return pooled.rows[pooled.nearest(scene.movie.positions[points], _WITNESSES + 1)[0][:, 1:]]
 
 
-def _shared_steps(scene: Scene, pooled: Forest, points: Ints) -> tuple[Array, Array, Bools]:
+def _shared_steps(scene: Scene, pooled: Forest, points: Ints, k: int) -> tuple[Array, Array, Bools]:
     """Return each point's best shared step, its misfit, and whether that is clearly not its shortest."""
+    k = min(k, int(scene.counts.max()))
     members = np.column_stack((points, _witnesses(scene, pooled, points)))
-    found = scene.nearest_ahead(members.ravel(), scene.movie.positions[members.ravel()], _CANDIDATES)[0]
+    found = scene.nearest_ahead(members.ravel(), scene.movie.positions[members.ravel()], k)[0]
     found = np.where(found >= 0, found, found[:, :1])
-    steps = scene.steps(members.repeat(_CANDIDATES), found.ravel()).reshape(-1, *members.shape, _CANDIDATES)
+    steps = scene.steps(members.repeat(k), found.ravel()).reshape(-1, *members.shape, k)
     own, theirs = steps[:, :, 0], steps[:, :, 1:]
     misfits = np.median(length(own[..., None, None] - theirs[:, :, None]).min(axis=-1), axis=-1)
     rows, best = np.arange(len(points)), misfits.argmin(axis=1)
     overruled = misfits[rows, best] < np.minimum(_TIGHTER * misfits[:, 0], _SHARP * scene.nearest[points])
-    best = np.where(misfits[rows, best] < _SOMEWHAT * misfits[:, 0], best, 0)
+    best = np.argmax(_SOMEWHAT * misfits <= misfits[rows, best, None], axis=1)  # the shortest about as good
     return own[:, rows, best], misfits[rows, best], overruled

@@ -34,6 +34,8 @@ def explains(scene: Scene, walk: RandomWalk, beliefs: Beliefs) -> bool:
     is_fleeting = (walk.is_fleeting or scene.is_sparse) and starts.sum() >= _FEWEST_STARTS
     gains = np.diff(scene.counts)
     is_growing = gains.sum() > _GROWING * gains.std() * np.sqrt(len(gains))
+    # In a short movie, a count that never changes speaks for lasting objects that the walk could not follow.
+    is_fleeting &= bool(gains.any()) or scene.n >= _FEWEST_LINKS
     is_vague = beliefs.moves @ beliefs.moves < _CLEAR * beliefs.moves.sum()
     if (
         is_fleeting
