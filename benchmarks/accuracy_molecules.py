@@ -64,7 +64,7 @@ def coverage(n_movies):
     row("one population", "coefficient", "exponent", "each track", "false alarms")
     for name, scene in ONE_POPULATION.items():
         found = []
-        for tracks in movies(10 * n_movies, coefficients=[0.6], fractions=[1], **scene):
+        for tracks in movies(4 * n_movies, coefficients=[0.6], fractions=[1], **scene):
             fit = kl.diffusion(tracks, frame_interval=INTERVAL, exposure=scene.get("exposure"))
             each = kl.measure_tracks(tracks, frame_interval=INTERVAL).drop_nulls("diffusion")
             by_track = holds(each["diffusion_low", "diffusion_high"], 0.6).mean()

@@ -18,7 +18,9 @@ def with_saspt(tracks, focal_depth):
     with matplotlib.rc_context():  # it also changes the fonts
         from saspt import RBME, StateArray
 
-    table = tracks.table.select("frame", "y", "x", trajectory="track_id").to_pandas()
+    # saspt takes every link to span one frame, so its tracks are cut at gaps.
+    unbroken = kl.Tracks(tracks.points, tracks.edges[np.diff(tracks.points.frames[tracks.edges])[:, 0] == 1])
+    table = unbroken.table.select("frame", "y", "x", trajectory="track_id").to_pandas()
     array = StateArray.from_detections(
         table, likelihood_type=RBME, pixel_size_um=1.0, frame_interval=INTERVAL, focal_depth=focal_depth
     )

@@ -14,6 +14,8 @@ from kinlink.core.search import UNIT_BALL
 
 @dataclass(frozen=True)
 class MatchScore:
+    """Counts of right, false and missed pairs of beads."""
+
     right_pairs: int
     false_pairs: int
     missed_pairs: int

@@ -29,7 +29,7 @@ _SLIGHT_KURTOSIS = 0.75  # in excess of a normal distribution's
 
 @dataclass(frozen=True)
 class Diffusion:
-    """The line ``msd = 2 * n_dimensions * coefficient * time + offset``."""
+    """One diffusion coefficient, from the line ``msd = 2 * n_dimensions * coefficient * time + offset``."""
 
     coefficient: float
     interval: tuple[float, float]

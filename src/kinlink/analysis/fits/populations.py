@@ -32,14 +32,16 @@ _COUNT = Rule(
 
 @dataclass(frozen=True, eq=False)
 class DiffusionPopulations:
-    """Arrays have one entry for each population, slowest first. Intervals are 95% confidence intervals."""
+    """The diffusion coefficients and shares of several populations, slowest first."""
 
     coefficients: Floats
+    """The diffusion coefficient of each population, in :attr:`unit`."""
     intervals: Floats
-    """(n_populations, 2)"""
+    """(n_populations, 2): the 95% confidence interval of each coefficient."""
     fractions: Floats
     """The shares of the molecules that are in focus at any moment."""
     fraction_intervals: Floats
+    """(n_populations, 2): the 95% confidence interval of each share."""
     localisation_error: float
     """The spread of a position in y and x; NaN where blur leaves none to be seen."""
     exposure: float
