@@ -6,7 +6,16 @@ from functools import partial
 import pytest
 
 import kinlink as kl
-from kinlink.core.parallel import checkpoint, lazy_map, parallel_map, running
+from kinlink.core.parallel import checkpoint, lazy_map, parallel_map, running, worker_count
+
+
+def test_large_tasks_run_one_at_a_time_with_all_threads():
+    def task():
+        return threading.get_ident(), worker_count()
+
+    with running(workers=4):
+        assert {count for _, count in lazy_map([task] * 5)} == {2}
+        assert [count for _, count in set(lazy_map([task] * 5, are_large=True))] == [4]
 
 
 def test_results_and_progress_come_in_order():

@@ -108,17 +108,24 @@ def parallel_map(function: Callable[[T], R], items: Sequence[T], stage: str | No
     return [results[place] for place in range(len(items))]
 
 
-def lazy_map(tasks: Iterable[Callable[[], R]], executor: Executor | None = None) -> Iterator[R]:
-    """Yield the result of each task, in order. Only a few are begun ahead, which bounds the memory."""
+def lazy_map(
+    tasks: Iterable[Callable[[], R]], executor: Executor | None = None, *, are_large: bool = False
+) -> Iterator[R]:
+    """Yield the result of each task, in order. Only a few are begun ahead, which bounds the memory.
+
+    Without an executor, tasks that ``are_large`` run one at a time, each with all the threads.
+    """
     if executor is not None and not hasattr(executor, "submit"):
         raise InvalidOption(f"executor is {executor!r}. Give a dask.distributed.Client, or leave it out.")
-    _run.get().maps.add(results := _in_turn(tasks, executor))
+    _run.get().maps.add(results := _in_turn(tasks, executor, are_large))
     return results
 
 
-def _in_turn(tasks: Iterable[Callable[[], R]], executor: Executor | None) -> Generator[R, None, None]:
+def _in_turn(
+    tasks: Iterable[Callable[[], R]], executor: Executor | None, are_large: bool
+) -> Generator[R, None, None]:
     begun: deque[Future[R]] = deque()
-    with _on_threads() if executor is None else _on_executor(executor) as (submit, most):
+    with _on_threads(are_large) if executor is None else _on_executor(executor) as (submit, most):
         for task in tasks:
             begun.append(submit(task))
             if len(begun) > most:
@@ -162,10 +169,10 @@ def _pool(n_threads: int, workers_each: int) -> Iterator[Submit]:
 
 
 @contextmanager
-def _on_threads() -> Iterator[tuple[Submit, int]]:
+def _on_threads(are_large: bool) -> Iterator[tuple[Submit, int]]:
     """Two tasks share the cores, so that one computes while the other reads."""
-    n_tasks = min(2, worker_count())
-    with _pool(n_tasks, (worker_count() + 1) // 2) as submit:
+    n_tasks = 1 if are_large else min(2, worker_count())
+    with _pool(n_tasks, (worker_count() + n_tasks - 1) // n_tasks) as submit:
         yield submit, 2 * (n_tasks - 1)
 
 

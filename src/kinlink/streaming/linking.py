@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -19,6 +20,7 @@ from kinlink.tracking.frame_pairs import as_edges
 from kinlink.tracking.lap import Lap
 
 _MARGINS_A_BLOCK = 3
+_LARGE_WINDOW = 2  # blocks of the usual size. Two such windows at once would take too much memory.
 
 
 class Linked(NamedTuple):
@@ -47,12 +49,14 @@ def link_blocks(stream: Stream, method: Method, work: Work, size: int) -> list[L
 
     # Blocks are longer than their margins together, so that less than half of the work is done twice.
     blocks = stream.cut(work, size, max(before + after, _MARGINS_A_BLOCK * before))
+    first = list(islice(later := windows(blocks, before, after), 1))
+    are_large = any(each.blocks[-1].stop - each.own.first > _LARGE_WINDOW * size for each in first)
     jobs = (
         (window.own, key(window), partial(_link, window, stream.layout, method))
-        for window in windows(blocks, before, after)
+        for window in chain(first, later)
     )
     linked, n_frames = [], 0
-    for block, done in work.run(jobs):
+    for block, done in work.run(jobs, are_large):
         linked.append(Linked(block, done))
         if stream.index is not None:
             report("Linking", n_frames := n_frames + len(block.frames), len(stream.index[0]))

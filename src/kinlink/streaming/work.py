@@ -68,7 +68,9 @@ class Work:
                 "command again to resume."
             ) from error
 
-    def run(self, jobs: Iterable[tuple[T, str, Callable[[], Tables]]]) -> Iterator[tuple[T, str]]:
+    def run(
+        self, jobs: Iterable[tuple[T, str, Callable[[], Tables]]], are_large: bool = False
+    ) -> Iterator[tuple[T, str]]:
         """Yield each job's item and key, in order, once its task's tables are stored. None is done twice."""
         begun: deque[tuple[T, str]] = deque()
 
@@ -78,7 +80,7 @@ class Work:
                 self.n_resumed += self.has(key)
                 yield dict if self.has(key) else task
 
-        for tables in lazy_map(tasks(), self.executor):
+        for tables in lazy_map(tasks(), self.executor, are_large=are_large):
             self.store(begun[0][1], tables)
             yield begun.popleft()
 
