@@ -9,9 +9,9 @@ from kinlink.core.search import Forest
 from kinlink.tracking.auto.masks.shapes import Shapes
 from kinlink.tracking.auto.masks.student import Student
 
-_WATCHED = 8  # frames of a newcomer's life
+_WATCHED, _FOLLOWED = 8, 32  # frames of a newcomer's life: to find its mother, and to see it grow
 _LARGEST_BUD = 0.5  # its first size over its mother's
-_LEAST_GROWTH = 1.25  # the factor by which it grows while it is watched
+_LEAST_GROWTH = 1.25  # the factor by which it grows while it is followed
 _GROWN = 0.6  # its size over its mother's, from which it may leave her
 _SPROUT_REACH = 1.5  # radii
 _NEIGHBOURS = 8
@@ -19,6 +19,8 @@ _NEIGHBOURS = 8
 _WIDEST_GAP = {True: 0.6, False: 1.5}
 _NO_MOTHER = 0.01  # the odds of that, against a neighbour of whom nothing is known
 _TWO_AT_ONCE = 0.05  # the odds of a bud from a mother who has just had one
+_GAP_SCALE, _LEAST_VARIATION = 0.08, 0.01  # of the gap to a mother, in her radii
+_LEAST_SCALES = np.array([0.3, 0.3, 0.3, 0.1, 0.02, 0.02])  # of the features of any neighbour
 _ROUNDS = 5
 
 
@@ -51,6 +53,8 @@ class _Contacts(NamedTuple):
     """The number of frames in which the bud is watched."""
     features: Floats
     """The mean gap between them comes first."""
+    n_grown: int
+    """How many of the newcomers were seen to grow. For the others the movie ended too soon."""
 
 
 def find_buds(shapes: Shapes, frames: Ints, edges: Ints) -> Buds:
@@ -72,8 +76,8 @@ def find_buds(shapes: Shapes, frames: Ints, edges: Ints) -> Buds:
     contacts = _contacts(shapes, frames, movie, newcomers, before, after)
     # Cells that come into view also start small and grow, but as many of those shrink and go.
     leavers = np.flatnonzero((after < 0) & (frames < frames.max()))
-    n_leavers = len(np.unique(_contacts(shapes, -frames, movie, leavers, after, before).buds))
-    if len(np.unique(contacts.buds)) <= max(n_divisions, 2 * n_leavers + 2 * np.sqrt(n_leavers)):
+    n_leavers = _contacts(shapes, -frames, movie, leavers, after, before).n_grown
+    if contacts.n_grown <= max(n_divisions, 2 * n_leavers + 2 * np.sqrt(n_leavers)):
         return Buds.none()
     cells, links = _cells(before), np.column_stack((before[contacts.mothers], contacts.buds))
     return Buds(links, _odds(contacts, frames, cells), sprouts[np.isin(cells[sprouts[:, 0]], contacts.buds)])
@@ -84,18 +88,17 @@ def _sprouts(shapes: Shapes, frames: Ints, movie: Forest, edges: Ints) -> Ints:
     has_child, has_parent = (np.bincount(each, minlength=len(shapes)) > 0 for each in edges.T)
     starts = np.flatnonzero(~has_parent)
     frame_before = movie.index_of_group(frames[starts] - 1)
-    found = movie.nearest(shapes.centres[starts], 1, _SPROUT_REACH * shapes.radii[starts], frame_before)[0][
-        :, 0
-    ]
+    reaches = _SPROUT_REACH * shapes.radii[starts]
+    found = movie.nearest(shapes.centres[starts], 1, reaches, frame_before)[0].ravel()
     ends, starts = movie.rows[found[found >= 0]], starts[found >= 0]
     grew = ~has_child[ends] & (shapes.sizes[ends] < shapes.sizes[starts]) & (np.bincount(ends)[ends] == 1)
     return np.column_stack((ends[grew], starts[grew]))
 
 
-def _lives(firsts: Ints, after: Ints) -> Ints:
+def _lives(firsts: Ints, after: Ints, n_frames: int) -> Ints:
     """Return the next rows of each object, and -1 once it has ended."""
     rows = [firsts]
-    while len(rows) < _WATCHED:
+    while len(rows) < n_frames:
         rows.append(np.where(rows[-1] >= 0, after[rows[-1]], -1))
     return np.column_stack(rows)
 
@@ -112,18 +115,19 @@ def _contacts(
     shapes: Shapes, times: Ints, movie: Forest, newcomers: Ints, before: Ints, after: Ints
 ) -> _Contacts:
     """``times`` are the frames, or their negatives to run the movie backwards."""
-    lives = _lives(newcomers, after)
+    lives = _lives(newcomers, after, _FOLLOWED)
     n_seen = (lives >= 0).sum(axis=1)
     lasts = lives[np.arange(len(lives)), n_seen - 1]
-    is_cut_short = times[lasts] == times.max()
-    least = np.where(is_cut_short, _LEAST_GROWTH ** ((n_seen - 1) / _WATCHED), _LEAST_GROWTH)
-    lives = lives[(shapes.sizes[lasts] >= least * shapes.sizes[newcomers]) & (is_cut_short | (n_seen > 2))]
+    growth = shapes.sizes[lasts] / shapes.sizes[newcomers]
+    has_grown = (growth >= _LEAST_GROWTH) & (n_seen > 2)
+    may_grow = (times[lasts] == times.max()) & (growth >= _LEAST_GROWTH ** ((n_seen - 1) / _FOLLOWED))
+    lives = lives[has_grown | may_grow, :_WATCHED]
 
     frame_index = np.searchsorted(movie.starts, np.argsort(movie.rows)[lives[:, 0]], "right") - 1
     found = movie.nearest(shapes.centres[lives[:, 0]], _NEIGHBOURS + 1, group_index=frame_index)[0]
     lives, mothers = lives[np.nonzero(found >= 0)[0]], movie.rows[found[found >= 0]]
     may_be = (before[mothers] >= 0) & (shapes.sizes[lives[:, 0]] < _LARGEST_BUD * shapes.sizes[mothers])
-    buds, mothers = lives[may_be], _lives(mothers[may_be], after)
+    buds, mothers = lives[may_be], _lives(mothers[may_be], after, _WATCHED)
     together = (buds >= 0) & (mothers >= 0) & (times[buds] == times[mothers])
     together[:, 2:] &= (shapes.sizes[buds] < _GROWN * shapes.sizes[mothers])[:, 2:]
     features = _describe(
@@ -131,7 +135,10 @@ def _contacts(
     )
     near = np.isfinite(features).all(axis=1)  # not if the two coincide
     near &= features[:, 0] < _WIDEST_GAP[shapes.outlined]
-    return _Contacts(buds[near, 0], mothers[near, 0], together[near].sum(axis=1), features[near])
+    n_grown = np.count_nonzero(np.isin(newcomers[has_grown], buds[near, 0]))
+    return _Contacts(
+        buds[near, 0], mothers[near, 0], together[near].sum(axis=1), features[near], int(n_grown)
+    )
 
 
 def _describe(shapes: Shapes, buds: Ints, mothers: Ints, together: Bools) -> Floats:
@@ -151,7 +158,7 @@ def _describe(shapes: Shapes, buds: Ints, mothers: Ints, together: Bools) -> Flo
     pointing = [
         mean(np.log(each / shapes.radii[rows])) for each, rows in zip(extents, (buds, mothers), strict=True)
     ]
-    return np.column_stack((mean(gaps), gaps[:, 0], np.log(variation + 0.01), size, *pointing))
+    return np.column_stack((mean(gaps), gaps[:, 0], np.log(variation + _LEAST_VARIATION), size, *pointing))
 
 
 def _chances(buds: Ints, odds: Floats) -> Floats:
@@ -162,11 +169,12 @@ def _odds(contacts: _Contacts, frames: Ints, cells: Ints) -> Floats:
     """Return the odds of each contact, while learning how mothers differ from other neighbours."""
     features, buds = contacts.features, np.unique(contacts.buds, return_inverse=True)[1]
     blocks = [slice(0, 2), slice(2, 3), slice(3, 4), slice(4, 5), slice(5, 6)]
-    anyone = Student.of(features, np.array([0.3, 0.3, 0.3, 0.1, 0.02, 0.02]))
+    anyone = Student.of(features, _LEAST_SCALES)
     nearest = np.full(buds.max() + 1, np.inf)
     np.minimum.at(nearest, buds, features[:, 0])
     guess = Student(
-        np.append([np.median(nearest)] * 2, anyone.centres[2:]), np.append([0.08, 0.08], anyone.scales[2:])
+        np.append([np.median(nearest)] * 2, anyone.centres[2:]),
+        np.append([_GAP_SCALE] * 2, anyone.scales[2:]),
     )
     mother, other = guess, anyone
     # Sorted by mother and then time, the buds that a mother has just had or soon has lie in one range.

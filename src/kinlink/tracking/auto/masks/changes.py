@@ -1,6 +1,7 @@
 """How a cell changes between frames, as a first linking shows, and which links depart from that."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -124,7 +125,7 @@ class Baseline:
         """The unexpected part of a step, in radii."""
         return float(self.usual.scales[: self.shapes.ndim].mean() / np.median(self.shapes.radii))
 
-    @property
+    @cached_property
     def log_crowding(self) -> float:
         """The logarithm of the number of objects in a unit of space."""
         shapes, sample = self.shapes, slice(None, None, len(self.shapes) // _SAMPLE + 1)

@@ -16,6 +16,7 @@ from kinlink.tracking.auto.masks.cover import Cover
 from kinlink.tracking.auto.masks.shapes import Shapes
 
 _FARTHEST = {True: 1.5, False: 3.0}  # the separation of a pair, with and without outlines
+_STEPS_APART = 3  # and this many steps more
 _CLOSEST = 2  # this many neighbours may be twice as far
 _NEIGHBOURS, _MOST_NEIGHBOURS = 8, 24
 _FRAGMENT = 0.5  # of its neighbour's size
@@ -35,6 +36,16 @@ class Reading(IntEnum):
     @property
     def n_objects(self) -> int:
         return (self != Reading.NOTHING) + (self >= Reading.SPLIT)
+
+
+Kind = tuple[Reading, Reading]
+"""What an event's source and target are taken for. One from or to ``NOTHING`` is a start or an end."""
+
+NOTHING, CELL, MERGED, SPLIT, TWO_CELLS = Reading
+MOVE, DIVISION, START, END = (CELL, CELL), (CELL, TWO_CELLS), (NOTHING, CELL), (CELL, NOTHING)
+CUT, STAYS_SPLIT, HEALING = (CELL, SPLIT), (SPLIT, SPLIT), (SPLIT, CELL)
+FUSION, STAYS_MERGED, PARTING = (TWO_CELLS, MERGED), (MERGED, MERGED), (MERGED, TWO_CELLS)
+DIVISIONS = DIVISION, (SPLIT, TWO_CELLS), (CELL, MERGED)
 
 
 @dataclass(frozen=True)
@@ -63,7 +74,7 @@ class Groups:
         one, other = np.repeat(asked, k + 1)[found.ravel() >= 0], found[found >= 0]
         separations = shapes.separations(one, other)
         is_closest = np.nonzero(found >= 0)[1] <= _CLOSEST
-        farthest = _FARTHEST[shapes.outlined] * (1 + is_closest) + 3 * baseline.restlessness
+        farthest = _FARTHEST[shapes.outlined] * (1 + is_closest) + _STEPS_APART * baseline.restlessness
         near = (separations > 0) & (separations < farthest)
         is_fragment = loose[one] & (shapes.sizes[one] < _FRAGMENT * shapes.sizes[other])
         kept = np.flatnonzero(near & (suspects[other] | is_fragment))
@@ -106,6 +117,12 @@ class Groups:
         pairs = np.append(self.pairs, [[-1, -1]], axis=0)[np.maximum(groups - self.n_objects, -1)]
         return np.where((groups < self.n_objects)[:, None], np.outer(groups, [1, 0]) - [0, 1], pairs)
 
+    def at_boundary(self, kind: Kind, matches: "Matches") -> Bools:
+        """Return which starts are in the first frame, or which ends in the last."""
+        if kind[0] == NOTHING:
+            return np.asarray(self.frame_index[matches.targets] == 0)
+        return np.asarray(self.frame_index[matches.sources] == self.frame_index.max())
+
     def matched(self, sources: Ints, targets: Ints) -> "Matches":
         return Matches(sources, targets, changes(self.shapes, self.motion, sources, targets))
 
@@ -121,10 +138,6 @@ class Matches(NamedTuple):
         return Matches(self.sources[which], self.targets[which], self.changes[which])
 
 
-Kind = tuple[Reading, Reading]
-"""What an event's source and target are taken for. One from or to ``NOTHING`` is a start or an end."""
-
-
 def cover_of(groups: Groups, events: dict[Kind, Matches]) -> Cover:
     """Each object is left once and entered once, and a mistake that is entered must be left as one."""
     ports, sides = [], []
@@ -132,6 +145,6 @@ def cover_of(groups: Groups, events: dict[Kind, Matches]) -> Cover:
         ends = list(enumerate((matches.sources, matches.targets)))
         members = [(side, groups.members(each)) for side, each in ends]
         ports.append(np.hstack([np.where(each >= 0, 2 * each + side, -1) for side, each in members]))
-        wrong = [reading in (Reading.MERGED, Reading.SPLIT) for reading in kind]
+        wrong = [reading in (MERGED, SPLIT) for reading in kind]
         sides.append(np.where(wrong, np.column_stack([2 * each + side for side, each in ends]), -1))
     return Cover.of(np.concatenate(ports), np.concatenate(sides))

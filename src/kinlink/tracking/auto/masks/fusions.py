@@ -6,8 +6,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from kinlink.core.arrays import Floats, Ints
+from kinlink.tracking.auto.masks.events import FUSION, MERGED, PARTING, STAYS_MERGED
 from kinlink.tracking.auto.masks.mistakes import Mistakes
-from kinlink.tracking.auto.masks.model import FUSION, MERGED, PARTING
 from kinlink.tracking.auto.masks.student import Student
 
 # How much two unrelated pairs in one place differ: on each axis, in radii of their union, and in share.
@@ -63,7 +63,7 @@ def _runs(mistakes: Mistakes, chances: Floats) -> Iterator[tuple[list[int], list
 
     before = {merged: pair for pair, merged in mistakes.likely(FUSION).tolist()}
     after = dict(mistakes.likely(PARTING).tolist())
-    lasting = mistakes.likely((MERGED, MERGED))
+    lasting = mistakes.likely(STAYS_MERGED)
     earlier = {later: first for first, later in lasting[(chances[lasting] > 0.5).all(axis=1)].tolist()}
     following = {first: later for later, first in earlier.items()}
     for first in np.setdiff1d(np.flatnonzero(chances > 0.5), list(following.values())).tolist():

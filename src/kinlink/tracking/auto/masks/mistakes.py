@@ -6,8 +6,9 @@ import numpy as np
 
 from kinlink.core.arrays import Floats, Ints
 from kinlink.tracking.auto.masks.changes import Baseline
-from kinlink.tracking.auto.masks.events import Groups, Kind, Matches, Reading, cover_of
-from kinlink.tracking.auto.masks.model import NOTHING, Model
+from kinlink.tracking.auto.masks.events import NOTHING, Groups, Kind, Matches, Reading, cover_of
+from kinlink.tracking.auto.masks.model import Model
+from kinlink.tracking.auto.masks.parameters import Parameters
 from kinlink.tracking.auto.masks.proposals import find_seam, propose
 from kinlink.tracking.auto.masks.signs import shows_mistakes
 from kinlink.tracking.auto.masks.student import Student
@@ -47,18 +48,18 @@ def find_mistakes(baseline: Baseline) -> Mistakes | None:
     groups = Groups.of(baseline)
     if len(groups.pairs) == 0:
         return None
-    model = guess = Model.first_guess(baseline, groups, find_seam(baseline, groups))
-    events = propose(baseline, guess)
+    known = guess = Parameters.first_guess(baseline, groups, find_seam(baseline, groups))
+    events = propose(baseline, Model(groups, baseline.log_crowding, guess))
     for doubt in [_DOUBT] * (_ROUNDS - 1) + [1]:
-        model = model.doubting(doubt)
+        model = Model(groups, baseline.log_crowding, known.doubting(doubt))
         # Every story has each object once, so a common term does no harm, and this one keeps scores near 0.
         scores = [
-            model.scores(kind, each) - kind[1].n_objects * guess.newcomer for kind, each in events.items()
+            model.scores(kind, each) - kind[1].n_objects * model.newcomer for kind, each in events.items()
         ]
         bounds = np.cumsum([len(each) for each in scores])[:-1]
         found = np.split(cover_of(groups, events).shares(np.concatenate(scores)), bounds)
         shares = dict(zip(events, found, strict=True))
-        model = model.learn(guess, events, shares)
+        known = guess.updated(groups, events, shares)
         alive = {kind: (each > _RULED_OUT) | (NOTHING in kind) for kind, each in shares.items()}
         events = {kind: each.take(alive[kind]) for kind, each in events.items()}
         shares = {kind: each[alive[kind]] for kind, each in shares.items()}

@@ -6,20 +6,26 @@ from kinlink.core.arrays import Floats, Ints
 from kinlink.core.parallel import parallel_map, slices
 from kinlink.core.search import Forest
 from kinlink.tracking.auto.masks.changes import Baseline
-from kinlink.tracking.auto.masks.events import Groups, Kind, Matches
-from kinlink.tracking.auto.masks.model import (
+from kinlink.tracking.auto.masks.events import (
     CELL,
     CUT,
     DIVISION,
     FUSION,
+    HEALING,
     MERGED,
     MOVE,
     NOTHING,
     PARTING,
     SPLIT,
+    STAYS_MERGED,
+    STAYS_SPLIT,
     TWO_CELLS,
-    Model,
+    Groups,
+    Kind,
+    Matches,
 )
+from kinlink.tracking.auto.masks.model import Model
+from kinlink.tracking.auto.masks.parameters import Parameters
 
 _CANDIDATES = 8
 _LARGEST_GROWTH = 0.9  # as a logarithm; daughters that are each as large as their mother are within it
@@ -47,7 +53,7 @@ def propose(baseline: Baseline, model: Model) -> dict[Kind, Matches]:
         (DIVISION, leaving, pairs),
         (CUT, suspects, pairs),
         (PARTING, suspects, pairs),
-        ((SPLIT, CELL), pairs, suspects),
+        (HEALING, pairs, suspects),
         (FUSION, pairs, suspects),
     ):
         matches = _matches(model, kind, sources, targets)
@@ -63,8 +69,8 @@ def propose(baseline: Baseline, model: Model) -> dict[Kind, Matches]:
         events[kind] = matches.take(reached[matches.sources] & reached[matches.targets])
         return np.flatnonzero(reached)
 
-    split = followed((SPLIT, SPLIT), pairs, events[CUT].targets, events[SPLIT, CELL].sources)
-    merged = followed((MERGED, MERGED), suspects, events[FUSION].targets, events[PARTING].sources)
+    split = followed(STAYS_SPLIT, pairs, events[CUT].targets, events[HEALING].sources)
+    merged = followed(STAYS_MERGED, suspects, events[FUSION].targets, events[PARTING].sources)
     events[SPLIT, TWO_CELLS] = _matches(model, (SPLIT, TWO_CELLS), split, np.unique(events[DIVISION].targets))
     events[CELL, MERGED] = _matches(model, (CELL, MERGED), leaving, merged)
     for reading, starts, ends in ((CELL, entering, leaving), (MERGED, merged, merged), (SPLIT, split, split)):
@@ -75,12 +81,13 @@ def propose(baseline: Baseline, model: Model) -> dict[Kind, Matches]:
 
 def find_seam(baseline: Baseline, groups: Groups) -> float:
     """Return the loss of size with which most pairs of pieces become whole again."""
-    models = [Model.first_guess(baseline, groups, seam) for seam in _SEAMS]
+    guesses = (Parameters.first_guess(baseline, groups, seam) for seam in _SEAMS)
+    models = [Model(groups, baseline.log_crowding, guess) for guess in guesses]
     pairs = groups.n_objects + np.flatnonzero(baseline.loose_ends()[groups.pairs].all(axis=1))
-    pairs, healing = pairs[:: len(pairs) // _GROUPS_A_TASK + 1], (SPLIT, CELL)
-    matches = _matches(models[0], healing, pairs, np.flatnonzero(groups.suspects), np.inf)
+    pairs = pairs[:: len(pairs) // _GROUPS_A_TASK + 1]
+    matches = _matches(models[0], HEALING, pairs, np.flatnonzero(groups.suspects), np.inf)
     support = [
-        np.logaddexp(0, each.fit(healing, matches) - each.newcomer - _HOPELESS).sum() for each in models
+        np.logaddexp(0, each.fit(HEALING, matches) - each.newcomer - _HOPELESS).sum() for each in models
     ]
     return _SEAMS[int(np.argmax(support))] if max(support) > support[0] + _HOPELESS else 0.0
 

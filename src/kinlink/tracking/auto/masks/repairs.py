@@ -11,9 +11,9 @@ from kinlink.core.points import Points
 from kinlink.core.search import Forest
 from kinlink.core.tables import with_columns, wrap
 from kinlink.tracking.auto.masks.changes import Baseline
+from kinlink.tracking.auto.masks.events import HEALING, SPLIT
 from kinlink.tracking.auto.masks.fusions import Fusions
 from kinlink.tracking.auto.masks.mistakes import Mistakes, find_mistakes
-from kinlink.tracking.auto.masks.model import CELL, SPLIT
 from kinlink.tracking.auto.masks.shapes import Shapes, ball_moments
 
 # A segmenter's mistakes are mostly plain to see. A movie with little but close calls has none.
@@ -48,7 +48,7 @@ class Repairs:
         groups, n = mistakes.groups, len(points)
         shapes, splits, fusions = groups.shapes, mistakes.chances(SPLIT)[n:], Fusions.of(mistakes)
         merges = np.bincount(fusions.objects, fusions.chances, n)
-        n_sure = np.count_nonzero(np.append(mistakes.shares[SPLIT, CELL], merges) > _SURE)
+        n_sure = np.count_nonzero(np.append(mistakes.shares[HEALING], merges) > _SURE)
         if n_sure <= _LEAST_SURE_SHARE * (splits.sum() + merges.sum()):
             return cls.none(points, shapes.take(np.argsort(rows)))
         cuts = np.flatnonzero(splits > 0.5)

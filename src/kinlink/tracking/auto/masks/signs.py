@@ -7,6 +7,7 @@ from kinlink.tracking.auto.masks.changes import Baseline, blocks_of_changes, cha
 _NEIGHBOURS = 8
 _ENDS_SAMPLED = 500
 _BETTER = 2.0  # how much likelier the union must be than either object alone, as a logarithm
+_SLACK = 0.1, 0.08, 0, 0  # added to the scales of a step and of growth
 _FITTING = 2.5  # scales
 _LEAST_SHARE = 0.08  # of the tracks that break; fewer are chance
 
@@ -29,7 +30,7 @@ def shows_mistakes(baseline: Baseline) -> bool:
     pairs = np.column_stack((one, other))
     shapes, motion = shapes.take(objects).with_unions(pairs), baseline.motion.take(objects).with_unions(pairs)
 
-    expected = baseline.usual.widened(per_change(shapes, 0.1, 0.08, 0.1, 0.3))
+    expected = baseline.usual.widened(per_change(shapes, *_SLACK))
     seen = [
         changes(shapes, motion, each, heir) for each in (len(objects) + np.arange(len(pairs)), one, other)
     ]
