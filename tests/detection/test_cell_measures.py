@@ -47,6 +47,14 @@ def test_the_orientation_is_that_of_regionprops():
     assert np.sin(ours["orientation"] - theirs["orientation"])[long] == pytest.approx(0, abs=1e-9)
 
 
+@pytest.mark.parametrize("dtype", ["u1", ">u2", "i4", "f4"])
+def test_the_background_is_the_median_outside_the_masks(dtype):
+    labels, image = blobs((70, 90)), np.random.default_rng(2).integers(0, 256, (70, 90)).astype(dtype)
+    found = LabelFinder(channels={"": lambda: image})(labels)
+    assert set(found["background"]) == {np.median(image[labels == 0])}
+    assert found["intensity_sum"].sum() == image[labels > 0].sum()
+
+
 def test_a_blank_frame_has_the_same_columns_and_a_full_one_no_background():
     find = LabelFinder(channels={"": lambda: np.ones((8, 8))})
     blank, full = find(np.zeros((8, 8), int)), find(np.ones((8, 8), int))

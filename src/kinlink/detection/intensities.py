@@ -1,5 +1,6 @@
 """The intensity of labelled objects in each channel of an image that lies beside their masks."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from os import PathLike
@@ -9,13 +10,14 @@ import numpy as np
 
 from kinlink.core.arrays import Floats, Ints
 from kinlink.core.errors import InvalidInput, InvalidOption
+from kinlink.core.kernel import lean_kernel
 from kinlink.formats.images.label_runs import Runs
 from kinlink.formats.images.movie import ImageSource, Movie, open_movies
-from kinlink.formats.images.pixels import Reader
+from kinlink.formats.images.pixels import Image, Reader
 from kinlink.formats.images.sources import images_of, name_of
 from kinlink.formats.reading import spelled
 
-_BACKGROUND_PIXELS = 1 << 18  # of more than twice as many, an even sample of about this many gives the median
+_BACKGROUND_PIXELS = 1 << 16  # of more than twice as many, an even sample of about this many gives the median
 
 
 def open_channels(source: ImageSource, masks: Movie) -> dict[str, Movie]:
@@ -42,26 +44,56 @@ def measure_intensities(
     """Return the columns of intensity. The background is the median of the pixels outside every mask."""
     if not channels:
         return {}
-    inside = runs.filled(np.ones(len(ranks), bool)).reshape(-1)
-    firsts = np.cumsum(runs.lengths) - runs.lengths
-    stride = (len(inside) - int(areas.sum())) // _BACKGROUND_PIXELS | 1
-    outside = ~inside[::stride]
+    n_outside = math.prod(runs.shape) - int(areas.sum())
+    stride = n_outside // _BACKGROUND_PIXELS | 1
     columns = {}
     for channel, read in channels.items():
-        pixels = read().reshape(-1)
-        sums = np.bincount(ranks, np.add.reduceat(pixels[inside].astype(np.float64), firsts), len(areas))
-        around = pixels[::stride][outside]
-        around = around[np.isfinite(around)].astype(np.result_type(around, np.float32))
-        background = float(np.median(around)) if len(around) else np.nan
+        pixels = read()
+        is_short = np.can_cast(pixels.dtype, np.uint16)
+        pixels = np.ascontiguousarray(pixels, np.uint16 if is_short else np.float64).reshape(-1).view()
+        pixels.flags.writeable = False  # as a mapped file's are, so that the kernel is compiled once
+        sums, around = (
+            np.zeros(len(areas)),
+            np.empty(-(-n_outside // stride), np.result_type(pixels, np.float32)),
+        )
+        (_add_shorts if is_short else _add_floats)(
+            pixels, runs.starts, runs.lengths, ranks, stride, sums, around
+        )
+        around = np.sort(around[np.isfinite(around)])
+        background = (
+            float(around[[(len(around) - 1) // 2, len(around) // 2]].mean()) if len(around) else np.nan
+        )
         measures = {
             "intensity_mean": sums / areas,
-            "intensity_sum": sums.astype(np.float64),
+            "intensity_sum": sums,
             "background": np.full(len(areas), background),
             "net_intensity_mean": sums / areas - background,
             "net_intensity_sum": sums - background * areas,
         }
         columns |= {f"{name}_{channel}" if channel else name: values for name, values in measures.items()}
     return columns
+
+
+def _add_pixels(
+    pixels: Image, starts: Ints, lengths: Ints, ranks: Ints, stride: int, sums: Floats, around: Image
+) -> None:
+    """Sum the pixels of each object, and put every ``stride``-th of those between them in ``around``."""
+    place = n_taken = 0
+    for run in range(len(starts) + 1):
+        start = starts[run] if run < len(starts) else len(pixels)
+        while place < start:
+            around[n_taken] = pixels[place]
+            place, n_taken = place + stride, n_taken + 1
+        if run < len(starts):
+            total = pixels[start] * 1  # of the widest type of its kind
+            for inside in range(start + 1, start + lengths[run]):
+                total += pixels[np.uint64(inside)]
+            sums[ranks[run]] += total
+            place += lengths[run]
+
+
+# Most cameras give 16 bits, and widening those first would take longer than the sums.
+_add_shorts, _add_floats = lean_kernel(_add_pixels), lean_kernel(_add_pixels)
 
 
 def _distinct(names: list[str], count: int) -> list[str]:

@@ -74,15 +74,10 @@ class Runs(NamedTuple):
         order = np.argsort(old)
         places = np.searchsorted(old[order], self.labels)
         known = np.append(old[order], 0)[places] == self.labels
-        values = np.zeros(len(known), new.dtype)
-        values[known] = new[order[places[known]]]
-        return self.filled(values)
-
-    def filled(self, values: NDArray[Any]) -> NDArray[Any]:
-        """Return the image with one of ``values`` in each run."""
+        starts, values = self.starts[known], new[order[places[known]]]
         # Runs and the gaps between them take turns.
-        bounds = np.column_stack((self.starts, self.starts + self.lengths)).ravel()
-        fills = np.zeros(len(bounds) + 1, values.dtype)
+        bounds = np.column_stack((starts, starts + self.lengths[known])).ravel()
+        fills = np.zeros(len(bounds) + 1, new.dtype)
         fills[1::2] = values
         return np.repeat(fills, np.diff(bounds, prepend=0, append=np.prod(self.shape))).reshape(self.shape)
 
