@@ -97,6 +97,7 @@ def test_populations_are_printed_unasked_where_one_coefficient_does_not_fit(mole
     assert "only an average" in printed
     assert "population 1: 0.00" in printed
     assert "µm²/ms" in printed
+    assert "ms (learnt from the steps" in printed
 
 
 @pytest.mark.parametrize(

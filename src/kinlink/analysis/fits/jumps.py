@@ -11,6 +11,7 @@ from kinlink.analysis.fits.mixture import Mixture, Steps
 from kinlink.analysis.fits.search import MOST_POPULATIONS
 from kinlink.analysis.fits.shares import count_windows
 from kinlink.core.arrays import Floats, Ints, as_floats
+from kinlink.formats.reading import spelled
 
 LAGS = (1, 2, 3)
 _N_BINS = 60
@@ -99,7 +100,10 @@ def find_doubts(mixture: Mixture, steps: Steps, histograms: list[JumpLengths], g
             "links are missing, or positions are rounded. Look at the plot of jump lengths."
         )
     if len(mixture) >= MOST_POPULATIONS:
-        yield "So many populations suggest a continuous range of coefficients."
+        yield (
+            "So many populations suggest a continuous range of coefficients. Compare the share of slow "
+            f"molecules, or give {spelled('n_populations')}."
+        )
 
 
 def _persistence(steps: Steps) -> float:

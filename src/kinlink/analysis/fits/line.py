@@ -20,6 +20,7 @@ from kinlink.core.errors import InvalidInput
 from kinlink.core.method import whole_number
 from kinlink.core.tables import Table, new_table
 from kinlink.core.tracks import Tracks
+from kinlink.formats.reading import spelled
 
 _FEWEST_GROUPS = 15  # with fewer, their scatter says less than the theory of free diffusion
 _BEYOND_CHANCE = 4.0  # standard errors
@@ -117,7 +118,9 @@ def fit_line(tracks: Tracks, paths: Paths, units: Units, exposure: float | None,
     doubts = list(_doubts_of_motion(exponent, is_mixed))
     if not doubts and noise < -max(_BEYOND_CHANCE * noise_scatter, _SLIGHT_OFFSET * slope):
         remedy = (
-            "Give exposure, to allow for motion blur." if exposed is None else "Check exposure and drift."
+            f"Give {spelled('exposure')}, to allow for blur."
+            if exposed is None
+            else "Check exposure and drift."
         )
         doubts.append(f"Successive steps are too alike to show a localisation error. {remedy}")
     per_coefficient = 2 * paths.n_dimensions * paths.interval

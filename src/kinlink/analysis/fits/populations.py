@@ -20,6 +20,7 @@ from kinlink.core.method import Rule, whole_number
 from kinlink.core.numbers import is_positive
 from kinlink.core.tables import Columns, Table, new_table
 from kinlink.core.tracks import Tracks
+from kinlink.formats.reading import spelled
 
 _FEWEST_STEPS = 20  # that follow another step, which is what tells motion from localisation error
 _VAGUE_EXPOSURE = 0.3  # a standard error, in frames, at which the steps have said next to nothing
@@ -48,6 +49,8 @@ class DiffusionPopulations:
     """As given, or as the steps show it; NaN if they cannot tell."""
     focal_depth: float
     """As given, or as the shorter tracks of fast molecules show it; infinite if they show no loss."""
+    learnt: tuple[str, ...]
+    """Which of ``exposure`` and ``focal_depth`` were not given."""
     switching: float
     """The share of steps after which a track is in another population."""
     units: Units
@@ -88,13 +91,16 @@ class DiffusionPopulations:
             )
         ]
         imaging = {
-            "localisation error": (self.localisation_error, self.units.length),
+            "localisation_error": (self.localisation_error, self.units.length),
             "exposure": (self.exposure, self.units.time),
-            "focal depth": (self.focal_depth, self.units.length),
+            "focal_depth": (self.focal_depth, self.units.length),
         }
-        lines += [
-            f"{name} {rounded(size)} {unit}" for name, (size, unit) in imaging.items() if size < math.inf
-        ]
+        for name, (size, unit) in imaging.items():
+            if math.isfinite(size):
+                origin = f" (learnt from the steps; give {spelled(name)} if you know it)"
+                lines.append(
+                    f"{name.replace('_', ' ')} {rounded(size)} {unit}{origin * (name in self.learnt)}"
+                )
         return lines + [f"check: {doubt}" for doubt in self.doubts]
 
 
@@ -139,6 +145,7 @@ def fit_populations(
     _DEPTH.check("focal_depth", focal_depth)
     _COUNT.check("n_populations", n_populations)
     exposed = exposed_share(exposure, paths)
+    learnt = ("exposure",) * (exposure is None) + ("focal_depth",) * (focal_depth is None)
     steps = Steps.of(paths, relative_variances(tracks.points, paths))
     if (n_following := int((steps.runs - 1).sum())) < _FEWEST_STEPS:
         raise InvalidInput(
@@ -171,6 +178,7 @@ def fit_populations(
         localisation_error=steps.scale * math.sqrt(noise) if noise >= 0 else math.nan,
         exposure=exposure,
         focal_depth=shares.focal_depth,
+        learnt=learnt,
         switching=switching_rate(mixture, steps),
         units=units,
         doubts=tuple(find_doubts(mixture, steps, histograms, gain_of_rates(fit, steps))),
