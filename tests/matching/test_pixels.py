@@ -9,6 +9,7 @@ import kinlink as kl
 from kinlink.matching.pixels import filters
 from kinlink.matching.pixels.warp import warp
 from kinlink.simulation.bead_images import rendered, warped
+from kinlink.simulation.images import spots
 
 SHAPE = (160, 192)
 PLACES = np.mgrid[24:136:4, 24:168:4].reshape(2, -1).T.astype(float)
@@ -52,6 +53,19 @@ def test_the_displacement_is_found_to_a_small_part_of_a_pixel(field, beads, most
 def test_a_texture_without_beads_is_followed():
     texture = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=SHAPE), 2)
     assert error(kl.match(*warped(1000 + 1500 * texture, pinch(5))), pinch(5)) < 0.1
+
+
+def test_beads_that_are_in_one_image_only_make_no_spikes():
+    beads, field = np.random.default_rng(0).uniform(0, 192, (600, 2)), pinch(3)
+    before, after = spots(SHAPE, beads[:570], size=1.6), spots(SHAPE, (beads + field(beads))[30:], size=1.6, seed=1)
+    matches = kl.match(before, after)
+    assert np.abs(kl.deformation(matches, PLACES).displacements + matches.drift - field(PLACES)).max() < 0.7
+
+
+def test_a_margin_of_zeros_is_missing_and_not_dark(pair):
+    after = pair[1] + 1000
+    after[:12], after[:, -15:] = 0, 0
+    assert error(kl.match(pair[0] + 1000, after), pinch(3)) < 0.06
 
 
 def test_beads_give_the_start_for_a_large_rotation():

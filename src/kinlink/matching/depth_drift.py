@@ -12,7 +12,7 @@ _SAMPLE = 6000
 _PIECES = (1, 3, 6, 12, 24)
 _BEADS_A_PIECE = 30
 _WORTH_MORE_PIECES = 0.9  # of the misfit with fewer
-_LEFT_OVER = 0.5  # depth must leave less than this share of what one translation leaves
+_LEFT_OVER = 0.5  # depth must leave less than this share of what one translation leaves, along its worst axis
 _CELL = 3.0  # the largest steps that are left, over the usual ones
 _SMOOTH = 0.5  # the correlation of a step with that of the nearest bead
 _NEGLIGIBLE = 1e-4  # of the depth of the stack
@@ -46,7 +46,9 @@ def find_depth_drift(positions: Floats, steps: Floats) -> DepthDrift | None:
     profile, left = _fit_profile(depths, z, tail, steps)
     rigid, linear = (_fit(np.column_stack((np.vander(z - z.mean(), n), tail)), steps)[1] for n in (1, 2))
     rival = rigid if has_cell else linear
-    return DepthDrift(depths, profile) if unrest(left) + negligible < _LEFT_OVER * unrest(rival) else None
+    axis = np.median(np.abs(rival), axis=0).argmax()
+    explains = unrest(left[:, [axis]]) + negligible < _LEFT_OVER * unrest(rival[:, [axis]])
+    return DepthDrift(depths, profile) if explains else None
 
 
 def _is_smooth(positions: Floats, steps: Floats) -> bool:

@@ -43,11 +43,12 @@ def quiver(
         from matplotlib import pyplot
 
         ax = pyplot.subplots(layout="constrained")[1]
-    lengths = np.linalg.norm(result.displacements, axis=1)
+    positions, displacements = _arrows(result)
+    lengths = np.linalg.norm(displacements, axis=1)
     shown = np.random.default_rng(0).permutation(np.flatnonzero(np.isfinite(lengths)))[:_MOST_ARROWS]
     shown = shown[np.argsort(lengths[shown])]  # the longest on top
     seen = [result.axes.index(axis) for axis in plane]
-    places, steps = result.positions[shown][:, seen], result.displacements[shown][:, seen]
+    places, steps = positions[shown][:, seen], displacements[shown][:, seen]
     magnify = magnify or _magnification(places, lengths[shown])
     unit = f" ({result.unit})" if result.unit else ""
     if len(shown):
@@ -61,6 +62,13 @@ def quiver(
     ax.set(xlabel=plane[0] + unit, ylabel=plane[1] + unit, aspect="equal", title=title)
     ax.yaxis.set_inverted(True)  # as in the image
     return ax
+
+
+def _arrows(result: "Matches | Deformation") -> tuple[Floats, Floats]:
+    """From images, the arrows are those of the whole field, since speckle has few beads to pair."""
+    if isinstance(result, Matches) and (dense := result.dense) is not None:
+        return dense.positions[dense.supported], dense.displacements[dense.supported]
+    return result.positions, result.displacements
 
 
 def check_picture(path: Path) -> None:

@@ -78,7 +78,11 @@ def _beats_chance(agreement: float, images: list[list[Singles]], spacing: tuple[
 
 
 def _pixels(image: FrameImage) -> Singles:
+    """Software that aligns images fills their margins with zeros, which are missing and not dark."""
     frame = image.read(image.channel)
+    middle = frame[tuple(slice(n // 4, n - n // 4) for n in frame.shape)]
+    if middle.all() and not frame.all():
+        frame = np.where(frame == 0, np.float32(np.nan), frame)
     return cleaned(frame).reshape(frame.shape)
 
 

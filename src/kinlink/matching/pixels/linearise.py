@@ -23,6 +23,8 @@ from kinlink.matching.pixels.filters import (
 from kinlink.matching.pixels.warp import warp
 
 _BACKGROUND, _BLEACHING = 2.0, 3.0  # the widths of Gaussian windows, in boxes
+_BEAD = 0.6
+_FAINT = 0.01  # of the usual window: the squared brightness below which there is no bead to dim
 _USUAL_GAIN = 0.3  # the weight of the whole tile in a window's brightness, which steadies empty windows
 _DARK, _BRIGHT = 0.3, 0.9  # quantiles of the pixels, between which the growth of the noise is measured
 _MOST_GROWTH = 10.0  # a background that was clipped to zero has no noise to compare with
@@ -100,10 +102,11 @@ class ImagePair:
         self._discount_strain(residual, picture, slopes, gradients, sample)
         weights = _photon_weights(residual, picture + self.background[tile], sample)
         weights *= inside
-        moments, cover = box_products(np.stack((*slopes, residual)), weights, box), box_sums(inside, box)
-        return BoxSums(
-            moments[:-1, :-1], moments[-1, :-1], moments[-1, -1], cover, noise_slope * cover, products
-        )
+        moments, cover = box_products(np.stack((*slopes, picture, residual)), weights, box), box_sums(inside, box)
+        # A bead that has dimmed, or is in one image only, must not be squeezed to fit: its brightness is free.
+        power, change = blurred(moments[-2, -2:], _BEAD, (1,) * len(box))
+        pull = moments[-1, :-2] - change / (power + _FAINT*power.mean()+_TINY) * moments[-2, :-2]
+        return BoxSums(moments[:-2, :-2], pull, moments[-1, -1], cover, noise_slope * cover, products)
 
     def _discount_strain(
         self, residual: Singles, picture: Singles, slopes: list[Singles], gradients: Singles, sample: Ints

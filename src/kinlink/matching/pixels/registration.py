@@ -20,6 +20,7 @@ _MOST_ROUNDS, _MOST_COARSE_ROUNDS = 5, 8
 _SETTLED = 0.25  # pixels of the level: the largest change of a round
 _MOSTLY_AFFINE = 0.2  # the share of the variance that is left
 _FEWEST_BOXES = 16
+_N_NOISE_LEVELS = 2
 _PAIR_LEVELS = 2  # from this level up, known pairs stand in for the images
 _PAIR_ERROR = 0.15  # pixels of the level
 
@@ -80,7 +81,7 @@ def _fit_level(
         change = field.fit(evidence.times(1 / dispersion))
         nodes, evidence = nodes + change, evidence.after(change)
         # A coarse level's scatter is also detail that its boxes are too wide for.
-        dispersion = 1.0 if index else evidence.dispersion()
+        dispersion = 1.0 if index >= _N_NOISE_LEVELS else evidence.dispersion()
         if done >= _FEWEST_ROUNDS and np.abs(change).max() < _SETTLED * level.shrink[-1]:
             break
     return Registration(pyramid, affine, field, evidence.times(1 / dispersion), tiles.sums)

@@ -14,6 +14,7 @@ _WINDOWS = (1.0, 1.5, 2.0, 3.0, 4.0, 6.0)  # in pairs of boxes
 _EVEN = 0.15  # the usual relative difference between neighbouring windows, once they hold enough beads
 _WELL_ALIGNED = 0.75  # the quantile of the windows that shows what the noise allows
 _LEAST_SHARE = 0.35  # of the correlation in those
+_BRIGHT_BEAD, _BRIGHTEST = 0.99, 2.0  # a quantile of the contrast, and how many times that can count
 _WIDE = 5.0  # boxes
 _UNRELATED = 0.8  # of the same correlation
 _LARGE = 2.0  # times the squared residual in those windows
@@ -35,6 +36,9 @@ def find_support(channels: Sequence[BoxSums], box: tuple[int, ...]) -> Support:
     sums, in_view = sum(each.products for each in channels), as_singles(channels[0].cover / prod(box))
     ones, twos = (1,) * len(box), (2,) * len(box)
     coarse = box_sums(np.asarray(sums), twos)
+    # Debris must not outshine the beads around it.
+    most = _BRIGHTEST * np.quantile(coarse[1:].min(axis=0), _BRIGHT_BEAD) + _TINY
+    coarse *= most / np.maximum(coarse[1:].max(axis=0), most)
     shared, first, second = enlarged(blurred(coarse, _window(coarse[0]), ones), twos, in_view.shape)
     correlations = shared / (np.sqrt(first * second) + _TINY)
     seen = blurred(in_view, 0.5, ones) > _LEAST_IN_VIEW
