@@ -57,7 +57,10 @@ def test_a_texture_without_beads_is_followed():
 
 def test_beads_that_are_in_one_image_only_make_no_spikes():
     beads, field = np.random.default_rng(0).uniform(0, 192, (600, 2)), pinch(3)
-    before, after = spots(SHAPE, beads[:570], size=1.6), spots(SHAPE, (beads + field(beads))[30:], size=1.6, seed=1)
+    before, after = (
+        spots(SHAPE, beads[:570], size=1.6),
+        spots(SHAPE, (beads + field(beads))[30:], size=1.6, seed=1),
+    )
     matches = kl.match(before, after)
     assert np.abs(kl.deformation(matches, PLACES).displacements + matches.drift - field(PLACES)).max() < 0.7
 

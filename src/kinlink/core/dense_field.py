@@ -25,7 +25,9 @@ class FrameImage:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class DenseField:
-    """Nodes lie in the first frame. Lengths are physical, and all axes run in (z,) y, x order.
+    """The displacement on a grid, fitted to the pixels of two images.
+
+    Nodes lie in the first frame. Lengths are physical, and all axes run in (z,) y, x order.
 
     Each node is the centre of a box of pixels, ``step`` wide, and the boxes tile the image. With no prior,
     the pixels give any field ``u`` the log likelihood ``sum(right_side . u - u . information . u / 2)`` over

@@ -26,6 +26,7 @@ from kinlink.matching.pixels.sampling import sample
 _MISMATCHED = 0.001  # the share of the image from which the beads are asked for a better start
 _TOLERANCE = 1.5  # spot sizes, within which a partner must lie of where the pixels put it
 _BORNE_OUT = 0.6  # the share of the beads' own pairs that the pixels must agree with
+_RESOLVED, _BORNE_OUT_IF_RESOLVED = 0.85, 0.95  # in a stack, distinct beads reach closer to a cell
 _DRIFT_SAMPLE = 5000
 
 
@@ -62,9 +63,11 @@ def match_images(before: BeadImages, after: BeadImages, method: Field, told: Flo
             spacing = channels[0][0].spacing
             second = fit_pixels(channels, cell, KnownPairs(starts / spacing, ends / spacing))
             fit = max(fit, second, key=lambda each: each.dense.agreement)
+            resolved = len(spacing) == 3 and paired.matched_share > _RESOLVED
+            least = _BORNE_OUT_IF_RESOLVED if resolved else _BORNE_OUT
             misses = np.linalg.norm(sample(fit.dense, starts)[0] - (ends - starts), axis=1)
-            if np.mean(misses < _TOLERANCE * before.spot_size) < _BORNE_OUT:
-                note = "no smooth displacement explains the images, so each step is that of its own bead"
+            if np.mean(misses < _TOLERANCE * before.spot_size) < least:
+                note = "the pixels could not follow all the beads, so each step is measured on its own bead"
                 return replace(paired, notes=(*paired.notes, note))
         elif fit.failed:
             return paired

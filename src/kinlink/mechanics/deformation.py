@@ -44,9 +44,9 @@ class Deformation:
 
     matches: Matches
     positions: Floats
-    """(n, 2|3)"""
+    """(n, 2|3): where it was measured."""
     displacements: Floats
-    """(n, 2|3)"""
+    """(n, 2|3): how far the gel moved there."""
     gradients: Floats
     """(n, 2|3, 2|3): the deformation gradient. ``F[i, j]`` is how i after varies with j before."""
     sources: tuple[Path, ...]

@@ -70,7 +70,7 @@ def weigh(sums: BoxSums) -> Evidence:
     filled = np.maximum(1 - _EMPTY * noise_slopes * noise / (signal + _TINY), 0)
     # Wiener's filter has already allowed for the noise of the usual window.
     usual = np.average(filled, weights=signal / noise + _TINY)
-    # What a stray bead leaves is no white noise, and would count far too much if it were spread over a window.
+    # What a stray bead leaves is no white noise, and would count too much if spread over a window.
     cover, squares = blurred(np.stack((sums.cover, sums.squares)), _BEAD, (1,) * sums.cover.ndim)
     noise = np.maximum(noise, _BEAD_SHARE * squares / (cover + _TINY))
     return evidence.times(np.minimum(filled / (usual + _TINY), 1) / noise)

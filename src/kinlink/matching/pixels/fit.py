@@ -1,4 +1,4 @@
-"""The public face of the pixel fit: images in, and a dense field in physical units out."""
+"""The whole pixel fit: images in, and a dense field in physical units out."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -102,10 +102,13 @@ class ImagePair:
         self._discount_strain(residual, picture, slopes, gradients, sample)
         weights = _photon_weights(residual, picture + self.background[tile], sample)
         weights *= inside
-        moments, cover = box_products(np.stack((*slopes, picture, residual)), weights, box), box_sums(inside, box)
-        # A bead that has dimmed, or is in one image only, must not be squeezed to fit: its brightness is free.
+        moments, cover = (
+            box_products(np.stack((*slopes, picture, residual)), weights, box),
+            box_sums(inside, box),
+        )
+        # A bead that has dimmed, or is in one image only, is not squeezed to fit: its brightness is free.
         power, change = blurred(moments[-2, -2:], _BEAD, (1,) * len(box))
-        pull = moments[-1, :-2] - change / (power + _FAINT*power.mean()+_TINY) * moments[-2, :-2]
+        pull = moments[-1, :-2] - change / (power + _FAINT * power.mean() + _TINY) * moments[-2, :-2]
         return BoxSums(moments[:-2, :-2], pull, moments[-1, -1], cover, noise_slope * cover, products)
 
     def _discount_strain(

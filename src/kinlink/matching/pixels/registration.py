@@ -20,7 +20,7 @@ _MOST_ROUNDS, _MOST_COARSE_ROUNDS = 5, 8
 _SETTLED = 0.25  # pixels of the level: the largest change of a round
 _MOSTLY_AFFINE = 0.2  # the share of the variance that is left
 _FEWEST_BOXES = 16
-_N_NOISE_LEVELS = 2
+_N_NOISE_LEVELS = 2  # the finest levels, at which the scatter of the boxes rescales their evidence
 _PAIR_LEVELS = 2  # from this level up, known pairs stand in for the images
 _PAIR_ERROR = 0.15  # pixels of the level
 
