@@ -164,6 +164,13 @@ def test_saved_tractions_keep_their_values_and_places(forces, tmp_path):
     assert grid.GetPointData().GetArray("traction_Pa").GetTuple(node)[1::-1] == tuple(forces.tractions[node])
 
 
+@pytest.mark.parametrize(
+    ("forces", "doubt"), [(-SMOOTH.forces, "point outwards"), (np.abs(SMOOTH.forces), "do not balance")]
+)
+def test_swapped_frames_and_unbalanced_forces_are_pointed_out(forces, doubt):
+    assert doubt in kl.tractions(matches_of(replace(SMOOTH, forces=forces), BEADS[:200]), 10e3).summary()[-1]
+
+
 def test_lengths_in_nanometres_give_the_same_forces():
     matches = matches_of(SMOOTH, BEADS[:200])
     before, after = (replace(each, spacing=(1e3, 1e3), unit="nm") for each in (matches.before, matches.after))

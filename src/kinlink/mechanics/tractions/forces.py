@@ -19,13 +19,14 @@ from kinlink.mechanics.tractions.cell_labels import CellLabels
 from kinlink.mechanics.tractions.elasticity import Gel
 from kinlink.mechanics.tractions.files import save_maps, save_totals
 from kinlink.mechanics.tractions.loads import N_DRAWS, Loads, Solution, Totals
+from kinlink.mechanics.tractions.quantities import with_prefix
 
 FIELD = 0
 """The label under which the totals of the whole field are listed, before those of the cells."""
 
 _POOLING = 1.5  # nodes, over which the draws' scatter is averaged
-_UNBALANCED = 0.2  # net force over total force
-_PREFIXES = "afpnµm"
+_SIGNIFICANT = 3.0  # standard deviations
+_UNBALANCED = 0.15  # net force over total force
 
 
 class Errors(NamedTuple):
@@ -248,12 +249,16 @@ class Forces:
     def doubt(self) -> str | None:
         """Why the totals should not be trusted; ``None`` if there is no reason."""
         net = float(np.linalg.norm(self.net_force))
-        if net <= max(_UNBALANCED * self.total_force, 3 * float(np.linalg.norm(self.uncertainty.net_force))):
-            return None
-        return (
-            f"The forces do not balance: {net / self.total_force:.0%} of their total is left over. "
-            "Check that the whole cell is in view."
-        )
+        if net > max(
+            _UNBALANCED * self.total_force, _SIGNIFICANT * np.linalg.norm(self.uncertainty.net_force)
+        ):
+            return (
+                f"The forces do not balance: {net / self.total_force:.0%} of their total is left over. "
+                "Check that the whole cell is in view."
+            )
+        if self.contractility < -_SIGNIFICANT * self.uncertainty.contractility:
+            return "The forces point outwards. Check that the relaxed gel is given first."
+        return None
 
     def summary(self) -> list[str]:
         """Return a few lines that tell a person what was found."""
@@ -281,22 +286,6 @@ class Forces:
     def save_totals(self, path: FilePath) -> None:
         """Write :attr:`totals_table`, as ``.csv``, ``.tsv`` or ``.parquet``."""
         save_totals([self], path)
-
-
-def with_prefix(value: float, unit: str, error: float | None = None) -> str:
-    """Return a quantity in a handy multiple of its unit, with as many digits as its error warrants.
-
-    >>> with_prefix(3.456e-13, "J", 2.1e-14), with_prefix(-2.5e-8, "N"), with_prefix(1234, "Pa", 170)
-    ('346 ± 21 fJ', '-25.0 nN', '1,234 ± 170 Pa')
-    """
-    if not np.isfinite(value):
-        return ""
-    size = max(abs(value), error or 0) or 1.0
-    power = int(np.clip(np.log10(size) // 3, -len(_PREFIXES), 0)) if unit != "Pa" else 0
-    finest = max(error or size / 10, size / 100) / 1000.0**power
-    digits = max(0, 1 - int(np.floor(np.log10(finest))))
-    numbers = (f"{each / 1000.0**power:,.{digits}f}" for each in (value, error) if each is not None)
-    return f"{' ± '.join(numbers)} {_PREFIXES[power] if power else ''}{unit}"
 
 
 def _no_draw(seed: int) -> Loads:

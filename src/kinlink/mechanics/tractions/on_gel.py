@@ -5,12 +5,13 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from scipy import ndimage
+from scipy import fft, ndimage
 
 from kinlink.core.arrays import Bools, Floats
 from kinlink.core.dense_field import DenseField
 from kinlink.core.errors import InvalidInput, InvalidOption
 from kinlink.core.matches import Matches
+from kinlink.core.parallel import worker_count
 from kinlink.mechanics.tractions.elasticity import Gel
 from kinlink.mechanics.tractions.loads import Loads, Solution
 from kinlink.mechanics.tractions.measurements import Measurements, micrometres_per_unit
@@ -43,7 +44,8 @@ def solve_on_gel(matches: Matches, gel: Gel, surface: float | None) -> Solution:
         if dense is None
         else Grid(scale * dense.origin[-2:], scale * dense.step[-2:], dense.shape[-2:])
     )
-    fit = SurfaceFit.of(_stages(gel, grid, data, dense, scale))
+    with fft.set_workers(worker_count()):
+        fit = SurfaceFit.of(_stages(gel, grid, data, dense, scale))
     positions = grid.positions if surface is None else np.insert(grid.positions, 0, surface, axis=1)
     hidden = gel.shear_modulus * grid.step.prod() * fit.learner.hidden_work(fit.prior, fit.noise[-1])
     return Solution(
