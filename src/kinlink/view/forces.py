@@ -21,6 +21,7 @@ _COLOURS = "inferno"
 _ARROWS_ACROSS = 40
 _WEAKEST_ARROW = 0.15  # of the top of the colour scale, as is the next
 _OPAQUE = 0.3
+_SHOWN_SHARE = 0.97  # of the total force, which lies within the colour scale
 
 
 def plot_tractions(
@@ -107,10 +108,9 @@ def _draw_map(ax: "Axes", forces: Forces, largest: float | None, see_through: bo
     assert forces.shape is not None
     places, vectors = (each.reshape(*forces.shape, -1) for each in (forces.positions, forces.tractions))
     sizes = np.linalg.norm(vectors, axis=2)
-    # Noise must not fill the colour scale of a gel at rest.
-    largest = largest or max(
-        float(np.quantile(sizes, 0.9999)), 5 * float(np.median(forces.traction_uncertainty))
-    )
+    # Neither one hot spot nor the noise of a gel at rest should set the colour scale.
+    usual = np.quantile(sizes, _SHOWN_SHARE, weights=sizes + 1e-9, method="inverted_cdf")
+    largest = largest or max(float(usual), 5 * float(np.median(forces.traction_uncertainty)))
     opacity = np.minimum(sizes / (_OPAQUE * largest), 0.9) if see_through else 1.0
     heat = ax.imshow(
         sizes,

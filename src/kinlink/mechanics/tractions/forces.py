@@ -79,7 +79,7 @@ class Forces:
 
     @property
     def forces(self) -> Floats:
-        """(n, 2|3), N."""
+        """(n, 2|3), N: each traction times its area, or the point forces."""
         return 1e-12 * self.solution.loads.forces
 
     @property
@@ -124,16 +124,17 @@ class Forces:
 
     @property
     def uncertainty(self) -> Totals:
-        """Of the five totals: ``uncertainty.strain_energy`` and so on."""
+        """One standard deviation of each total, as ``uncertainty.strain_energy`` and so on."""
         return self._errors.totals[FIELD]
 
     @property
     def cell_uncertainties(self) -> dict[int, Totals]:
+        """The same as :attr:`uncertainty`, for each label of the mask."""
         return {label: self._errors.totals[label] for label in self.cells}
 
     @property
     def traction_uncertainty(self) -> Floats:
-        """(n, 2|3), Pa."""
+        """(n, 2|3), Pa: one standard deviation of each traction."""
         return self._errors.tractions
 
     @cached_property
@@ -236,7 +237,7 @@ class Forces:
             "strain energy": with_prefix(best.strain_energy, "J", error.strain_energy),
             "contractility": with_prefix(best.contractility, "N", error.contractility),
             "total force": with_prefix(best.total_force, "N", error.total_force),
-            "dipole's trace": with_prefix(
+            "net contractile moment": with_prefix(
                 np.trace(best.dipole), "N m", float(np.linalg.norm(error.dipole.diagonal()))
             ),
             "net force": with_prefix(

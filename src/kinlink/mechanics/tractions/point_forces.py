@@ -183,7 +183,7 @@ def solve_point_forces(data: Measurements, gel: Gel) -> Solution:
         blobs = problem.refined(blobs, free, whiten)
     if gel.poisson_ratio > _NEARLY_INCOMPRESSIBLE:
         notes.append(
-            "an even pull hardly moves a gel of this Poisson's ratio, so the trace is less sure than stated"
+            "an even pull hardly moves a gel of this Poisson's ratio, so the moment is less sure than stated"
         )
     if blobs[:, _VOLUME].any():
         notes.append(

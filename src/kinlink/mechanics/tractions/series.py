@@ -47,7 +47,7 @@ class ForceSeries(Sequence[Forces]):
 
     @property
     def matches(self) -> Matches:
-        """Those of :attr:`strongest`."""
+        """The matches of the :attr:`strongest` frame."""
         return self.strongest.matches
 
     @property
