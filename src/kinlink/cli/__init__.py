@@ -18,13 +18,13 @@ from kinlink.core.errors import InvalidOption, KinlinkError
 COMMANDS = {
     "track": "Link the points of a movie into tracks and lineages.",
     "correct": "Apply the corrections saved from a report or from napari.",
-    "match": "Pair the beads of two frames and measure their displacement.",
+    "match": "Measure how the beads in a gel moved, and the forces of the cell.",
     "detect": "Find points in images.",
     "convert": "Write tracks in another format.",
     "score": "Compare tracks with a truth.",
     "measure": "Measure speed, diffusion, drift and cell cycles.",
     "report": "Make an HTML page that shows a result.",
-    "demo": "Simulate, track and score a movie and a gel.",
+    "demo": "Simulate samples, and take them to forces, a lineage and diffusion.",
 }
 
 OUT_OF_MEMORY = (

@@ -86,5 +86,5 @@ def read_images(
         from kinlink.streaming.sources import detect_resumably
 
         points = detect_resumably(plans[0], resume_beside, executor)
-    say("Detected", describe(replace(points, spacing=None, notes=()))[1:])
+    say("Found", describe(replace(points, spacing=None, notes=()))[1:])
     return points

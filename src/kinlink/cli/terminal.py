@@ -36,14 +36,15 @@ def describe(points: Points, index: tuple[Ints, Ints] | None = None) -> list[str
         gaps = f" and {empty:,} empty ones" if empty else ""
         lines.append(
             f"{counts.sum():,} points in {len(counts):,} frames{gaps}, "
-            f"{counts.min():,} to {counts.max():,} points a frame, frame step {points.frame_step:g}"
+            f"{counts.min():,} to {counts.max():,} points a frame"
+            + f", frame step {points.frame_step:g}"
+            * (points.frame_step != 1)
         )
     else:
         lines.append("no points")
     if points.spacing:
-        lines.append(
-            f"spacing: {' x '.join(f'{size:g}' for size in points.spacing)} {points.unit or ''}".rstrip()
-        )
+        unit = "µm" if points.unit == "um" else points.unit or ""
+        lines.append(f"spacing: {' x '.join(f'{size:g}' for size in points.spacing)} {unit}".rstrip())
     return [*lines, *points.notes]
 
 

@@ -13,6 +13,5 @@ def needs_extra(extra: str) -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         raise MissingExtra(
-            f"This needs {error.name}, which is not installed. "
-            f'In kinlink\'s source folder, run: pip install ".[{extra}]"'
+            f'This needs {error.name}, which is not installed. Run: pip install "kinlink[{extra}]"'
         ) from error

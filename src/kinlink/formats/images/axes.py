@@ -28,8 +28,9 @@ def settle_axes(pixels: Pixels, name: str, given: str | None, timed: bool | None
     else:
         axes = _complete(pixels, name, timed)
         if guessed := [new for old, new in zip(pixels.axes, axes, strict=True) if old != new and new in "TZ"]:
+            assumed = f"{' and '.join(guessed)} {'are' if guessed[1:] else 'is'} assumed"
             notes.append(
-                f"{' and '.join(guessed)} taken from the job, since the image does not name its axes"
+                f"the image does not name its axes, so {assumed}; give {spelled('axes')} if that is wrong"
             )
     if (
         (last := _narrow_shape(shape, axes))
