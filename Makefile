@@ -1,12 +1,16 @@
 PYTHON ?= python3
 
-.PHONY: demo test lint benchmarks clean
+.PHONY: demo test test-floors lint benchmarks clean
 
 demo: .venv-demo/ready
 	.venv-demo/bin/kinlink demo
 
 test: .venv/ready
 	.venv/bin/pytest -n auto --dist loadfile
+
+# The tests, with the oldest version of each library that pyproject.toml allows. Use the oldest Python, too.
+test-floors: .venv-floors/ready
+	NUMBA_CACHE_DIR=$(CURDIR)/.venv-floors/numba .venv-floors/bin/pytest -n auto --dist loadfile
 
 lint: .venv/ready
 	.venv/bin/ruff check .
@@ -18,7 +22,7 @@ benchmarks: .venv/ready
 	.venv/bin/python -m benchmarks
 
 clean:
-	rm -rf .venv .venv-demo
+	rm -rf .venv .venv-demo .venv-floors
 
 .venv-demo/ready: pyproject.toml
 	$(PYTHON) -m venv .venv-demo
@@ -29,4 +33,13 @@ clean:
 	$(PYTHON) -m venv .venv
 	.venv/bin/pip install --quiet "pip>=25.1"
 	.venv/bin/pip install --quiet --editable ".[all]" --group dev
+	touch $@
+
+.venv-floors/ready: pyproject.toml
+	$(PYTHON) -m venv --clear .venv-floors
+	sed -n '/^dependencies/,/^all =/p' pyproject.toml | grep -oE '[][A-Za-z0-9-]+>=[0-9.]+' \
+		| sed -E 's/\[.*\]//; s/>=/==/' > .venv-floors/floors.txt
+	.venv-floors/bin/pip install --quiet --constraint .venv-floors/floors.txt \
+		--editable ".[czi,dask,geff,hdf5,lif,nd2,networkx,tiff-codecs,video,zarr]" \
+		hypothesis openpyxl ortools pandas pytest pytest-xdist scikit-image "trackpy>=0.6" xlsxwriter
 	touch $@
