@@ -54,7 +54,7 @@ class _CompileNotice(event.Listener):
         if not self.given and event.data["dispatcher"].py_func.__module__.startswith("kinlink."):
             self.given = True
             logging.getLogger("kinlink").warning(
-                "kinlink is compiling for this machine; later runs skip this."
+                "kinlink is compiling a step for this machine. That happens once for each step."
             )
 
     def on_end(self, event: Any) -> None:

@@ -154,7 +154,8 @@ class Tracks:
             "merges": len(self.merges),
             "closed gaps": np.count_nonzero(np.diff(self.points.frames.take(self.edges)) > 1),
         }
-        return [", ".join(f"{count:,} {name}" for name, count in counts.items() if count or name == "links")]
+        shown = {name: count for name, count in counts.items() if count or name == "links"}
+        return [", ".join(f"{count:,} {name[:-1] if count == 1 else name}" for name, count in shown.items())]
 
     def save(self, path: str | PathLike[str], format: str | None = None, **options: Any) -> None:
         """Write the tracks, whole or not at all, in the format that the ending or ``format`` names."""

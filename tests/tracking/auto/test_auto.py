@@ -55,7 +55,7 @@ def test_sizes_help():
     random = np.random.default_rng(0)
     areas = random.lognormal(0, 0.7, 150)[truth.track_ids] * random.lognormal(0, 0.05, len(truth.points))
     tracks = kl.track(truth.points.table.with_columns(pl.Series("Area", areas)))
-    assert "the column Area" in tracks.decisions["evidence"]
+    assert "Area" in tracks.decisions["evidence"]
     assert n_wrong(tracks, truth) < 0.3 * n_wrong(kl.track(truth.points), truth)
 
 
@@ -165,7 +165,7 @@ def test_evidence_can_be_named_or_turned_off():
     plain = kl.track(truth.points)
     assert np.array_equal(kl.track(table, kl.Auto(evidence="none")).confidence, plain.confidence)
     named = kl.track(table, kl.Auto(evidence="gfp"))
-    assert named.decisions["evidence"] == "positions, the column gfp"
+    assert named.decisions["evidence"] == "links are judged by position, gfp"
     assert n_wrong(named, truth) < 0.4 * n_wrong(plain, truth)
     with pytest.raises(kl.MissingColumn, match="rfp"):
         kl.track(table, kl.Auto(evidence="rfp"))

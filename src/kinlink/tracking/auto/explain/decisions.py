@@ -10,6 +10,7 @@ from kinlink.tracking.auto.solution import Solution
 from kinlink.tracking.auto.vectors import carry, length, sample_of
 
 _MEDIAN_DEVIATION = 0.6745  # of a normal law, in standard deviations
+_UNITS = {"um": "µm", "px": "pixels"}
 _DIRECTED = 0.05  # a mean cosine between steps
 _FEWEST_STEPS, _FEWEST_CYCLES = 20, 5
 
@@ -17,7 +18,7 @@ _FEWEST_STEPS, _FEWEST_CYCLES = 20, 5
 def describe(solution: Solution, unit: str | None, frame_step: float) -> dict[str, str]:
     """``frame_step`` is how many of the input's own frames one step takes."""
     scene, (sources, targets) = solution.scene, solution.links
-    unit = f" {unit.replace('um', 'µm')}" if unit else ""
+    unit = f" {_UNITS.get(unit, unit)}" if unit else ""
     a_step = f"{unit} a frame" if frame_step == 1 else f"{unit} in {frame_step:g} frames"
     missed = scene.frames[targets] - scene.frames[sources] - 1
     decisions = {}
@@ -27,8 +28,10 @@ def describe(solution: Solution, unit: str | None, frame_step: float) -> dict[st
         links = sources[direct], targets[direct]
         random = scene.moves(*links) - solution.flow(links[0])
         sizes = np.median(np.abs(random), axis=1) * scene.unit / _MEDIAN_DEVIATION
-        by_axis = (f"{size:.3g} in {'zyx'[axis]}" for axis, size in zip(scene.axes, sizes, strict=True))
-        decisions["random motion"] = f"{', '.join(by_axis)} ({a_step.strip()})"
+        by_axis = (
+            f"{size:.3g}{a_step} in {'zyx'[axis]}" for axis, size in zip(scene.axes, sizes, strict=True)
+        )
+        decisions["random motion"] = ", ".join(by_axis)
         if isinstance(walk := solution.motion, RandomWalk) and len(walk.variances) > 1:
             kinds = zip(walk.step_shares, np.sqrt(walk.variances) * scene.unit, strict=True)
             decisions["slow and fast objects"] = ", ".join(
@@ -38,7 +41,7 @@ def describe(solution: Solution, unit: str | None, frame_step: float) -> dict[st
         decisions["motion shared with neighbours"] = f"{shared:.3g}{a_step}" if shared else "none"
         decisions["directed motion"] = _directed(solution)
     decisions["divisions"] = _divisions(solution, sources, targets, frame_step)
-    decisions["missed detections"] = (
+    decisions["times that a tracked object was not seen"] = (
         f"{missed.sum():,}, at most {missed.max()} in a row" if missed.any() else "none"
     )
     n_lone = np.count_nonzero(np.bincount(np.concatenate((sources, targets)), minlength=scene.n) == 0)
@@ -46,7 +49,7 @@ def describe(solution: Solution, unit: str | None, frame_step: float) -> dict[st
     columns = (
         [] if isinstance(solution.motion, RandomWalk) else [each.column for each in scene.appearance.values()]
     )
-    decisions["evidence"] = ", ".join(["positions", *(f"the column {column}" for column in columns)])
+    decisions["evidence"] = "links are judged by " + ", ".join(["position", *map(str, columns)])
     return decisions
 
 
@@ -68,7 +71,6 @@ def _divisions(solution: Solution, sources: Ints, targets: Ints, frame_step: flo
     is_born, elapsed = has_parent & divides[parents], scene.frames - scene.frames[parents]
     seen_born, ages = carry(np.stack((is_born, elapsed)), has_parent & ~is_born, parents, past=True)
     cycles = ages[divides & (seen_born > 0)] * frame_step
-    usual = (
-        f"; a cell cycle takes about {np.median(cycles):.0f} frames" if len(cycles) >= _FEWEST_CYCLES else ""
+    return (
+        f"a cell cycle takes about {np.median(cycles):.0f} frames" if len(cycles) >= _FEWEST_CYCLES else "yes"
     )
-    return f"{divides.sum():,}{usual}"

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from kinlink.core.arrays import Floats, Ints, sort_into_runs
 from kinlink.core.method import whole_number
-from kinlink.core.points import Points
+from kinlink.core.points import PIXELS, Points
 from kinlink.core.tables import Table, new_table
 from kinlink.core.tracks import Tracks
 from kinlink.formats.tables.own_frames import is_thinned, own_frames
@@ -86,7 +86,8 @@ class AutoTracks(Tracks):
             return {"movies": f"{len(self.movies):,}, each worked out by itself"}
         solution, points = self.movies[0].solution, self.points
         step = points.frame_step if is_thinned(points) else 1
-        return describe(solution, points.unit, step) | self.movies[0].findings() if solution else {}
+        unit = points.unit or (PIXELS if points.origin else None)
+        return describe(solution, unit, step) | self.movies[0].findings() if solution else {}
 
     @cached_property
     def oddities(self) -> dict[int, str]:

@@ -23,7 +23,8 @@ def propose(scene: Scene, walk: RandomWalk, beliefs: Beliefs, *, afresh: bool) -
     settled = beliefs.probabilities * direct
     if afresh:  # a long step may stand in for two short ones across a gap
         made = np.flatnonzero(settled > 0.5)
-        moves = scene.moves(beliefs.sources[made], beliefs.targets[made])
+        here = scene.frame_index[beliefs.sources[made]]
+        moves = scene.moves(beliefs.sources[made], beliefs.targets[made]) - walk.drift(here, here + 1)
         settled[made[dot(moves, moves) > _LONG_STEP * len(moves) * walk.variances[0]]] = 0.5
     free_out = (1 - totals(beliefs.sources, settled, scene.n)) * scene.has_after
     free_in = (1 - totals(beliefs.targets, settled, scene.n)) * scene.has_before

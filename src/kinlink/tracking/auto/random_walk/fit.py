@@ -40,7 +40,9 @@ def first_walk(scene: Scene, guess: Beliefs, n_gaps: int, *, divisions: bool) ->
     likely = sample_of(np.flatnonzero(guess.moves > 0.3))
     likely = likely[scene.misses(guess.sources[likely], guess.targets[likely]) == 0]
     moves = scene.moves(guess.sources[likely], guess.targets[likely])
-    squared = dot(moves, moves) if len(likely) else np.ones(1)
+    drift = moves.sum(axis=1, keepdims=True) / max(len(likely), 1)
+    drift *= len(likely) ** 2 * (drift**2).sum() > _SIGNIFICANT**2 * (moves**2).sum()
+    squared = dot(moves - drift, moves - drift) if len(likely) else np.ones(1)
     variances = (np.quantile(squared, _QUANTILES) / _CHI_SQUARED[ndim]).clip(min=_least_variance(scene))
     variances, shares = np.sort(variances).astype(np.float32), np.array(_FIRST_SHARES, np.float32)
     real = np.clip(1 - np.mean(guess.starts(scene.n) * guess.ends(scene.n)), *_FIRST_REAL)
@@ -58,7 +60,7 @@ def first_walk(scene: Scene, guess: Beliefs, n_gaps: int, *, divisions: bool) ->
         gaps.astype(np.float32),
         _FIRST_EXITS,
         np.ones((ndim, 1), np.float32),
-        np.zeros((ndim, scene.n_frames)),
+        drift * (scene.movie.groups - scene.movie.groups[0]),
         Divisions(_FIRST_DIVISIONS, spread**2, 3 * spread, 2 * spread) if divisions else None,
     )
     return _merged(walk)
@@ -176,9 +178,13 @@ def _divisions(scene: Scene, old: Divisions, found: Expectation) -> Divisions:
     weights = found.beliefs.divisions * (found.steps.extra_frames[pairs].sum(axis=0) == 0)
     one, other = (pick(found.residuals, each) for each in pairs)
     reaches, middles = length(one - other) / 2, (one + other) / 2
+    # Before the propagation has settled, several mothers claim one daughter.
+    beliefs = found.beliefs
+    claims = totals(beliefs.targets, beliefs.probabilities, scene.n).clip(min=1)[beliefs.targets[pairs]]
+    n_divisions = (beliefs.divisions / (claims[0] * claims[1])).sum()
     reach = mean(reaches, weights, old.reach)
     return Divisions(
-        float(found.beliefs.divisions.sum() + 0.1) / int(scene.has_after.sum()),
+        float(n_divisions + 0.1) / int(scene.has_after.sum()),
         max(mean(dot(middles, middles) / len(one), weights, old.centre_variance, 3), LEAST_VARIANCE),
         reach,
         float(np.sqrt(mean((reaches - reach) ** 2, weights, old.reach_spread**2, 3) + LEAST_VARIANCE)),

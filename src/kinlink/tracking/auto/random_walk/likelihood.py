@@ -17,6 +17,7 @@ from kinlink.tracking.auto.vectors import Array, dot, pick, sample_of
 
 _BORDER = 2.0  # steps
 _CARRIED = 1e-3  # the probability from which a belief is handed to the next candidates
+_FEWEST_STARTS = 4e-3  # for each point. With fewer, the odds grow so long that the propagation crawls.
 _TINY = np.float32(1e-35)
 _ITEMS_A_TASK = 30_000
 
@@ -73,7 +74,8 @@ class Likelihood:
         parallel_map(weigh, parts)
         at_border, unseen = _excuses(scene, walk)
         populations = Populations.of(scene, walk, self.beliefs, densities, unseen, distrust)
-        arrivals = newcomers * newcomer_rates(scene, self.beliefs.starts(scene.n))[scene.frame_index]
+        rates = newcomer_rates(scene, np.maximum(self.beliefs.starts(scene.n), _FEWEST_STARTS))
+        arrivals = newcomers * rates[scene.frame_index]
         rivals = np.log(arrivals)
         ends = np.log(populations.end_chances)
         moves, switches = np.empty((2, n_links), np.float32)

@@ -11,12 +11,14 @@ from kinlink.tracking.auto.random_walk.model import RandomWalk
 from kinlink.tracking.auto.scene import Scene
 from kinlink.tracking.auto.scoring.candidates import LONGEST_GAP, USUAL_GAP
 from kinlink.tracking.auto.scoring.propagation import SWEEPS, Beliefs
+from kinlink.tracking.auto.vectors import totals
 
 _MOST_ROUNDS, _FITS_A_ROUND = 6, 5
 _FIRST_SWEEPS, _LATER_SWEEPS = 4, 2
 # The first guess is wrong in places, so the first fits do not quite let it tell a point's population.
 _DISTRUST = (0.7, 0.1)
 _SETTLED, _SLIGHT = 0.03, 0.03  # the relative change at which fitting stops, and a share that hardly counts
+_COMMON_DIVISIONS, _SETTLED_DIVISIONS = 0.002, 0.1  # a rate that has to settle too, and how far
 _MAPPED_AGAIN, _SEARCHED_AGAIN = 0.1, 1.15  # the change in the newcomers, and the growth of the reach
 _ONE_DIVISION, _RARE_DIVISIONS = 0.2, 0.02  # sure ones, in all and for each start; fewer are chance
 _LONGER_GAPS = 0.003  # the share of the longest gap that was searched, from which two more are
@@ -53,9 +55,7 @@ def fit_random_walk(constraints: Constraints, beliefs: Beliefs) -> tuple[RandomW
                 break
         beliefs = likelihood.beliefs.likelier_than(_KEPT)
         report("Linking", number + 1, _MOST_ROUNDS + 1)
-        if walk.divisions and (beliefs.divisions**4).sum() < max(
-            _ONE_DIVISION, _RARE_DIVISIONS * starts.sum()
-        ):
+        if walk.divisions and _are_chance(scene, beliefs):
             walk, settled = walk._replace(divisions=None), False
         elif walk.gaps[-1] > _LONGER_GAPS and len(walk.gaps) <= LONGEST_GAP and constraints.max_gap is None:
             longer = walk.gaps[-1] * np.array([0.5, 0.25], np.float32)
@@ -81,8 +81,23 @@ def _may_divide(scene: Scene) -> bool:
     return not scene.is_sparse and bool(np.ptp(scene.counts))
 
 
+def _are_chance(scene: Scene, beliefs: Beliefs) -> bool:
+    """Judge divisions by their mothers, since in a crowd it may stay open who the daughters are."""
+    n_sure = ((totals(beliefs.sources, beliefs.daughters, scene.n) / 2) ** 4).sum()
+    return bool(
+        n_sure < max(_ONE_DIVISION, _RARE_DIVISIONS * (beliefs.starts(scene.n) * scene.has_before).sum())
+    )
+
+
 def _is_settled(before: RandomWalk, after: RandomWalk) -> bool:
     if len(before.variances) != len(after.variances):
+        return False
+    if (
+        before.divisions
+        and after.divisions
+        and after.divisions.rate > _COMMON_DIVISIONS
+        and abs(after.divisions.rate / before.divisions.rate - 1) > _SETTLED_DIVISIONS
+    ):
         return False
     old, new = (
         np.hstack(
