@@ -60,3 +60,14 @@ def test_a_mistake_is_refused_before_the_work(flags, message, capsys):
     assert run(f"relaxed.tif movie.tif {flags}") != 0
     printed = capsys.readouterr()
     assert message in printed.err and "Matched" not in printed.out
+
+
+@pytest.mark.parametrize("shape", [(160, 160), (2, 160, 160)], ids=["one mask", "a mask a frame"])
+def test_a_mask_gives_each_cell_a_row_in_each_frame(shape):
+    mask = np.zeros(shape, np.uint8)
+    mask[..., 15:145, 15:145] = 3
+    tifffile.imwrite("cells.tif", mask)
+    assert run("relaxed.tif movie.tif --young-modulus 10000 --mask cells.tif --figure map.png") == 0
+    totals = pl.read_csv("relaxed_forces.csv")
+    assert totals["frame", "cell"].rows() == [(0, 0), (0, 3), (1, 0), (1, 3)]
+    assert totals["strain_energy_J"][3] == pytest.approx(CELL.strain_energy, rel=0.05, abs=0)

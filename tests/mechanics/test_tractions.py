@@ -203,3 +203,10 @@ def test_an_unknown_pixel_size_is_refused():
     matches = matches_of(SMOOTH)
     with pytest.raises(kl.InvalidInput, match="pixel size"):
         kl.tractions(replace(matches, before=replace(matches.before, spacing=None, unit=None)), 10e3)
+
+
+def test_a_tracked_series_of_beads_is_measured_from_its_reference_frame():
+    beads = BEADS[:400]
+    frames = [beads + share * SMOOTH.displacement(beads) for share in (0.5, 0)]
+    series = kl.tractions(kl.track(frames, kl.Field(reference_frame=-1), spacing=1), 10e3, poisson_ratio=0.3)
+    assert series.strain_energy / SMOOTH.strain_energy == pytest.approx([0.25, 0], abs=0.01)

@@ -156,7 +156,10 @@ def _match(method: Matcher, arguments: argparse.Namespace) -> list[Matches]:
         matches = matches.without_rotation() if arguments.remove_rotation else matches
         if not frames:
             for path, beads in ((arguments.before, matches.before), (arguments.after, matches.after)):
-                say(f"Read {path or arguments.before}", beads.notes if matches.dense else describe(beads))
+                one = "" if matches.frame is None or beads is matches.before else f"frame {matches.frame} of "
+                say(
+                    f"Read {one}{path or arguments.before}", beads.notes if matches.dense else describe(beads)
+                )
         lines, which = matches.summary(), "" if matches.frame is None else f" frame {matches.frame}"
         seconds = time.perf_counter() - started
         say(

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from kinlink.core.errors import InvalidInput
 from kinlink.core.method import POSITIVE
+from kinlink.core.quantiles import weighted_quantile
 from kinlink.formats.safe_write import replacing
 from kinlink.mechanics.tractions import Forces, ForceSeries
 from kinlink.mechanics.tractions.measurements import micrometres_per_unit
@@ -109,7 +110,7 @@ def _draw_map(ax: "Axes", forces: Forces, largest: float | None, see_through: bo
     places, vectors = (each.reshape(*forces.shape, -1) for each in (forces.positions, forces.tractions))
     sizes = np.linalg.norm(vectors, axis=2)
     # Neither one hot spot nor the noise of a gel at rest should set the colour scale.
-    usual = np.quantile(sizes, _SHOWN_SHARE, weights=sizes + 1e-9, method="inverted_cdf")
+    usual = weighted_quantile(sizes.ravel(), _SHOWN_SHARE, sizes.ravel() + 1e-9)
     largest = largest or max(float(usual), 5 * float(np.median(forces.traction_uncertainty)))
     opacity = np.minimum(sizes / (_OPAQUE * largest), 0.9) if see_through else 1.0
     heat = ax.imshow(

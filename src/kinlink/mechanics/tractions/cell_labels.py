@@ -16,6 +16,7 @@ from kinlink.formats.images.movie import ImageSource, open_movie
 from kinlink.formats.reading import spelled
 from kinlink.mechanics.tractions.measurements import micrometres_per_unit
 
+_BINARY = (1, 255, 65535)  # what a threshold writes; any other value is a cell's own label
 _LEAST_OVERLAP = 0.5
 _MARGIN = 3.0  # µm; adhesions sit at a cell's edge, and their traction is blurred past it
 _MARGIN_IN_NODES = 3
@@ -32,7 +33,7 @@ class CellLabels:
 
     @classmethod
     def of(cls, source: ImageSource, matches: Matches, spacing: Spacing | None, flat: bool) -> Self:
-        """Read the mask of one frame. The separate parts of a mask with a single value are separate cells.
+        """Read the mask of one frame. The separate parts of a binary mask are separate cells.
 
         A ``flat`` mask is for cells on a gel: a plane, or a stack that is seen from above.
         """
@@ -58,7 +59,7 @@ class CellLabels:
         sizes = _voxel_sizes(matches, spacing, movie.spacing, voxels.shape)
         if flat and voxels.ndim == 3:
             voxels, sizes = voxels.max(axis=0), sizes[1:]
-        if voxels[voxels != 0].min() == voxels.max():
+        if voxels[voxels != 0].min() == voxels.max() and voxels.max() in _BINARY:
             voxels = ndimage.label(voxels, np.ones((3,) * voxels.ndim))[0]
         return cls(voxels, sizes, tuple(movie.pixels.files))
 

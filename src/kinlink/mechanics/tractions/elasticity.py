@@ -81,8 +81,10 @@ def kelvin_traction(offsets: Floats, normals: Floats, poisson_ratio: float) -> F
     distance = np.linalg.norm(offsets, axis=-1)[..., None, None]
     away = offsets[..., None] / distance
     normal = np.broadcast_to(normals, offsets.shape)[..., None]
-    facing = away.mT @ normal
-    skew = facing * np.eye(3) + away * normal.mT - normal * away.mT
-    force = -(3 * facing * away * away.mT + (1 - 2 * poisson_ratio) * skew) / (2 * (1 - poisson_ratio))
+    facing = away.swapaxes(-1, -2) @ normal
+    skew = facing * np.eye(3) + away * normal.swapaxes(-1, -2) - normal * away.swapaxes(-1, -2)
+    force = -(3 * facing * away * away.swapaxes(-1, -2) + (1 - 2 * poisson_ratio) * skew) / (
+        2 * (1 - poisson_ratio)
+    )
     volume = 2 * (normal - 3 * facing * away) / distance
     return as_floats(np.concatenate((force, volume), axis=-1) / (4 * np.pi * distance**2))

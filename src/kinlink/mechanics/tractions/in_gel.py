@@ -49,7 +49,7 @@ class Whitening:
         affine = np.column_stack((np.ones(len(data)), data.places - data.places.mean(axis=0)))
         trust = np.ones(len(data))
         for _ in range(3):
-            trend = np.linalg.lstsq(affine * trust[:, None], (residuals * trust).T)[0]
+            trend = np.linalg.lstsq(affine * trust[:, None], (residuals * trust).T, rcond=None)[0]
             noise = data.noise(left := residuals - (affine @ trend).T, n_fitted)
             trust = np.sqrt(data.trust(left, noise))
         moved = np.linalg.norm(data.displacements - (affine @ trend).T, axis=0)
@@ -60,5 +60,5 @@ class Whitening:
     def __call__(self, fields: Floats) -> Floats:
         """Return (3 n, k) for (3, n, k)."""
         weighted = fields * self.weights[..., None]
-        weighted -= self.background @ (self.background.mT @ weighted)
+        weighted -= self.background @ (self.background.swapaxes(-1, -2) @ weighted)
         return weighted.reshape(-1, fields.shape[2])
