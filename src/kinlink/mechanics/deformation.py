@@ -78,12 +78,12 @@ class Deformation:
     @cached_property
     def strain(self) -> Floats:
         """(n, 2|3, 2|3): the Green-Lagrange strain (F'F - I) / 2, which no rotation changes."""
-        return as_floats((self.gradients.mT @ self.gradients - np.eye(len(self.axes))) / 2)
+        return as_floats((self.gradients.swapaxes(-1, -2) @ self.gradients - np.eye(len(self.axes))) / 2)
 
     @property
     def small_strain(self) -> Floats:
         """(n, 2|3, 2|3): the strain of linear elasticity, (F + F') / 2 - I."""
-        return as_floats((self.gradients + self.gradients.mT) / 2 - np.eye(len(self.axes)))
+        return as_floats((self.gradients + self.gradients.swapaxes(-1, -2)) / 2 - np.eye(len(self.axes)))
 
     @property
     def volume_ratio(self) -> Floats:

@@ -53,7 +53,7 @@ def describe(offsets: Floats, spacings: Floats, ndim: int) -> Patches:
     """Prepare patches from the (p, k, 3) offsets of all neighbours."""
     near = offsets[:, :PATCH]
     scaled = near / spacings[:, None, None]
-    dots = scaled @ scaled.mT
+    dots = scaled @ scaled.swapaxes(-1, -2)
     squares = np.einsum("pkk->pk", dots)
     fade = np.exp(-squares / (2 * _BEND_LENGTH**2))
     bends = (

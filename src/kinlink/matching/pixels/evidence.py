@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kinlink.core.arrays import Floats
+from kinlink.core.quantiles import weighted_quantile
 from kinlink.matching.pixels.filters import Singles, as_singles, blurred, box_sums
 from kinlink.matching.pixels.linearise import BoxSums
 
@@ -12,7 +13,7 @@ _WINDOW = 1.5  # boxes, over which the noise is measured
 _BEAD, _BEAD_SHARE = 0.5, 0.7  # a narrower window, and the least share of its residual that counts as noise
 _LEAST_NOISE = 0.15  # of the usual variance
 _FINEST = 0.01  # pixels: a shift that interpolation cannot tell
-_EMPTY = 1.4  # a window is empty if its squared slopes are less than so many times those of noise
+_EMPTY = 1.1  # a window is empty if its squared slopes are less than so many times those of noise
 _QUANTILE, _NORMAL_SQUARE = 0.75, 1.323  # a quantile, and its value for the square of a normal deviate
 _SAMPLE = 4000
 _TINY = np.float32(1e-12)
@@ -52,7 +53,7 @@ def _usual_score(pull: Singles, information: Singles) -> float:
     every = pull.size // _SAMPLE | 1
     weights = information.ravel()[::every] + _TINY
     scores = np.square(pull.ravel()[::every]) / weights
-    return float(np.quantile(scores, _QUANTILE, weights=weights, method="inverted_cdf")) / _NORMAL_SQUARE
+    return weighted_quantile(scores, _QUANTILE, weights) / _NORMAL_SQUARE
 
 
 def weigh(sums: BoxSums) -> Evidence:

@@ -89,7 +89,8 @@ class Pyramid:
 
 def _standardised(image: Singles) -> Singles:
     centred = image - image.mean()
-    return np.asarray(centred / (np.abs(centred).mean() or np.float32(1)))
+    centred /= np.abs(centred[..., ::3]).mean() or np.float32(1)
+    return np.asarray(centred)
 
 
 def _tamed(image: Singles) -> Singles:
