@@ -1,15 +1,18 @@
 import pickle
+from functools import partial
 
 import numpy as np
 import pytest
 import tifffile
-from scipy import ndimage
+from scipy import ndimage, stats
 from scipy.spatial import KDTree
 
 import kinlink as kl
 from kinlink.detection.detector import Plan
 from kinlink.detection.spots.band_pass import BandPass
-from kinlink.simulation.images import masks, scatter, spots
+from kinlink.detection.spots.false_spots import quality_for, significance_of
+from kinlink.detection.spots.noise import noise_shape, pixel_noise
+from kinlink.simulation.images import emccd, masks, scatter, spots
 
 STACK = (32, 96, 96)
 SLOPE = np.linspace(50, 600, 96)
@@ -116,3 +119,140 @@ def test_a_pickled_task_gives_its_frame_and_holds_no_pixels(tmp_path):
 def test_a_bad_option_is_named(options):
     with pytest.raises(kl.InvalidOption, match=next(iter(options))):
         kl.detect(np.zeros((40, 40)), **options)
+
+
+def found_and_false(points, truths, reach=2.0):
+    """Count the true spots that have a detection, and the other detections."""
+    found = 0
+    for frame, truth in enumerate(truths):
+        distances, nearest = KDTree(points.positions[points.frames == frame]).query(truth)
+        found += len(set(nearest[distances < reach]))
+    return found, len(points) - found
+
+
+def movie_of(draw, n=30, frames=6, shape=(128, 128), apart=9, margin=5):
+    truths = [scatter(shape, n, apart=apart, margin=margin, seed=seed) for seed in range(frames)]
+    return np.stack([draw(shape, truth, seed) for seed, truth in enumerate(truths)]), truths
+
+
+def light(shape, truth, **looks):
+    return spots(shape, truth, photon_noise=False, read_noise=0, **looks)
+
+
+def on_emccd(shape, truth, seed):
+    return emccd(light(shape, truth, size=1.3, height=120 / (2 * np.pi * 1.3**2), background=1), seed=seed)
+
+
+@pytest.mark.parametrize("photons", [0.2, 1, 5])
+def test_fifty_frames_of_emccd_noise_have_next_to_no_spots(photons):
+    assert len(kl.detect(emccd(np.full((50, 96, 96), photons), seed=1), axes="TYX")) <= 10
+
+
+def test_the_skew_of_the_noise_is_that_of_the_camera():
+    flat = np.full((256, 256), 2.0)
+    random = np.random.default_rng(0)
+    # Third moment over variance: the counts of a photon, and three times those after multiplication.
+    for image, skew in ((7 * random.poisson(flat), 7), (emccd(flat, gain=50, read_noise=0), 150)):
+        volume = image[None].astype(np.float32)
+        assert noise_shape(volume, pixel_noise(volume, 0))[0] == pytest.approx(skew, rel=0.15)
+
+
+def test_a_quality_has_the_tail_of_a_gamma_distribution():
+    gamma = stats.gamma(16)  # whose skewness is 0.5
+    exact = (gamma.isf(stats.norm.sf(4.5)) - gamma.mean()) / gamma.std()
+    assert quality_for(4.5, 0.5) == pytest.approx(exact, rel=0.01)
+    assert significance_of(quality_for(4.5, 0.5), 0.5) == pytest.approx(4.5)
+
+
+def test_spots_of_a_hundred_photons_are_found_on_an_emccd():
+    movie, truths = movie_of(on_emccd)
+    found, false = found_and_false(kl.detect(movie, axes="TYX"), truths)
+    assert found >= 178 and false <= 2
+
+
+def test_spots_twice_as_high_as_the_noise_are_mostly_found():
+    movie, truths = movie_of(partial(by_photons, height=20, background=100))
+    found, false = found_and_false(kl.detect(movie, axes="TYX"), truths)
+    assert found >= 155 and false <= 12
+
+
+def by_photons(shape, truth, seed, **looks):
+    return spots(shape, truth, read_noise=0, seed=seed, **looks)
+
+
+@pytest.mark.parametrize(
+    ("draw", "shape"),
+    [
+        (on_emccd, (128, 128)),
+        (partial(by_photons, height=500, background=5), (128, 128)),
+        (partial(by_photons, height=50, background=100), (128, 128)),
+        (partial(by_photons, size=(2.5, 1.2, 1.2)), (32, 64, 64)),
+    ],
+    ids=["emccd", "bright", "faint", "stack"],
+)
+def test_the_uncertainty_is_the_spread_of_the_errors(draw, shape):
+    movie, truths = movie_of(draw, shape=shape, margin=6)
+    points = kl.detect(movie, axes="T" + "ZYX"[-len(shape) :])
+    truth = np.vstack([np.insert(each, 0, 100 * frame, axis=1) for frame, each in enumerate(truths)])
+    distances, nearest = KDTree(truth).query(np.insert(points.positions, 0, 100 * points.frames, axis=1))
+    names = ["uncertainty_z", "uncertainty", "uncertainty"][-len(shape) :]
+    scaled = (points.positions - truth[nearest, 1:]) / np.column_stack([*map(points.column, names)])
+    assert scaled[distances < 2].std(axis=0) == pytest.approx(1, abs=0.2)
+
+
+@pytest.mark.parametrize("odd", [partial(by_photons, size=5, height=30), partial(by_photons, height=0)])
+def test_an_odd_middle_frame_spoils_no_other(odd):
+    movie, truths = movie_of(by_photons, frames=7)
+    movie[3] = odd(movie.shape[1:], truths[3], 0)
+    points = kl.detect(movie, axes="TYX")
+    assert found_and_false(points.take(np.flatnonzero(points.frames != 3)), truths, 0.3) == (180, 0)
+
+
+@pytest.mark.parametrize("nothing", [0, np.nan])
+def test_the_edge_of_padding_gives_no_spots(nothing):
+    movie, truths = movie_of(partial(by_photons, height=150, background=500), n=15, margin=30)
+    y, x = np.indices(movie.shape[1:])
+    movie[:, (y < 8 + x / 9) | (x > 115)] = nothing
+    assert found_and_false(kl.detect(movie, axes="TYX"), truths) == (90, 0)
+
+
+def test_molecules_in_a_cell_are_spots_and_its_outline_gives_none():
+    cell = ndimage.gaussian_filter(150.0 * masks((200, 200), np.array([[100.0, 100]]), radius=85), 2)
+    truth = scatter((200, 200), 20, margin=50)
+    points = kl.detect(spots((200, 200), truth, size=1.3, height=120, background=20 + cell))
+    assert errors(points, truth).max() < 0.6
+
+
+@pytest.mark.parametrize("core", [50, 10, 0])
+def test_a_colloid_in_bright_field_is_one_point(core):
+    def draw(shape, truth, seed):
+        r = np.linalg.norm(np.indices(shape).T[:, :, None] - truth, axis=3).T
+        rings = core * np.exp(-(r**2) / 14) - 60 * np.exp(-((r - 7) ** 2) / 4)
+        return np.random.default_rng(seed).normal(130 + rings.sum(axis=0), 3)
+
+    movie, truths = movie_of(draw, n=7, frames=3, shape=(160, 160), apart=28, margin=14)
+    assert found_and_false(kl.detect(movie, axes="TYX"), truths, 0.4) == (21, 0)
+
+
+def test_a_comet_is_one_point():
+    def draw(shape, truth, seed):
+        behind = np.arange(0, 40, 0.5)
+        turns = np.exp(1j * np.random.default_rng(seed).uniform(0, 7, (len(truth), 1))) * behind
+        tails = (truth[:, None] + np.dstack((turns.real, turns.imag))).reshape(-1, 2)
+        glow = light(shape, tails, height=np.tile(20 * np.exp(-behind / 12), len(truth)))
+        return spots(shape, truth, height=300, background=glow, seed=seed)
+
+    movie, truths = movie_of(draw, n=6, frames=3, shape=(220, 220), apart=60, margin=15)
+    assert found_and_false(kl.detect(movie, axes="TYX"), truths) == (18, 0)
+
+
+@pytest.mark.parametrize(("small", "large"), [(300, 300), (400, 60), (100, 600)])
+def test_spots_of_two_sizes_are_all_found(small, large):
+    def draw(shape, truth, seed):
+        others = light(shape, truth[:10], size=4.5, height=large, background=100)
+        return spots(shape, truth[10:], size=1.3, height=small, background=others, seed=seed)
+
+    movie, truths = movie_of(draw, frames=3, shape=(220, 220), apart=20, margin=10)
+    points = kl.detect(movie, axes="TYX")
+    assert found_and_false(points, truths, 1.0) == (90, 0)
+    assert np.count_nonzero(abs(points.column("size") - 4.5) < 0.7) == 30

@@ -1,7 +1,7 @@
 """Learns from frames across a movie what it shows, and returns the finder for that."""
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache, partial
 from itertools import islice
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from kinlink.core.arrays import Floats
 from kinlink.core.errors import InvalidInput, InvalidOption, KinlinkWarning
+from kinlink.core.search import Forest
 from kinlink.detection.labels import LabelFinder, flatness, is_binary
 from kinlink.detection.nuclei.calibration import Trial, agreed, try_nuclei
 from kinlink.detection.nuclei.finder import NucleusFinder
@@ -17,20 +18,20 @@ from kinlink.detection.options import Detection
 from kinlink.detection.spots.calibration import Calibration, calibrate
 from kinlink.detection.spots.finder import SpotFinder
 from kinlink.detection.spots.outlines import GAUSSIAN, shows_outlines
+from kinlink.detection.spots.rings import RingFinder, learn_rings
 from kinlink.formats.images.movie import Movie
 from kinlink.formats.images.pixels import Image
 from kinlink.formats.reading import spelled
 
-Finder = SpotFinder | LabelFinder
+Finder = SpotFinder | RingFinder | LabelFinder
 
 # Where in a movie to look, in turn: spread out first, then the ends, which are often blank or bleached.
 _SHARES = (1 / 2, 1 / 6, 5 / 6, 0, 1, *(step * 0.381966 % 1 for step in range(1, 28)))
 _VOTERS, _MOST_FRAMES = 3, 7
 _SPOT_RADIUS = 5.1  # pixels: smaller structure is more often spots than nuclei
 _LEAST_FLATNESS, _MOST_FLATNESS = 0.4, 0.9  # of labels, and of a photograph
-_SHARP_OUTLINE, _SMOOTH_OVAL, _ROUND_OVAL = 1.8, 0.96, 1.4  # what clumps of spots fall short of
-_CLUMP_RADIUS = 1.5  # in widths of its spots; a nucleus that is taken for one spot has 1.35
-_CLUMP_HEIGHT = 0.8  # of a clump's mean height, what each of its spots has at least
+_RING_MISFIT = 0.06  # of their height, what the fits of spots leave where there are rings
+_SAME_CENTRE, _MOST_AGREE = 1.0, 0.95  # pixels, and a share
 
 
 class NeedsSegmenter(InvalidInput):
@@ -72,7 +73,7 @@ def _label_finder(movie: Movie) -> LabelFinder:
     )
 
 
-def _image_finder(movie: Movie, asked: Detection) -> SpotFinder | NucleusFinder:
+def _image_finder(movie: Movie, asked: Detection) -> Finder:
     """Return the finder of spots or of nuclei, or refuse an image that shows something else."""
     if min(movie.shape[-2:]) < 4:
         raise InvalidInput(
@@ -87,15 +88,29 @@ def _image_finder(movie: Movie, asked: Detection) -> SpotFinder | NucleusFinder:
     if not asked.nuclei and not (radii and radii[0] > _SPOT_RADIUS) and spots().are_plain:
         return spots().finder
     trials = _nucleus_trials(movie, try_nuclei(middle, radii), forced=bool(asked.nuclei))
-    if trials and (asked.nuclei or not _are_clumps(trials[0], spots)):
+    if trials:
         return NucleusFinder(segmenter=agreed(trials))
     if asked.nuclei:
         raise NeedsSegmenter(
             f"No nuclei were found in {movie.name}. Check {spelled('channel')}, or leave out "
             f"{spelled('nuclei')}."
         )
+    if rings := _rings(spots()):
+        return rings
     _refuse_outlines(movie, spots())
     return spots().finder
+
+
+def _rings(spots: Calibration) -> RingFinder | None:
+    """Return a finder of rings, unless the spots are their cores already. Cores may differ in focus."""
+    plane = spots.samples[0].image
+    if len(plane) > 1 or spots.misfit < _RING_MISFIT or not (rings := learn_rings(spots.samples[:_VOTERS])):
+        return None
+    centres, cores = (
+        np.column_stack((found["y"], found["x"])) for found in (rings(plane[0]), spots.finder(plane[0]))
+    )
+    n_cores = len(np.unique(Forest.of(cores).within(centres, _SAME_CENTRE).sources))
+    return None if n_cores >= _MOST_AGREE * max(len(centres), len(cores)) else rings
 
 
 def _refuse_outlines(movie: Movie, spots: Calibration) -> None:
@@ -130,17 +145,6 @@ def _nucleus_trials(movie: Movie, first: Trial | None, forced: bool) -> Sequence
     tried = [trial for trial in trials if trial]
     nuclei = [trial for trial in tried if trial.are_nuclei]
     return (nuclei or tried) if forced else nuclei if 2 * len(nuclei) >= len(tried) else []
-
-
-def _are_clumps(trial: Trial, spots: Callable[[], Calibration]) -> bool:
-    """Crowded spots run together into lumpy objects that are no higher than each of them."""
-    like = trial.likeness
-    return bool(
-        like.steepness < _SHARP_OUTLINE
-        and (like.ovalness < _SMOOTH_OVAL and like.elongation > _ROUND_OVAL)
-        and trial.segmenter.radii[2] > _CLUMP_RADIUS * np.mean(spots().finder.widths[1:])
-        and spots().height > _CLUMP_HEIGHT * trial.segmenter.usual
-    )
 
 
 def _spots(movie: Movie, asked: Detection, one_size: bool = False) -> Calibration:

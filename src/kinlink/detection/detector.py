@@ -21,6 +21,7 @@ from kinlink.detection.labels import LabelFinder
 from kinlink.detection.nuclei.finder import NucleusFinder, SegmentedMovie
 from kinlink.detection.options import Detection
 from kinlink.detection.spots.finder import Found
+from kinlink.detection.spots.rings import RingFinder
 from kinlink.formats.images.image_points import ImagePoints, PositionPoints
 from kinlink.formats.images.masks import MaskPoints
 from kinlink.formats.images.movie import ImageSource, Movie, check_trackable, describe, open_movies
@@ -217,6 +218,8 @@ def _learnt(find: Finder, ndim: int) -> str:
         return f"nuclei: radius {radii} voxels (to find spots instead, give {spelled('size')})"
     if isinstance(find, LabelFinder):
         return "objects: connected pieces of a binary mask" if find.binary else "objects: labels"
+    if isinstance(find, RingFinder):
+        return f"spots: rings, radius {find.radius:.3g} voxels"
     finders = [find, find.larger] if find.larger else [find]
     sizes = " and ".join(_product(each.widths[-ndim:], 2) for each in finders)
     return f"spots: {'dark' if find.dark else 'bright'}, size {sizes} voxels, threshold {find.threshold:.2g}"

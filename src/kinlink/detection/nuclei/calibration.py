@@ -25,11 +25,13 @@ _ASTRAY = 3.0  # the ratio of the radii found and first guessed
 
 _GAUSSIAN_STEEPNESS, _LEAST_STEEPNESS = 0.75, 1.0
 _LEAST_OVALNESS = 0.83, 0.94  # the second for objects so large that a frame holds few
-_LARGE = 8  # radii across the frame
+_LARGE = 1 / 8  # a radius, as a share of the frame
 _LEAST_FREEDOM = 0.55
 _MOST_ELONGATION = 2.5
 _MOST_SHADOWS = 0.29  # clouds, relief and rings have 0.4 or more
 
+# Crowded spots run together into soft, lumpy objects with no even ground between them.
+_CLUMP_STEEPNESS, _CLUMP_OVALNESS, _CLUMP_ELONGATION, _CLUMP_SHADOWS = 1.6, 0.965, 1.4, 0.16
 _BEAD_RADIUS, _CLIPPED = 10.0, 0.08  # small objects with this share at the top of the range are clipped spots
 _FOCI_SAMPLE = np.array([16, 160, 160])  # voxels
 _FOCUS = 4.5  # times the texture around it
@@ -102,20 +104,32 @@ def _settle(frame: Image, radius: float) -> Trial | None:
             span = 2 * span
         elif np.abs(np.log(ratios)).max() < np.log(_SETTLED):
             break
-    are_nuclei = (
-        like.steepness > _LEAST_STEEPNESS
-        and like.ovalness > _LEAST_OVALNESS[_LARGE * segmenter.radii[2] > min(frame.shape[1:])]
-        and like.freedom > _LEAST_FREEDOM
-        and like.elongation < _MOST_ELONGATION
-        and like.shadows < _MOST_SHADOWS
-        and 2 * segmenter.radii[2] < min(frame.shape[1:])
-    )
+    are_nuclei = _look_like_nuclei(like, segmenter.radii[2] / min(frame.shape[1:]))
     covered = np.count_nonzero(found.labels) * factors.prod()
     overexposed = (
         segmenter.radii[2] < _BEAD_RADIUS and np.count_nonzero(part == part.max()) > _CLIPPED * covered
     )
     return Trial(
         segmenter, like, are_nuclei and not overexposed and not _hold_spots(part, factors, found, like)
+    )
+
+
+def _look_like_nuclei(like: Likeness, radius: float) -> bool:
+    """``radius`` is a share of the frame's shorter side."""
+    clumps = (
+        like.steepness < _CLUMP_STEEPNESS
+        and like.ovalness < _CLUMP_OVALNESS
+        and like.elongation > _CLUMP_ELONGATION
+        and like.shadows > _CLUMP_SHADOWS
+    )
+    return (
+        like.steepness > _LEAST_STEEPNESS
+        and like.ovalness > _LEAST_OVALNESS[radius > _LARGE]
+        and like.freedom > _LEAST_FREEDOM
+        and like.elongation < _MOST_ELONGATION
+        and like.shadows < _MOST_SHADOWS
+        and radius < 0.5
+        and not clumps
     )
 
 

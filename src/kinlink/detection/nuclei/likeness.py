@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kinlink.core.arrays import Bools, Floats
+from kinlink.core.arrays import Bools, Floats, Ints
 from kinlink.core.search import UNIT_BALL
 from kinlink.detection.nuclei.morphology import outline_slopes
 from kinlink.detection.nuclei.segmenter import Segmentation
 from kinlink.detection.spots.band_pass import blurred
 
-_CORE = 0.5  # of the way from the middle to the outline
+_CORE = 0.6  # of the way from the middle to the outline
 
 
 class Likeness(NamedTuple):
@@ -74,11 +74,18 @@ def likeness(found: Segmentation) -> Likeness:
         np.append([0] * (3 - ndim), middles[:, np.argmin(abs(sizes - usual(sizes)))]),
         usual(slopes * half_radii / tops),
         usual(sizes / UNIT_BALL[ndim] / np.sqrt(np.linalg.det(moments))) ** (2 / ndim),
-        usual(np.sqrt(means((values / tops[owners] - 1) ** 2 * core) / np.maximum(means(core), 1e-9))),
+        usual(_textures(values[core] / tops[owners[core]], owners[core], len(sizes))),
         usual(long / short),
         usual(freedoms),
         _shadows(found, usual(short)) / usual(heights),
     )
+
+
+def _textures(values: Floats, owners: Ints, count: int) -> Floats:
+    """Return each object's spread between its quartiles, which a nucleolus or a few foci do not sway."""
+    ranked, sizes = np.append(values[np.lexsort((values, owners))], 0), np.bincount(owners, minlength=count)
+    starts = np.cumsum(sizes) - sizes
+    return np.asarray((ranked[starts + sizes * 3 // 4] - ranked[starts + sizes // 4]) / 1.35)
 
 
 def _shadows(found: Segmentation, radius: float) -> float:

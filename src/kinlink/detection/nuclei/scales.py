@@ -21,6 +21,8 @@ def likely_radii(frame: Image) -> list[float]:
     planes = frame.reshape(-1, *frame.shape[-2:])
     stride = len(planes) // _MOST_PLANES + 1
     image, energies = binned(planes[stride // 2 :: stride], _HALF), []
+    if not (known := np.isfinite(image)).all():
+        image[~known] = np.median(image[known]) if known.any() else 0
     noise = _noise_energy(image[:, :: image.size // 30_000 + 1])
     while min(image.shape[1:]) >= _FEWEST_PIXELS:
         energies.append(_energy(image) - noise)
@@ -43,7 +45,7 @@ def _energy(image: Volume) -> float:
     excess = (
         middle[..., 1:-1] - (middle[..., :-2] + middle[..., 2:] + above[..., 1:-1] + below[..., 1:-1]) / 4
     )
-    return float(np.nan_to_num(np.mean(excess * excess)))
+    return float(np.mean(excess * excess))
 
 
 def _noise_energy(rows: Volume) -> float:

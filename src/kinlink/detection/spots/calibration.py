@@ -32,10 +32,13 @@ _ALIKE = 1.5  # the largest ratio of two frames' widths that agree
 _WIDTHS_OFF = 0.2  # the log of a ratio, from which the spots are studied again
 _RAISED = 1.5  # real noise has longer tails, so the threshold rises by up to this where the spots leave room
 _FAINT = 2.2  # times the strict threshold: the usual quality below which many spots would be missed
+_FEW_PHOTONS = 100  # with fewer, a spot's own noise hides its width
+_NOTHING_SEEN = 0.3  # raises the significance where no sample shows spots, at next to no cost
+_SHARP_LEAD = 1.1  # what the sharp filter must gain over the other, since it sees some faint spots double
 _FAINT_WIDTHS = FINEST * np.array([1, 1.7, 2.9])
 _WHITE = 1.5  # the most grain of noise that is independent from pixel to pixel, with faint spots in it
 _PLAIN_MISFIT, _PLAIN_HEIGHT = 0.035, 8.0  # in heights, and in spreads of the noise
-_WIDTH_ROUNDS = 3
+_WIDTH_ROUNDS, _FAINT_START = 4, 1.4
 _FAINT_VOXELS = 1 << 21
 
 
@@ -59,22 +62,26 @@ def calibrate(
 ) -> Calibration:
     """Learn from no more of ``frames`` than are needed. What is not ``None`` is kept."""
     surveys = _surveyed(frames, widths, dark)
-    if any(len(each.best.peaks) for each in surveys):
-        sign, guess, surveys = _consensus(surveys, widths)
+    counts, known = [len(each.best.peaks) for each in surveys], None
+    if any(counts):
+        sign, guess, agreeing = _consensus(surveys, widths)
+        known = sign, guess
+    # A stray peak in a few frames may be chance, where all of them hold spots too faint to stand out.
+    if 2 * np.count_nonzero(counts) > len(counts):
+        surveys = agreeing
     else:
-        sign, guess = _search_faint([each.sample for each in surveys], widths, _signs(dark))
+        sign, guess = _search_faint([each.sample for each in surveys], widths, _signs(dark), known)
     samples = [each.sample.signed(sign) for each in surveys]
     found = study(samples, BandPass(guess))
     if widths is None and np.abs(np.log((found.widths + 0.1) / (guess + 0.1))).max() > _WIDTHS_OFF:
         found = study(samples, BandPass(found.widths))
-    if widths is not None or one_size or (second := second_widths(surveys, sign, found.widths)) is None:
+    one_size |= widths is not None or found.photons < _FEW_PHOTONS
+    if one_size or (second := second_widths(surveys, sign, found.widths)) is None:
         finder = _finder(samples, found, sign, threshold, widths)
     else:
         small, large = sorted((found.widths, second), key=lambda each: each[1:].prod())
         finder = _finder(samples, study(samples, BandPass(small)), sign, threshold, small)
-        rest = [
-            one._replace(image=finder.without_small(one.image, one.blocks, tuple(large))) for one in samples
-        ]
+        rest = [one._replace(image=finder.without_small(one.image, one.blocks)) for one in samples]
         finder = replace(finder, larger=_finder(rest, study(rest, BandPass(large)), sign, threshold, large))
     return Calibration(finder, [each.sample for each in surveys], found.height, found.misfit)
 
@@ -118,9 +125,9 @@ def _consensus(surveys: Sequence[Survey], given: Floats | None) -> tuple[int, Fl
 
 
 def _search_faint(
-    samples: Sequence[Sample], given: Floats | None, signs: tuple[int, ...]
+    samples: Sequence[Sample], given: Floats | None, signs: tuple[int, ...], known: tuple[int, Floats] | None
 ) -> tuple[int, Floats]:
-    """Where no frame shows spots by itself, return the sign and widths that all together show best."""
+    """Return the sign and widths that all samples together show best. In a tie, those that are ``known``."""
     axes = np.array([len(samples[0].image) > 1, 1, 1])
     choices: list[tuple[int, Floats]] = list(
         product(signs, [width * axes for width in _FAINT_WIDTHS] if given is None else [given])
@@ -130,7 +137,9 @@ def _search_faint(
         signed = [sample.signed(choice[0]) for sample in _few(samples)]
         return _best_level(signed, study(signed, BandPass(choice[1], MATCHED))).gain
 
-    return max(choices, key=gain)
+    return max(
+        [known, *choices] if known else choices, key=lambda each: gain(each) * (1.1 if each is known else 1)
+    )
 
 
 def _few(samples: Sequence[Sample]) -> Sequence[Sample]:
@@ -140,7 +149,9 @@ def _few(samples: Sequence[Sample]) -> Sequence[Sample]:
 def _best_level(samples: Sequence[Sample], found: Study) -> Level:
     voxels = sum(sample.image.size for sample in samples)
     peaks, hollows = peaks_and_hollows(samples, found)
-    return best_level(found.band, voxels, peaks if _is_white(samples, found) else peaks[:0], hollows)
+    return best_level(
+        found.band, found.skewness, voxels, peaks if _is_white(samples, found) else peaks[:0], hollows
+    )
 
 
 def _is_white(samples: Sequence[Sample], found: Study) -> bool:
@@ -154,14 +165,15 @@ def _finder(
     """Return the finder for what was ``found``. Its widths are those fitted, unless ``widths`` are given."""
     frame_size = samples[0].frame_size
     spots_a_frame = len(found.quality) * frame_size / sum(sample.image.size for sample in samples)
-    significance = strict_significance(found.band, frame_size, spots_a_frame)
+    significance = strict_significance(found.band, found.skewness, frame_size, spots_a_frame)
     least, chosen = found.least_quality(significance), found.widths if widths is None else widths
+    white = _is_white(samples, found)
     if threshold is not None:
         significance = 0.0
-    elif usual_peak(found.quality) > _FAINT * least:
+    elif usual_peak(found.quality) > _FAINT * least and (found.photons > _FEW_PHOTONS or not white):
         above = found.quality[found.quality > _RAISED * least]
         threshold = max(least, min(float(above[len(above) * 4 // 5]) / 2, _RAISED * significance))
-    elif len(found.quality) and not _is_white(samples, found):
+    elif len(found.quality) and not white:
         threshold = least
     else:
         found, level = _study_faint(_few(samples), chosen, fit_widths=widths is None)
@@ -169,21 +181,30 @@ def _finder(
         if level.gain > 0:  # a gap between the noise and the faintest spot is shared
             significance = min(level.significance, (2 * significance + level.significance) / 3)
         else:
-            significance = max(significance, level.significance)
+            significance = max(significance + _NOTHING_SEEN, level.significance)
         threshold = found.least_quality(significance)
     return SpotFinder(
-        tuple(chosen.tolist()), sign < 0, threshold, significance, found.noise, found.focus, found.band.scales
+        tuple(chosen.tolist()),
+        sign < 0,
+        float(threshold),
+        significance,
+        found.noise,
+        found.focus,
+        found.band.scales,
     )
 
 
 def _study_faint(samples: Sequence[Sample], widths: Floats, fit_widths: bool) -> tuple[Study, Level]:
     """Return the study of the filter that finds the most true spots, and its best threshold."""
+    if fit_widths:  # a narrow filter would find single noisy pixels, and learn their width
+        widths = np.where(widths > 0, np.maximum(widths, _FAINT_START), 0)
     matched = first = study(samples, BandPass(widths, MATCHED))
     for _ in range(_WIDTH_ROUNDS if fit_widths else 0):
         before, widths = widths, stacked_widths(samples, matched)
         matched = study(samples, BandPass(widths, MATCHED))
-        if np.allclose(before, widths, rtol=0.1):
+        if np.allclose(before, widths, rtol=0.07):
             break
-    studies = study(samples, BandPass(widths, SHARP)), matched
-    best = max(((each, _best_level(samples, each)) for each in studies), key=lambda pair: pair[1].gain)
+    sharp = study(samples, BandPass(widths, SHARP))
+    of_sharp, of_matched = _best_level(samples, sharp), _best_level(samples, matched)
+    best = (sharp, of_sharp) if of_sharp.gain > _SHARP_LEAD * of_matched.gain else (matched, of_matched)
     return best if best[1].gain > 0 else (first, _best_level(samples, first))  # noise has no widths to learn

@@ -24,6 +24,8 @@ Found = dict[str, NDArray[Any]]
 
 _CLEAR_MISFIT = 1.35  # times the noise: more than the few pixels of a window give by chance
 _SKEWED_MISFIT = 0.1  # times the skew, what long tails add to that
+_SURELY_SMALL = 1.25  # times the usual width
+_WHOLE = 1.4  # widens the window of a large spot, so that its removal leaves no step
 _BESIDE_BLANK = 1.5  # widths, within which the mirrored data double the variance of the noise
 
 
@@ -69,15 +71,16 @@ class SpotFinder:
         blank = None if blank is None else blank.reshape(image.shape)
         if self.larger is None:
             return _columns(self.measure(image, blocks, blank), frame.shape)
-        large = self.larger.measure(self.without_small(image, blocks, self.larger.widths), blocks, blank)
-        large = large.take(~self._are_small(large.fits, self.larger.widths))
-        take_out(image, large.fits, 1.4 * np.array(self.larger.widths))
+        large = self.larger.measure(self.without_small(image, blocks), blocks, blank)
+        both = np.array([self.widths, self.larger.widths])
+        large = large.take(_breadths(large.fits.widths) > np.sqrt(_breadths(both).prod()))
+        take_out(image, large.fits, _WHOLE * both[1])
         return _columns(self.measure(image, blocks, blank).join(large), frame.shape)
 
-    def without_small(self, image: Volume, blocks: Floats, larger: tuple[float, ...]) -> Volume:
-        """Return a copy of the image without the spots that are nearer to this size than to ``larger``."""
-        fits, rest = self.measure(image.copy(), blocks).fits, image.copy()
-        take_out(rest, fits.take(self._are_small(fits, larger)), np.array(self.widths))
+    def without_small(self, image: Volume, blocks: Floats) -> Volume:
+        """Return a copy of the image without the spots of this size. The tops of larger ones fit wider."""
+        fits, rest, widths = self.measure(image.copy(), blocks).fits, image.copy(), np.array(self.widths)
+        take_out(rest, fits.take(_breadths(fits.widths) < _SURELY_SMALL * _breadths(widths)), widths)
         return rest
 
     def measure(self, image: Volume, blocks: Floats, blank: Bools | None = None) -> Spots:
@@ -85,7 +88,8 @@ class SpotFinder:
         band, noise = BandPass(np.array(self.widths), self.scales), self.noise
         blocks, central = blocks * noise.grain, band.noise_gain(image.shape)
         response = band.apply(image)
-        voxels, peaks = find_peaks(response, self.threshold * np.maximum(blocks * central, noise.least), band)
+        floors = self.threshold * np.maximum(blocks * central, noise.least)
+        voxels, peaks = find_peaks(response, floors, band, float(self.threshold))
         spreads, gains = noise_at(blocks, voxels, image.shape), band.noise_gain(image.shape, voxels)
         if blank is not None:
             gains = gains * _blank_factors(blank, voxels, band.widths)
@@ -116,9 +120,9 @@ class SpotFinder:
         spots = Spots(fits, quality, centre_variances(fits, model, spreads, noise.gain))
         return spots.take(quality >= self.threshold)
 
-    def _are_small(self, fits: Fits, larger: tuple[float, ...]) -> Bools:
-        between = np.sqrt(np.prod(self.widths[1:]) * np.prod(larger[1:]))
-        return np.asarray(fits.widths[:, 1:].prod(axis=1) < min(between, 1.6**2 * np.prod(self.widths[1:])))
+
+def _breadths(widths: Floats) -> Floats:
+    return np.asarray(np.sqrt(widths[..., 1] * widths[..., 2]))
 
 
 def _columns(spots: Spots, shape: tuple[int, ...]) -> Found:

@@ -10,24 +10,28 @@ from kinlink.detection.spots.filters import Volume, in_tiles
 
 # Of a peak's height, what a ridge keeps for three widths to either side: everywhere, and on average.
 _RIDGE_LEAST, _RIDGE_MEAN = 0.4, 0.65
-_CLEAR_RIDGE = 0.45  # of the height that a peak must pass
+_CLEAR_RIDGE = 1.8  # times the noise
+_OWN_SKIRT = 0.15  # of a peak, what it may add to a ridge itself
 _STEPS, _FAR_STEPS = (
     np.array([3, -3, 2, -2, 1, -1]),
     4,
-)  # widths; at the first four a spot itself adds nothing
+)  # widths; the first four are clear of the spot
 
 
-def find_peaks(response: Volume, floors: Floats, band: BandPass) -> tuple[Ints, Floats]:
+def find_peaks(response: Volume, floors: Floats, band: BandPass, quality: float = 4.0) -> tuple[Ints, Floats]:
     """Return the (n, 3) voxels and heights of the maxima that are not on a ridge, highest first.
 
-    ``floors`` divides the image into equal blocks, and gives the height that a peak must pass in each.
+    ``floors`` divides the image into equal blocks, and gives the height that a peak must pass in each,
+    which is ``quality`` times the noise.
     """
     angles = np.arange(8) * np.pi / 8
     directions = (
         np.column_stack((np.sin(angles), np.cos(angles))) * band.widths[1:] * band.scales[0] / SHARP[0]
     )
     lines = np.rint(directions[:, None] * _STEPS[:, None]).astype(np.int64)
-    places = np.concatenate(in_tiles(_peaks, response, floors.astype(np.float32), lines))
+    places = np.concatenate(
+        in_tiles(_peaks, response, floors.astype(np.float32), lines, _CLEAR_RIDGE / quality)
+    )
     heights = response.ravel()[places].astype(np.float64)
     order = np.argsort(-heights, kind="stable")
     return np.column_stack(np.unravel_index(places[order], response.shape)), heights[order]
@@ -45,7 +49,9 @@ def vertices(response: Volume, voxels: Ints) -> Floats:
 
 
 @kernel
-def _peaks(response: Volume, floors: Volume, lines: Ints, z0: int, z1: int, y0: int, y1: int) -> Ints:
+def _peaks(
+    response: Volume, floors: Volume, lines: Ints, clear: float, z0: int, z1: int, y0: int, y1: int
+) -> Ints:
     depth, height, width = response.shape
     blocks = floors.shape[2]
     places = np.empty((z1 - z0) * ((y1 - y0 + 1) // 2) * ((width + 1) // 2), np.int64)  # maxima never touch
@@ -60,7 +66,7 @@ def _peaks(response: Volume, floors: Volume, lines: Ints, z0: int, z1: int, y0: 
                     floor[block * width // blocks : (block + 1) * width // blocks] = layer[filled, block]
             if _mark_likely(response, floor, z, y, likely):
                 for x in range(width):
-                    if likely[x] and _is_peak(response, lines, floor[x], z, y, x):
+                    if likely[x] and _is_peak(response, lines, floor[x], clear, z, y, x):
                         places[count] = (z * height + y) * width + x
                         count += 1
     return places[:count]
@@ -88,7 +94,7 @@ def _mark_likely(response: Volume, floor: Volume, z: int, y: int, likely: NDArra
 
 
 @lean_kernel
-def _is_peak(response: Volume, lines: Ints, floor: float, z: int, y: int, x: int) -> bool:
+def _is_peak(response: Volume, lines: Ints, floor: float, clear: float, z: int, y: int, x: int) -> bool:
     """Of equal neighbours, the last one is the peak."""
     depth, height, width = response.shape
     value = response[z, y, x]
@@ -101,11 +107,11 @@ def _is_peak(response: Volume, lines: Ints, floor: float, z: int, y: int, x: int
                 if response[k, j, i] > value or (later and response[k, j, i] == value):
                     return False
                 later |= k == z and j == y and i == x
-    return not _on_ridge(response[z], lines, floor, y, x)
+    return not _on_ridge(response[z], lines, floor, clear, y, x)
 
 
 @lean_kernel
-def _on_ridge(plane: Volume, lines: Ints, floor: float, y: int, x: int) -> bool:
+def _on_ridge(plane: Volume, lines: Ints, floor: float, clear: float, y: int, x: int) -> bool:
     """Tell whether a line through the peak stays nearly as high, or so high that noise can do the rest."""
     height, width = plane.shape
     value = plane[y, x]
@@ -121,6 +127,6 @@ def _on_ridge(plane: Volume, lines: Ints, floor: float, y: int, x: int) -> bool:
         ridge = min(ahead, behind) / (_FAR_STEPS // 2)
         if least >= _RIDGE_LEAST * value and total >= _RIDGE_MEAN * value * lines.shape[1]:
             return True
-        if ridge > _CLEAR_RIDGE * floor and value - ridge < floor:
+        if ridge > max(clear * floor, _OWN_SKIRT * value) and value - ridge < floor:
             return True
     return False

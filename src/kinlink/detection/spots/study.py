@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kinlink.core.arrays import Floats, Ints
+from kinlink.core.search import Forest
 from kinlink.detection.spots.band_pass import BandPass
 from kinlink.detection.spots.false_spots import LEAST_SIGNIFICANCE, quality_for, significance_of
 from kinlink.detection.spots.filters import Volume, values_at
@@ -24,6 +25,7 @@ _STACKED = 4.2  # the significance of the peaks whose mean gives the widths
 _MOST_STACKED = 300
 _RINGS_GRAIN, _RINGS_MISFIT = 3.0, 0.18  # from here on, the spots may have rings
 _RINGS_QUALITY = 12.0  # of the usual one, so that what its rings add up to stays below the threshold
+_OWN_NOISE = 3.0  # widths, within which a spot's own light adds noise
 _LOPSIDED = 1.15
 _CHANCE_GRAIN = 1.04  # what white noise gives by chance
 
@@ -38,6 +40,9 @@ class Study(NamedTuple):
     focus: float
     height: float
     """Of the usual spot."""
+    photons: float
+    """The square of its signal over its noise, that of its own light included. For a perfect camera in the
+    dark, that is about its count of photons."""
     misfit: float
     """What its fit leaves beyond the noise, as a share of its height. With no spots, it is 1."""
     skewness: float
@@ -73,13 +78,22 @@ def study(samples: Sequence[Sample], band: BandPass) -> Study:
     rounding = _ROUNDING * max(float(max(each.image.max(), -each.image.min(), 1e-30)) for each in samples)
     if not (parts := [part for part in parts if part.usual > 0]):
         return Study(
-            band, Noise(grain, skew, skew, rounding), band.widths, np.empty(0), 1.0, 0.0, 1.0, *usual_noise
+            band,
+            Noise(grain, skew, skew, rounding),
+            band.widths,
+            np.empty(0),
+            1.0,
+            0.0,
+            0.0,
+            1.0,
+            *usual_noise,
         )
     fits = reduce(Fits.join, (part.fits for part in parts))
     gain = float(np.average([part.gain for part in parts], weights=[len(p.fits.heights) for p in parts]))
     # The dimmest sample sets the floor, since movies bleach.
     least = max(_LEAST_NOISE * min(part.usual for part in parts), rounding)
     height = float(np.median(fits.heights))
+    volume = float(np.prod(np.sqrt(np.pi) * np.median(fits.widths, axis=0)[band.widths > 0]))
     rim_over_middle = max(spread**2, 1e-30) / max(spread**2 + 0.75 * gain * height, 1e-30)
     return Study(
         band,
@@ -88,6 +102,7 @@ def study(samples: Sequence[Sample], band: BandPass) -> Study:
         -np.sort(-np.concatenate([part.quality for part in parts])),
         float(np.clip(rim_over_middle**0.25, 0.4, 1)),
         height,
+        height**2 * volume / max(spread**2 + max(gain, skew) * height * 2 / 3, 1e-30),
         float(np.sqrt(max(np.median(fits.misfits) ** 2 - (spread / grain) ** 2, 0)) / height),
         *usual_noise,
     )
@@ -103,7 +118,10 @@ def peaks_and_hollows(samples: Sequence[Sample], found: Study) -> tuple[Floats, 
         peaks.append(_significances(blocks, response.shape, voxels, heights, band, found.noise.skew))
         clear = peaks[-1] > _FITTED
         rest = band.apply(_fitted(sample.image, response, voxels[clear], heights[clear], band)[1])
-        hollows.append(_significances(blocks, rest.shape, *find_peaks(-rest, floors, band), band, 0))
+        troughs, depths = find_peaks(-rest, floors, band)
+        scale = np.maximum(band.widths, 1)
+        apart = Forest.of(voxels[clear] / scale).nearest(troughs / scale, 1)[1][:, 0] > _OWN_NOISE**2
+        hollows.append(_significances(blocks, rest.shape, troughs[apart], depths[apart], band, 0))
     return np.concatenate(peaks), np.concatenate(hollows)
 
 
