@@ -49,9 +49,9 @@ def finders_for(movies: Sequence[Movie], asked: Detection) -> list[Finder]:
     for movie in movies:
         try:
             own.append(finder_for(movie, asked))
-        except NeedsSegmenter as refusal:
+        except NeedsSegmenter as error:
             own.append(None)
-            refusals.append((movie, refusal))
+            refusals.append((movie, error))
     for movie, refusal in refusals:
         lenders = (find for find, other in zip(own, movies, strict=True) if other.space == movie.space)
         if 2 * len(refusals) > len(movies) or not (lent := next(filter(None, lenders), None)):

@@ -179,7 +179,7 @@ class Plan:
         """Return what was read from the metadata and learnt from the pixels."""
         pixels, lines = self.movie.pixels, describe(self.movie)
         if self.spacing is not None:
-            lines.append(f"voxel size: {_product(self.spacing, 4)} {self.unit}")
+            lines.append(f"voxel size: {_product(self.spacing, 4)} µm")
             if self.spacing == self.movie.spacing and self.spacing[:-2] == (1,):
                 lines.append("a z step of 1 is also ImageJ's default for none; check it")
         else:

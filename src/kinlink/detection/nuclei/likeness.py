@@ -71,7 +71,7 @@ def likeness(found: Segmentation) -> Likeness:
         int(np.count_nonzero(weights > 0.2 * usual(weights))),
         usual(short) * np.array([_flattening(labels > 0), 1, 1]),
         usual(heights),
-        np.append([0] * (3 - ndim), middles[:, np.argmin(abs(sizes - usual(sizes)))]),
+        np.append([0] * (3 - ndim), middles[:, int(np.argmin(abs(across - usual(across))))]),
         usual(slopes * half_radii / tops),
         usual(sizes / UNIT_BALL[ndim] / np.sqrt(np.linalg.det(moments))) ** (2 / ndim),
         usual(_textures(values[core] / tops[owners[core]], owners[core], len(sizes))),
