@@ -39,11 +39,8 @@ def run(arguments: argparse.Namespace) -> None:
     folder = _own_folder(arguments.output)
     say("Everything here is simulated, so each result can be compared with the truth.")
     with showing_progress():
-        for job in (_find_forces, _match_beads, _follow_cells, _correct_lineage, _fit_diffusion):
+        for job in _JOBS:
             job(folder)
-        samples.write_gel(folder / "before.tif", folder / "after.tif")
-        samples.write_cells(folder / "masks.tif")
-        samples.write_particles(folder / "particles.tif")
     say(f"\nWrote the samples and the results in {arguments.output}")
     say("Look at the figures:", (str(arguments.output / name) for name in _FIGURES))
     say("Open in a browser:", (str(arguments.output / name) for name in _REPORTS))
@@ -75,7 +72,7 @@ def _correct_lineage(folder: Path) -> None:
     truth = samples.write_nuclei(masks, reporter)
     say("\nA lineage with intensities, from masks three hours apart (nuclei.tif, reporter.tif)")
     tracks = track(masks, labels=True, intensity=reporter)
-    say("Tracked with auto", tracks.summary())
+    say("Tracked with auto", tracks.summary()[:1])
     write_report(tracks, folder / "nuclei.html", title="Simulated nuclei")
     asked = tracks.doubtful_links(_QUESTIONS)
     is_right = truth.parents[asked[:, 1]] == asked[:, 0]
@@ -137,3 +134,12 @@ def _match_beads(folder: Path) -> None:
     say("Matched with field", matches.summary())
     say("Scored against the truth", score_matches(matches, gel.pairs).summary())
     write_report(matches, folder / "gel.html", title="A simulated gel")
+
+
+def _write_other_samples(folder: Path) -> None:
+    samples.write_gel(folder / "before.tif", folder / "after.tif")
+    samples.write_cells(folder / "masks.tif")
+    samples.write_particles(folder / "particles.tif")
+
+
+_JOBS = (_find_forces, _match_beads, _follow_cells, _correct_lineage, _fit_diffusion, _write_other_samples)
