@@ -14,8 +14,9 @@ import tifffile
 from scipy import ndimage
 
 import kinlink as kl
-from benchmarks.force_scenes import Patches, relative_error
+from benchmarks.force_scenes import relative_error
 from benchmarks.gel_scenes import dis, openpiv
+from kinlink.simulation.adhesions import Patches
 from kinlink.simulation.bead_images import rendered, warped
 
 SIDE, PIXEL = 384, 0.2

@@ -3,9 +3,9 @@
 from functools import partial
 
 import kinlink as kl
-from benchmarks.force_scenes import Patches
 from benchmarks.gel_scenes import openpiv_vectors
 from benchmarks.harness import Race
+from kinlink.simulation.adhesions import Patches
 from kinlink.simulation.bead_images import rendered
 
 _PIXEL = 0.2

@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 import tifffile
 
-from benchmarks.force_scenes import Patches
 from kinlink.cli import main
+from kinlink.simulation.adhesions import Patches
 from kinlink.simulation.bead_images import rendered
 
 CELL = Patches.cell(40, 3, 0.8, 4)

@@ -9,9 +9,10 @@ import tifffile
 from scipy import ndimage
 
 import kinlink as kl
-from benchmarks.force_scenes import Patches, paired, relative_error, under_surface
+from benchmarks.force_scenes import paired, relative_error, under_surface
 from kinlink.mechanics.tractions.elasticity import Gel
 from kinlink.mechanics.tractions.surface_model import Grid, SurfaceModel
+from kinlink.simulation.adhesions import Patches
 from kinlink.simulation.bead_images import rendered
 
 SIDE = 48
