@@ -65,8 +65,8 @@ class Runs(NamedTuple):
         _add_runs(self.starts, self.lengths, ranks, self.shape[-2], self.shape[-1], sums)
         space, counts = slice(3 - len(self.shape), 3), sums[:, 3:, 3:]
         firsts = sums[:, space, 3:]
-        seconds = sums[:, space, space] + np.triu(sums[:, space, space], 1).mT
-        covariances = (seconds * counts - firsts * firsts.mT) / counts**2
+        seconds = sums[:, space, space] + np.triu(sums[:, space, space], 1).swapaxes(-1, -2)
+        covariances = (seconds * counts - firsts * firsts.swapaxes(-1, -2)) / counts**2
         return (firsts / counts)[..., 0], counts[:, 0, 0].astype(np.int64), covariances
 
     def painted(self, old: Ints, new: NDArray[Any]) -> NDArray[Any]:

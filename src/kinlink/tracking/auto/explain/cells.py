@@ -108,9 +108,9 @@ class CellMovie(Movie):
     def findings(self) -> dict[str, str]:
         n_cut, n_merged = self.repairs.split.sum() // 2, self.repairs.merged.sum()
         n_buds = np.isin(self._made.edges[:, 1], self.buds.links[:, 1]).sum()
-        errors = f"{n_cut:,} times a cell is cut in two, {n_merged:,} times two cells share a mask"
+        errors = f"{n_cut:,} split and {n_merged:,} merged (see the column mask_error)"
         return ({"mask errors": errors} if n_cut or n_merged else {}) | (
-            {"divisions": f"by budding; {n_buds:,} buds are joined to their mothers"} if n_buds else {}
+            {"divisions": f"by budding; buds joined to their mothers: {n_buds:,}"} if n_buds else {}
         )
 
     @property

@@ -42,12 +42,13 @@ class Fusions(NamedTuple):
                 each.log_density((end - start)[None], [slice(None)])
                 for each in (same, same.widened(unrelated))
             ]
-            odds.append(np.exp(densities[0] - densities[1])[0] if len(known) == 2 else 1.0)
+            returns = (densities[0] - densities[1])[0] if len(known) == 2 else 0.0
+            odds.append(np.exp([returns, mistakes.looks_merged[run].mean()]))
             objects += run
             lengths.append(len(run))
             layouts.append(np.linspace(start, end, len(run) + 2)[1:-1])
         joined, merged = np.concatenate(layouts), np.array(objects, np.int64)
-        real = np.repeat(_chances_of_return(np.array(odds)), np.array(lengths, np.int64))
+        real = np.repeat(_chances_of_return(*np.reshape(odds, (-1, 2)).T), np.array(lengths, np.int64))
         return cls(merged, joined[:, :-1], joined[:, -1] + 0.5, chances[merged] * real)
 
 
@@ -74,15 +75,16 @@ def _runs(mistakes: Mistakes, chances: Floats) -> Iterator[tuple[list[int], list
             yield run, known
 
 
-def _chances_of_return(odds: Floats) -> Floats:
+def _chances_of_return(odds: Floats, look_odds: Floats) -> Floats:
     """Return the probability that the cells that part are those that merged, given the likelihood ratios.
 
     In a tissue, a cell often takes the place of a lost neighbour and then divides. That looks like a merge,
-    but for how the cells lie afterwards. How common either is, the movie shows.
+    but for how the cells lie afterwards. How common either is, the movie shows. The look of a merged
+    mask then helps to tell which are which.
     """
     share = 0.5
     for _ in range(_ROUNDS):
         chances = share * odds / (share * odds + 1 - share)
         share = (chances.sum() + 1.9) / (len(odds) + 2)  # a few merges are given the benefit of the doubt
-    odds = odds.clip(min=_LEAST_ODDS)
+    odds = (odds * look_odds).clip(min=_LEAST_ODDS)
     return np.asarray(share * odds / (share * odds + 1 - share))

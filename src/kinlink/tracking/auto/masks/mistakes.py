@@ -22,6 +22,8 @@ class Mistakes(NamedTuple):
     groups: Groups
     usual: Student
     """The changes of a cell that merely moves."""
+    looks_merged: Floats
+    """The log odds that each group is two cells, from its form alone."""
     events: dict[Kind, Matches]
     shares: dict[Kind, Floats]
 
@@ -63,4 +65,4 @@ def find_mistakes(baseline: Baseline) -> Mistakes | None:
         alive = {kind: (each > _RULED_OUT) | (NOTHING in kind) for kind, each in shares.items()}
         events = {kind: each.take(alive[kind]) for kind, each in events.items()}
         shares = {kind: each[alive[kind]] for kind, each in shares.items()}
-    return Mistakes(groups, baseline.usual, events, shares)
+    return Mistakes(groups, baseline.usual, model.looks_merged(), events, shares)

@@ -96,6 +96,15 @@ class Model:
         density = self.known.changes[like].log_density(matches.changes, blocks_of_changes(ndim))
         return np.asarray(density - ndim * np.log(noise) + self._any_form)
 
+    def looks_merged(self) -> Floats:
+        """Return the log odds, from its form alone, that each group is two cells and not one."""
+        forms = self.groups.looks[:, 1:]
+        merged, cell = (
+            Student._make(each[1:] for each in self.known.looks[role]).log_density(forms, _APART)
+            for role in (PARTING, MOVE)
+        )
+        return np.asarray((merged - cell).clip(-_ODDEST / 2, _ODDEST / 2))
+
     @cached_property
     def _look_densities(self) -> dict[Kind, Floats]:
         return {role: each.log_density(self.groups.looks, _APART) for role, each in self.known.looks.items()}

@@ -17,7 +17,7 @@ from kinlink.tracking.auto.masks.mistakes import Mistakes, find_mistakes
 from kinlink.tracking.auto.masks.shapes import Shapes, ball_moments
 
 # A segmenter's mistakes are mostly plain to see. A movie with little but close calls has none.
-_SURE, _LEAST_SURE_SHARE = 0.9, 0.04
+_SURE, _LEAST_SURE_SHARE = 0.9, 0.08
 _CELL_SIZE = re.compile("area|volume|pixels|voxels|radius|diameter", re.IGNORECASE)
 _AMOUNT = re.compile("area|volume|pixels|voxels|mass|sum|total|integrated|intden|photons", re.IGNORECASE)
 _WIDTH = re.compile("radius|diameter|size|sigma", re.IGNORECASE)

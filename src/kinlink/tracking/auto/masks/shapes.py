@@ -63,7 +63,7 @@ class Shapes:
         variances, axes = np.linalg.eigh(self.moments)
         logs = np.log(variances * (self.ndim + 2) / self.radii[:, None] ** 2)
         spread = logs.mean(axis=1, keepdims=True)
-        stretch = (axes * (logs - spread)[:, None]) @ axes.mT
+        stretch = (axes * (logs - spread)[:, None]) @ axes.swapaxes(-1, -2)
         rows, columns = np.triu_indices(self.ndim)
         return np.column_stack((spread, stretch[:, rows[:-1], columns[:-1]]))
 
