@@ -44,6 +44,7 @@ _TABLES = {
 }
 """Each with a column by which an earlier output of ours is known."""
 _OF_POPULATIONS = ("populations", "track-populations", "jumps")
+_OF_LINEAGES = ("cycles", "lineages")
 _PICTURES = (".png", ".pdf", ".svg")
 _DOTS_AN_INCH = 200
 
@@ -142,7 +143,7 @@ class _Measures:
             yield "'unit' stands for one that the input does not state; --spacing and --time-unit give them"
         with suppress(InvalidInput):  # too few frames for a fit
             wants_populations = given.table in _OF_POPULATIONS or given.n_populations or given.focal_depth
-            if not wants_populations:
+            if not wants_populations and given.table not in _OF_LINEAGES:
                 line = fit_line(self.tracks, self.paths, self.units, given.exposure, given.fit_lags)
                 yield from line.summary()
                 wants_populations = line.is_mixed and not family.divides.any()
@@ -150,7 +151,7 @@ class _Measures:
                 yield from self.populations.summary()
         if family.complete.any():
             yield (
-                f"median cycle time {np.median(family.lifetimes[family.complete]):.4g} {self.units.time} "
+                f"median cycle time {self.units.duration(np.median(family.lifetimes[family.complete]))} "
                 f"(cells seen from division to division: {family.complete.sum():,}; "
                 f"others: {(~family.complete).sum():,})"
             )
@@ -162,7 +163,7 @@ class _Measures:
         ax = figure.add_subplot()
         if given.table in _OF_POPULATIONS:
             plot_jumps(self.populations, ax)
-        elif given.table in ("cycles", "lineages"):
+        elif given.table in _OF_LINEAGES:
             plot_lineages(self.tracks, ax, time_unit=given.time_unit, **self.clock)
         elif given.table in ("msd", "track-msd"):
             lags = {"max_lag": given.max_lag, "fit_lags": given.fit_lags, "per_track": given.table != "msd"}

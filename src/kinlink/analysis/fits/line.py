@@ -57,7 +57,7 @@ class Diffusion:
 
     def summary(self) -> list[str]:
         """Return a few lines that tell a person what was found."""
-        lines = [f"diffusion coefficient {estimate(self.coefficient, self.interval, self.unit)}"]
+        lines = [f"diffusion coefficient {self.units.show(self.coefficient, self.interval)}"]
         if not (math.isnan(self.localisation_error) or self.is_mixed):
             lines.append(f"localisation error {rounded(self.localisation_error)} {self.units.length}")
         if not math.isnan(self.exponent):

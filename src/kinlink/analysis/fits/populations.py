@@ -11,7 +11,7 @@ from kinlink.analysis.fits.jumps import LAGS, JumpLengths, find_doubts, switchin
 from kinlink.analysis.fits.mixture import LONGEST_PIECE, Mixture, Own, Shared, Steps
 from kinlink.analysis.fits.search import MOST_POPULATIONS, Fit, best_mixture, gain_of_rates
 from kinlink.analysis.fits.shares import find_shares
-from kinlink.analysis.fits.wording import Units, estimate, rounded, warn
+from kinlink.analysis.fits.wording import Units, rounded, warn
 from kinlink.analysis.movies import table_of_tracks
 from kinlink.analysis.paths import Paths
 from kinlink.core.arrays import Floats, as_floats
@@ -84,7 +84,7 @@ class DiffusionPopulations:
     def summary(self) -> list[str]:
         """Return a few lines that tell a person what was found."""
         lines = [
-            f"population {number}: {estimate(coefficient, self.intervals[number], self.unit)}, "
+            f"population {number}: {self.units.show(coefficient, self.intervals[number])}, "
             f"{self.fractions[number]:.1%} of the molecules ({low:.1%} to {high:.1%})"
             for number, (coefficient, (low, high)) in enumerate(
                 zip(self.coefficients, self.fraction_intervals, strict=True)

@@ -14,6 +14,7 @@ from kinlink.core.points import Points
 from kinlink.formats.tables.column_names import unit_named
 from kinlink.formats.tables.own_frames import own_frames
 
+_HOUR = 3600
 _UNIT = Rule("a word such as 's' or 'min'", lambda value: isinstance(value, str) and bool(value)).or_none()
 
 
@@ -35,6 +36,27 @@ class Units:
     @property
     def coefficient(self) -> str:
         return f"{self.length}²/{self.time}"
+
+    def show(self, coefficient: float, interval: Sequence[float] | None = None) -> str:
+        """Return a coefficient for people, who think in µm² even where their table is in nm.
+
+        >>> Units("nm", "s").show(2_580_000)
+        '2.58 µm²/s'
+        """
+        factor, unit = (1e-6, f"µm²/{self.time}") if self.length == "nm" else (1, self.coefficient)
+        if interval is None:
+            return f"{rounded(coefficient * factor)} {unit}"
+        return estimate(coefficient * factor, [bound * factor for bound in interval], unit)
+
+    def duration(self, time: float) -> str:
+        """Return a time for people, who count a cell's life in hours.
+
+        >>> Units("µm", "s").duration(12_000)
+        '3.33 h'
+        """
+        if self.time == "s" and time >= _HOUR:
+            return f"{rounded(time / _HOUR)} h"
+        return f"{rounded(time)} {self.time}"
 
 
 def estimate(value: float, interval: Sequence[float], unit: str = "") -> str:

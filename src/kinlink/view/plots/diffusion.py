@@ -7,7 +7,7 @@ import numpy as np
 
 from kinlink.analysis.fits.line import fit_line
 from kinlink.analysis.fits.populations import DiffusionPopulations
-from kinlink.analysis.fits.wording import Units, rounded
+from kinlink.analysis.fits.wording import Units
 from kinlink.analysis.lags import LagSums
 from kinlink.analysis.motion import FIT_LAGS, MAX_LAG
 from kinlink.analysis.paths import Paths
@@ -55,7 +55,7 @@ def plot_msd(
         ax.plot(*curves, color=dots.get_color(), alpha=0.2, linewidth=0.5, zorder=1)
     if fit is not None:
         line = 2 * fit.n_dimensions * fit.coefficient * times + fit.offset
-        label = literal(f"D = {rounded(fit.coefficient)} {fit.unit}")
+        label = literal(f"D = {units.show(fit.coefficient)}")
         ax.plot(times, line, color=dots.get_color(), linewidth=1, label=label)
     if ax.get_legend_handles_labels()[0]:
         ax.legend(frameon=False)
@@ -82,7 +82,7 @@ def plot_jumps(fit: DiffusionPopulations, ax: "Axes | None" = None, *, lag: int 
     ax.stairs(density, np.append(0, lengths + lengths[0]), fill=True, color="0.85", label="jumps")
     ax.plot(lengths, total, **styled(style, color="black", linewidth=1.2, label="fit"))
     for number, part in enumerate(parts):
-        label = f"{rounded(fit.coefficients[number])} {fit.unit}, {fit.fractions[number]:.0%}"
+        label = f"{fit.units.show(fit.coefficients[number])}, {fit.fractions[number]:.0%}"
         ax.plot(lengths, part, color=f"C{number}", linewidth=1, linestyle="--", label=literal(label))
     ax.legend(frameon=False)
     ax.set_xlabel(literal(f"jump length in {lag} frame{'s' * (lag > 1)} ({fit.units.length})"))
