@@ -25,7 +25,7 @@ def own_light(image: Volume, radii: Floats, smoothing: float, usual: float) -> t
 
     cells = np.minimum(radii // 2, image.shape).clip(1).astype(np.int64)
     coarse, reach = binned(light, cells), _REACH * radii / cells * (0, 1, 1)
-    trend = _trend(coarse.min(axis=0))  # an opening alone would leave the top of a slope at the border
+    trend = trend_of(coarse.min(axis=0))  # an opening alone would leave the top of a slope at the border
     plain, levelled = (dilated(eroded(each, reach), reach) for each in (coarse, coarse - trend))
     low = blurred(np.maximum(levelled, plain - trend), reach / 6) + trend
     low += _most_common(coarse - low, noise)  # an opening runs along the troughs of the noise
@@ -49,7 +49,7 @@ def _most_common(values: Volume, noise: float) -> np.float32:
     return level
 
 
-def _trend(plane: Volume) -> Volume:
+def trend_of(plane: Volume) -> Volume:
     """Return the quadratic surface that fits the lower half of a plane."""
     down, along = (np.vander(np.linspace(-1, 1, n), 3) for n in plane.shape)
     rows, columns = (slice(None, None, n // _TREND_POINTS + 1) for n in plane.shape)

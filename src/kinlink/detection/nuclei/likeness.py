@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from kinlink.core.arrays import Bools, Floats, Ints
 from kinlink.core.search import UNIT_BALL
+from kinlink.detection.nuclei.background import trend_of
 from kinlink.detection.nuclei.morphology import outline_slopes
 from kinlink.detection.nuclei.segmenter import Segmentation
 from kinlink.detection.spots.band_pass import blurred
@@ -92,6 +93,7 @@ def _shadows(found: Segmentation, radius: float) -> float:
     planes = slice(None, None, len(found.labels) // 4 + 1)
     outside = (found.labels[planes] == 0).astype(np.float32)
     image, widths = found.light[planes] + found.background[planes], radius * np.array([0, 1.5, 1.5])
+    image -= trend_of(found.background[planes].min(axis=0))  # a slope would leave a shadow at the border
     excess = image - blurred(image * outside, widths) / np.maximum(blurred(outside, widths), 1e-6)
     excess = np.sort(np.append(excess[outside > 0], 0))
     return float(-excess[len(excess) // 50] - 2 * found.noise)

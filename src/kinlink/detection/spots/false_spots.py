@@ -18,7 +18,7 @@ _LEVELS = np.arange(LEAST_SIGNIFICANCE, 9, 0.05)
 _FALSE_A_FRAME = 0.02  # where there are no spots
 _FALSE_AMONG_CLEAR = 0.001  # of the spots, where they stand well above the noise
 _FALSE_AMONG_FAINT = 0.2  # at most, where they do not
-_FEWEST = 8  # peaks, from which a share of false ones can be told
+_BY_CHANCE = 6  # peaks, which trying several filters may find in pure noise
 _SPIKES = 0.7  # skewed noise has this many more peaks for each unit of skewness, as measured for an EMCCD
 _ABOVE_NOISE = 1.25  # times the deepest hollow but one
 
@@ -57,7 +57,7 @@ def best_level(band: BandPass, skewness: float, voxels: int, peaks: Floats, holl
     false = np.maximum(_chance_peaks(band, skewness, voxels), mirrored - 2 * np.sqrt(mirrored))
     # The root keeps a chance run of noise peaks from passing for a gain.
     gains = np.where(
-        (found >= _FEWEST) & (false <= _FALSE_AMONG_FAINT * found), found - 2 * false - np.sqrt(false), 0
+        false <= _FALSE_AMONG_FAINT * (found - _BY_CHANCE), found - 2 * false - np.sqrt(false), 0
     )
     if gains.max() <= 0:
         return Level(_ABOVE_NOISE * float(np.sort(np.append(hollows, [0, 0]))[-2]), 0.0)
