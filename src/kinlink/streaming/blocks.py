@@ -98,12 +98,18 @@ class Window(NamedTuple):
 
 
 def windows(blocks: Iterable[Block], before: int, after: int) -> Iterator[Window]:
-    """Add margins, in frames, from the neighbouring blocks, which must be at least that long."""
+    """Add margins, in frames, from the neighbouring blocks, which must be as long as both together.
+
+    The first and the last block have both margins on one side, so that they have as much to learn from.
+    """
     previous = current = None
+    both = before + after
     for following in chain(blocks, [None]):
         if current is not None:
-            head: list[Block] = [previous.part(-before)] if previous and before else []
-            tail = [following.part(0, after)] if following else []
+            head: list[Block] = (
+                [previous.part(-before if following else -both)] if previous and before else []
+            )
+            tail = [following.part(0, after if previous else both)] if following else []
             yield Window(current, [*head, current, *tail])
         previous, current = current, following
 

@@ -79,7 +79,7 @@ class Families:
 
     def __init__(self, merged: list[Ints]) -> None:
         members, pairs = np.unique(np.concatenate(merged), return_inverse=True)
-        families = number_families(len(members), pairs)
+        families = number_families(len(members), pairs.reshape(-1, 2))
         eldest = members[np.unique(families, return_index=True)[1]][families]
         self.absorbed, self.eldest = members[members != eldest], eldest[members != eldest]
 
