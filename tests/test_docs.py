@@ -16,7 +16,8 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 # The commands on other pages, and the Python on the rest, name files of the reader's.
 WITH_COMMANDS = ["README.md", "docs/walkthroughs.md"]
-WITH_PYTHON = ["architecture", "beads", "corrections", "diffusion", "forces", "measures", "pictures", "scale"]
+WITH_PYTHON = ["architecture", "beads", "corrections", "detection", "diffusion", "forces", "masks"]
+WITH_PYTHON += ["measures", "pictures", "scale"]
 WITH_PYTHON += [f"methods/{name}" for name in ("auto", "field", "flow", "lap")]
 
 

@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
@@ -107,3 +108,16 @@ def test_populations_are_printed_unasked_where_one_coefficient_does_not_fit(mole
 def test_the_plot_suits_the_table(molecules, table, label):
     assert main(f"measure molecules.parquet --table {table} --plot a.svg".split()) == 0
     assert label in Path("a.svg").read_text(encoding="utf-8")
+
+
+def test_populations_that_do_not_last_are_listed_only_on_request(tmp_path, capsys):
+    random = np.random.default_rng(0)
+    stalls = random.choice([0.1, 1], (60, 50, 1))  # as a video's compression holds objects still
+    y, x = (random.normal(size=(60, 50, 2)) * stalls).cumsum(axis=1).reshape(-1, 2).T
+    track, frame = np.indices((60, 50)).reshape(2, -1)
+    pl.DataFrame({"frame": frame, "y": y, "x": x, "particle": track}).write_csv(path := tmp_path / "a.csv")
+    assert main(["measure", str(path)]) == 0
+    printed = capsys.readouterr().out
+    assert "no lasting populations" in printed and "population 0" not in printed
+    assert main(["measure", str(path), "--table", "populations"]) == 0
+    assert "population 1" in capsys.readouterr().out

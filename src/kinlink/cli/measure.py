@@ -45,6 +45,7 @@ _TABLES = {
 """Each with a column by which an earlier output of ours is known."""
 _OF_POPULATIONS = ("populations", "track-populations", "jumps")
 _OF_LINEAGES = ("cycles", "lineages")
+_MOST_SWITCHING = 0.25  # of the steps; populations that last no longer are listed only on request
 _PICTURES = (".png", ".pdf", ".svg")
 _DOTS_AN_INCH = 200
 
@@ -146,7 +147,10 @@ class _Measures:
             if not wants_populations and given.table not in _OF_LINEAGES:
                 line = fit_line(self.tracks, self.paths, self.units, given.exposure, given.fit_lags)
                 yield from line.summary()
-                wants_populations = line.is_mixed and not family.divides.any()
+                if line.is_mixed and not family.divides.any():
+                    wants_populations = self.populations.switching < _MOST_SWITCHING
+                    if not wants_populations:
+                        yield "no lasting populations: the same tracks take both long and short steps"
             if wants_populations:
                 yield from self.populations.summary()
         if family.complete.any():

@@ -186,9 +186,10 @@ def _is_mixed(pairs: Pairs, lag: int, errors: Floats) -> bool:
 def _doubts_of_motion(exponent: Exponent, is_mixed: bool) -> Iterator[str]:
     if exponent.is_anomalous:
         cause = "confined or hindered" if exponent.value < 1 else "directed, or the sample drifts"
+        remedy = "" if exponent.value < 1 else " For drift, give remove_drift (--remove-drift)."
         yield (
             f"The anomalous exponent is {exponent.value:.2f}, where free diffusion has 1. The motion is "
-            f"{cause}, so the coefficient depends on the lags that are fitted."
+            f"{cause}, so the coefficient depends on the lags that are fitted.{remedy}"
         )
     if is_mixed:
         yield (
