@@ -45,7 +45,8 @@ _TABLES = {
 """Each with a column by which an earlier output of ours is known."""
 _OF_POPULATIONS = ("populations", "track-populations", "jumps")
 _OF_LINEAGES = ("cycles", "lineages")
-_MOST_SWITCHING = 0.25  # of the steps; populations that last no longer are listed only on request
+_MOST_SWITCHING = 0.15
+"""Of the steps. Beyond it, populations are listed only on request; steps of two sizes at random fit 0.25."""
 _PICTURES = (".png", ".pdf", ".svg")
 _DOTS_AN_INCH = 200
 
