@@ -200,7 +200,7 @@ class Scene:
 
     def around(self, values: Array, k: int = NEIGHBOURS) -> Array:
         """Sum (n,) or (rows, n) values over each point's ``k`` nearest neighbours."""
-        rows = np.array(values, np.float32, copy=None, ndmin=2, order="C")
+        rows = np.atleast_2d(np.ascontiguousarray(values, np.float32))
         total = np.empty_like(rows)
         _sum_around(rows, self.neighbours, k, total)
         return total.reshape(values.shape)
