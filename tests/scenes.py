@@ -32,3 +32,11 @@ def links_after_shuffling(frames, method, seed, **options):
     original = np.concatenate([start + order for start, order in zip(starts, orders, strict=True)])
     tracks = kl.track([frame[order] for frame, order in zip(frames, orders, strict=True)], method, **options)
     return set(map(tuple, original[tracks.edges].tolist()))
+
+
+def thinned(truth, stride):
+    seen = truth.points.frames % stride == 0
+    parents = kl.simulation.movies.seen_ancestors(truth.parents, seen)
+    children = np.flatnonzero(parents >= 0)
+    points = kl.Points(truth.points.positions[seen], truth.points.frames[seen] // stride)
+    return kl.Tracks(points, np.column_stack((parents[children], children)))

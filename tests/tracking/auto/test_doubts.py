@@ -1,15 +1,8 @@
 import numpy as np
 import pytest
+from scenes import thinned
 
 import kinlink as kl
-
-
-def thinned(truth, stride):
-    seen = truth.points.frames % stride == 0
-    parents = kl.simulation.movies.seen_ancestors(truth.parents, seen)
-    children = np.flatnonzero(parents >= 0)
-    points = kl.Points(truth.points.positions[seen], truth.points.frames[seen] // stride)
-    return kl.Tracks(points, np.column_stack((parents[children], children)))
 
 
 @pytest.fixture(scope="module", params=["cells", "diffusers"])

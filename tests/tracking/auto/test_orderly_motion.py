@@ -47,3 +47,25 @@ def test_objects_that_each_keep_their_own_course_are_not_taken_for_a_flow():
     courses = ring(random.uniform(0, 2 * np.pi, 100), random) * 0.16
     paths = random.uniform(0, 100, (100, 2)) + np.arange(25)[:, None, None] * courses
     assert n_wrong(paths + random.normal(0, 0.2, paths.shape)) < 0.02
+
+
+def test_bacteria_that_push_each_other_out_of_channels_are_followed():
+    random, frames, edges = np.random.default_rng(0), [], []
+    channels = [random.uniform(18, 34, 7) for _ in range(3)]
+    origins, first = [np.full(7, -1)] * 3, 0
+    for _ in range(60):
+        rows = []
+        for channel, lengths in enumerate(channels):
+            tops = np.cumsum(lengths)
+            lengths, parents = lengths[tops < 220], origins[channel][tops < 220]
+            own = first + np.arange(len(lengths))
+            rows.append(np.column_stack((tops[tops < 220] - lengths / 2, np.full(len(own), 50.0 * channel))))
+            edges += zip(parents[parents >= 0], own[parents >= 0], strict=True)
+            n_pieces = 1 + (lengths * 1.08 > random.normal(36, 2, len(own)))
+            channels[channel], origins[channel] = (
+                (1.08 * lengths / n_pieces).repeat(n_pieces),
+                own.repeat(n_pieces),
+            )
+            first += len(own)
+        frames.append(np.vstack(rows) + random.normal(0, 0.3, (sum(map(len, rows)), 2)))
+    assert len(set(edges) ^ set(map(tuple, kl.track(frames).edges))) < 0.03 * len(edges)

@@ -93,12 +93,14 @@ def test_a_cloud_moved_by_three_spacings_and_strained_is_all_linked(seed):
 @pytest.mark.parametrize("ndim", [2, 3])
 def test_a_corner_that_jumps_keeps_its_identities_and_is_reported(seed, ndim):
     paths = quiet(np.random.default_rng(seed), 50, 300, ndim, step=0.003)
+    # Two points that pass within a few steps of each other may swap in any movie, so only lone ones are kept.
+    gaps = np.linalg.norm(paths[0, :, None] - paths[0], axis=2) + np.eye(300)
+    paths = paths[:, gaps.min(axis=1) > 0.15]
     corner = (paths[0, :, -2:] > 0.6 * paths[0].max()).all(axis=1)
-    without_it = mistakes(table_of(paths), kl.track(table_of(paths)))  # close pairs swap anyway
     paths[30:, corner, -1] += 2
     table = table_of(paths)
     tracks = kl.track(table)
-    assert mistakes(table, tracks) <= without_it + 2
+    assert mistakes(table, tracks) == 0
     assert tracks.oddities == {30: "the points jump"}
 
 
@@ -192,7 +194,7 @@ def test_corrections_hold_after_solving_again():
     first = kl.track(crossing())
     assert first.parents[8:10].tolist() == [6, 7]
     second = first.solve_again(force=[(6, 9)])
-    assert second.parents[9] == 6 and second.parents[8] != 6
+    assert second.parents[8:10].tolist() == [7, 6]
     third = second.solve_again(forbid=[(0, 2)])
     assert third.parents[9] == 6 and third.parents[2] != 0
 

@@ -44,7 +44,9 @@ def first_guess(constraints: Constraints) -> tuple[Constraints, Beliefs]:
     for _, logs in scene.appearance.values():
         change = np.abs(logs[targets] - logs[sources])
         scores -= 2 * np.log1p((change / _USUAL_CHANGE) ** 2) + 6 * (change - _TRIPLING).clip(min=0)
-    scores[~constraints.allowed(sources, targets)] = -np.inf
+    scores[
+        ~constraints.allowed(sources, targets) | scene.in_a_burst[sources] | scene.in_a_burst[targets]
+    ] = -np.inf
     hypotheses = Hypotheses(sources, targets, np.empty((2, 0), np.int64))
     return constraints, Propagation(hypotheses).infer(scores, np.empty(0, np.float32), _SWEEPS)
 

@@ -156,7 +156,7 @@ class Scene:
 
     @cached_property
     def in_a_burst(self) -> Bools:
-        """The points of a frame that is far fuller than those beside it. Hardly any of them have a link."""
+        """The points of a frame that is far fuller than those beside it. They are left unlinked."""
         beside = np.maximum(np.append(self.counts[1:], 0), np.append(0, self.counts[:-1]))
         return np.asarray(self.counts > _BURST * beside.clip(min=FEW_POINTS))[self.frame_index]
 

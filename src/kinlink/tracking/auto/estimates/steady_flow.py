@@ -4,6 +4,8 @@ The points that pass one place in different frames then share one of their candi
 Their steps to strangers differ, because the gaps between objects do.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from kinlink.core.arrays import Bools, Ints
@@ -22,8 +24,16 @@ _PROBES, _POINTS_A_TASK = 200, 500
 _TIGHTER, _SOMEWHAT = 0.55, 0.75  # the misfit of a longer step over the shortest: to prove a flow, and in one
 _SHARP = 0.2  # and how closely, as a share of the distance between neighbours
 _FAR, _FAR_SHARE = 0.4, 0.1  # the step, as such a share, from which nearness fails, and how many must be so
-_RELIABLE = 2.0  # times the usual misfit
+_RELIABLE, _SMOOTH = 2.0, 0.7  # times the usual misfit, and the share by which the next step may differ
 _OVERRULED = 0.03  # the share of the shortest steps that must lose
+
+
+class _SharedSteps(NamedTuple):
+    targets: Ints
+    """The end of each point's best shared step."""
+    misfits: Array
+    overruled: Bools
+    """Whether that step is clearly better than the shortest."""
 
 
 def find_steady_flow(scene: Scene) -> SteadyFlow | None:
@@ -35,16 +45,23 @@ def find_steady_flow(scene: Scene) -> SteadyFlow | None:
     if np.median(sample_of(scene.strides[leading] / scene.nearest[leading].clip(min=1e-6))) < restless:
         return None
     pooled = Forest.of(scene.movie.positions[leading])
-    if _shared_steps(scene, pooled, sample_of(leading, _PROBES), _CANDIDATES_PROBED)[2].mean() < _OVERRULED:
+    if (
+        _shared_steps(scene, pooled, sample_of(leading, _PROBES), _CANDIDATES_PROBED).overruled.mean()
+        < _OVERRULED
+    ):
         return None
     found = [
         _shared_steps(scene, pooled, leading[part], _CANDIDATES)
         for part in slices(len(leading), _POINTS_A_TASK)
     ]
-    steps, misfits, _ = (np.concatenate(each, axis=-1) for each in zip(*found, strict=True))
+    targets, misfits, _ = map(np.concatenate, zip(*found, strict=True))
+    steps, usual = scene.steps(leading, targets), _RELIABLE * np.median(misfits)
 
-    # Where objects leave, they share no step, and those upstream speak for them.
-    reliable = np.flatnonzero(misfits <= _RELIABLE * np.median(misfits))
+    # Where objects leave they share no step, and where they divide the next step is quite another.
+    changes = length(pick(steps, np.where(targets < len(leading), targets, leading)) - steps)
+    reliable = np.flatnonzero((misfits <= usual) & (changes <= _SMOOTH * length(steps) + usual))
+    if len(reliable) <= 2 * _WITNESSES:
+        return None
     guides, everyone = Forest.of(scene.movie.positions[reliable]), np.arange(scene.n)
     told = (reliable[_witnesses(scene, guides, everyone[part])] for part in slices(scene.n, _POINTS_A_TASK))
     steps = np.hstack([np.median(pick(steps, each), axis=-1) for each in told])
@@ -68,8 +85,7 @@ def _witnesses(scene: Scene, pooled: Forest, points: Ints) -> Ints:
     return pooled.rows[pooled.nearest(scene.movie.positions[points], _WITNESSES + 1)[0][:, 1:]]
 
 
-def _shared_steps(scene: Scene, pooled: Forest, points: Ints, k: int) -> tuple[Array, Array, Bools]:
-    """Return each point's best shared step, its misfit, and whether that is clearly not its shortest."""
+def _shared_steps(scene: Scene, pooled: Forest, points: Ints, k: int) -> _SharedSteps:
     k = min(k, int(scene.counts.max()))
     members = np.column_stack((points, _witnesses(scene, pooled, points)))
     found = scene.nearest_ahead(members.ravel(), scene.movie.positions[members.ravel()], k)[0]
@@ -79,5 +95,6 @@ def _shared_steps(scene: Scene, pooled: Forest, points: Ints, k: int) -> tuple[A
     misfits = np.median(length(own[..., None, None] - theirs[:, :, None]).min(axis=-1), axis=-1)
     rows, best = np.arange(len(points)), misfits.argmin(axis=1)
     overruled = misfits[rows, best] < np.minimum(_TIGHTER * misfits[:, 0], _SHARP * scene.nearest[points])
-    best = np.argmax(_SOMEWHAT * misfits <= misfits[rows, best, None], axis=1)  # the shortest about as good
-    return own[:, rows, best], misfits[rows, best], overruled
+    as_good = _SOMEWHAT * misfits <= misfits[rows, best, None]
+    best = as_good.argmax(axis=1)
+    return _SharedSteps(found[:: 1 + _WITNESSES][rows, best], misfits[rows, best], overruled)

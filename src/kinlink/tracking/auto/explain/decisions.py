@@ -23,22 +23,22 @@ def describe(solution: Solution, unit: str | None, frame_step: float) -> dict[st
     missed = scene.frames[targets] - scene.frames[sources] - 1
     decisions = {}
     if distance := neighbour_distance(scene.movie.positions, scene.frames):
-        decisions["distance between neighbours"] = f"{distance:.3g}{unit}"
+        decisions["distance between neighbours"] = f"{_rounded(distance)}{unit}"
     if (direct := sample_of(np.flatnonzero(missed == 0))).size:
         links = sources[direct], targets[direct]
         random = scene.moves(*links) - solution.flow(links[0])
         sizes = np.median(np.abs(random), axis=1) * scene.unit / _MEDIAN_DEVIATION
         by_axis = (
-            f"{size:.3g}{a_step} in {'zyx'[axis]}" for axis, size in zip(scene.axes, sizes, strict=True)
+            f"{_rounded(size)}{a_step} in {'zyx'[axis]}" for axis, size in zip(scene.axes, sizes, strict=True)
         )
         decisions["random motion"] = ", ".join(by_axis)
         if isinstance(walk := solution.motion, RandomWalk) and len(walk.variances) > 1:
             kinds = zip(walk.step_shares, np.sqrt(walk.variances) * scene.unit, strict=True)
             decisions["slow and fast objects"] = ", ".join(
-                f"{share:.0%} step by {size:.2g}{unit}" for share, size in kinds
+                f"{share:.0%} step by {_rounded(size)}{unit}" for share, size in kinds
             )
         shared = np.median(length(scene.steps(*links) - random)) * scene.unit
-        decisions["motion shared with neighbours"] = f"{shared:.3g}{a_step}" if shared else "none"
+        decisions["motion shared with neighbours"] = f"{_rounded(shared)}{a_step}" if shared else "none"
         decisions["directed motion"] = _directed(solution)
     decisions["divisions"] = _divisions(solution, sources, targets, frame_step)
     decisions["times that a tracked object was not seen"] = (
@@ -74,3 +74,7 @@ def _divisions(solution: Solution, sources: Ints, targets: Ints, frame_step: flo
     return (
         f"a cell cycle takes about {np.median(cycles):.0f} frames" if len(cycles) >= _FEWEST_CYCLES else "yes"
     )
+
+
+def _rounded(length: float) -> str:
+    return np.format_float_positional(length, 3, fractional=False, trim="-")

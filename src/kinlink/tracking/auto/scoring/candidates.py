@@ -87,11 +87,14 @@ def propose_links(statistics: MovieStatistics, unsure: Ints, most_hops: int) -> 
         for lead, k in ((0, 2 if hops == 2 else 1), (hops, 1)):
             found = waiting.within(scene.landings(ends, shifts + lead * heading, hops), np.inf, later, k)
             proposals.append((ends[found.sources], orphans[waiting.rows[found.targets]]))
-    if scene.exposures[-1] < scene.n_frames:
+    if scene.exposures[-1] < scene.n_frames and not scene.in_a_burst.any():
         return proposals
-    in_time = [scene.misses(*each) < most_hops for each in proposals]
+    possible = [
+        (scene.misses(*each) < most_hops) & ~scene.in_a_burst[np.stack(each)].any(axis=0)
+        for each in proposals
+    ]
     return [
-        (sources[each], targets[each]) for (sources, targets), each in zip(proposals, in_time, strict=True)
+        (sources[each], targets[each]) for (sources, targets), each in zip(proposals, possible, strict=True)
     ]
 
 
