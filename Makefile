@@ -1,12 +1,17 @@
 PYTHON ?= python3
 
-.PHONY: demo test test-floors lint benchmarks clean
+.PHONY: demo test test-bounds test-floors lint benchmarks clean
 
 demo: .venv-demo/ready
 	.venv-demo/bin/kinlink demo
 
 test: .venv/ready
 	.venv/bin/pytest -n auto --dist loadfile
+
+# The tests of the kernels, with every index checked. A shared cache would supply the unchecked code.
+test-bounds: .venv/ready
+	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$(CURDIR)/.venv/numba-checked .venv/bin/pytest -n auto --dist loadfile \
+		tests/analysis tests/core tests/detection tests/matching tests/mechanics tests/tracking tests/test_trackpy.py
 
 # The tests, with the oldest version of each library that pyproject.toml allows. Use the oldest Python, too.
 test-floors: .venv-floors/ready

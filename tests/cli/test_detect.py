@@ -25,7 +25,7 @@ def test_scale_and_time_last_from_the_image_through_tables_to_speeds(tmp_path, c
     )
     assert main(["detect", path]) == 0
     printed = capsys.readouterr().out
-    assert all(fact in printed for fact in ("TYX", "0.5 x 0.5 um", "interval: 2 s", "100 points in 5 frames"))
+    assert all(fact in printed for fact in ("TYX", "0.5 x 0.5 µm", "interval: 2 s", "100 points in 5 frames"))
     for source in (path, str(tmp_path / "a_points.csv")):
         assert main(["track", source, "--method", "assignment", "--max-distance", "2"]) == 0
     for tracks in (

@@ -46,7 +46,7 @@ def measure_intensities(
         return {}
     n_outside = math.prod(runs.shape) - int(areas.sum())
     stride = n_outside // _BACKGROUND_PIXELS | 1
-    columns = {}
+    columns: dict[str, Floats] = {}
     for channel, read in channels.items():
         pixels = read()
         is_short = np.can_cast(pixels.dtype, np.uint16)

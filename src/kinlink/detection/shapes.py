@@ -38,7 +38,7 @@ def measure_shapes(
         columns["eccentricity"] = np.sqrt(1 - np.divide(least, most, out=np.ones(len(most)), where=most > 0))
         diagonal = np.where(yx > 0, np.pi / 4, -np.pi / 4)
         columns["orientation"] = np.where(yy == xx, diagonal, np.arctan2(2 * yx, yy - xx) / 2)
-        if np.isclose(*voxel, rtol=1e-3, atol=0):
+        if np.isclose(voxel[0], voxel[1], rtol=1e-3, atol=0):
             columns["perimeter"] = voxel[0] * _perimeters(runs, ranks, len(areas))
     axes = "zyx"[-ndim:]
     entries = combinations_with_replacement(range(ndim), 2)

@@ -46,7 +46,7 @@ def fit_locally(
     positions: Floats,
     values: NDArray[Any],
     queries: Floats,
-    neighbours: Ints,
+    neighbours: NDArray[np.integer[Any]],
     *,
     weights: NDArray[Any] | None = None,
     degree: int = 1,

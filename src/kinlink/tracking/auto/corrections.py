@@ -46,8 +46,8 @@ class Corrections(NamedTuple):
             cls._fields, (LINKS, LINKS, ROWS), (forced, forbidden, dropped), strict=True
         ):
             rule.check(name, value)
-        links = (np.asarray(each, np.int64).reshape(-1, 2) for each in (forced, forbidden))
-        return cls(*links, np.asarray(dropped, np.int64).ravel())
+        made, unmade = (np.asarray(each, np.int64).reshape(-1, 2) for each in (forced, forbidden))
+        return cls(made, unmade, np.asarray(dropped, np.int64).ravel())
 
     def check(self, n_rows: int) -> None:
         for name, rows in self._asdict().items():

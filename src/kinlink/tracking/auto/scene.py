@@ -166,7 +166,9 @@ class Scene:
 
     def misses(self, sources: Ints, targets: Ints) -> Ints:
         """Return how often each link's object went unseen on the way."""
-        return self.exposures[self.frame_index[targets]] - self.exposures[self.frame_index[sources]] - 1
+        return np.asarray(
+            self.exposures[self.frame_index[targets]] - self.exposures[self.frame_index[sources]] - 1
+        )
 
     def steps(self, sources: Ints, targets: Ints) -> Array:
         steps = np.empty((len(self.axes), len(sources)), np.float32)
@@ -198,7 +200,7 @@ class Scene:
             positions[:, axis] += shift.astype(np.float64) * self.unit
         return positions
 
-    def around(self, values: Array, k: int = NEIGHBOURS) -> Array:
+    def around(self, values: Array | Bools, k: int = NEIGHBOURS) -> Array:
         """Sum (n,) or (rows, n) values over each point's ``k`` nearest neighbours."""
         rows = np.atleast_2d(np.ascontiguousarray(values, np.float32))
         total = np.empty_like(rows)

@@ -63,7 +63,7 @@ def mean(values: NDArray[Any], weights: NDArray[Any], prior: float = 0.0, streng
     return (float((values * weights).sum()) + prior * strength) / (float(weights.sum()) + strength)
 
 
-def carry(gained: Array, kept: Array, other: Ints, *, past: bool) -> Array:
+def carry(gained: NDArray[Any], kept: NDArray[Any], other: Ints, *, past: bool) -> Array:
     """Return ``x`` with ``x = gained + kept * x[other]``, where ``other`` leads one way in time."""
     carried = np.array(gained, np.float32, ndmin=2, order="C")
     _carry(carried, kept.astype(np.float32, copy=False), other, past)

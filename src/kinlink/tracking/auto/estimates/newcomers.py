@@ -34,7 +34,7 @@ def newcomer_shares(scene: Scene, starts: Array) -> Array:
     logs = np.log(shares * field)
     if logs.mean() < 1 / _NEAREST and logs.var() < 1.5 / _NEAREST:  # as even as chance leaves it
         return np.full(scene.n, 1 / field, np.float32)
-    return shares[pooled.nearest(scene.movie.positions, 1)[0][:, 0]]
+    return np.asarray(shares[pooled.nearest(scene.movie.positions, 1)[0][:, 0]])
 
 
 def newcomer_rates(scene: Scene, starts: Array) -> Array:

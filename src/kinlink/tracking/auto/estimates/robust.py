@@ -37,7 +37,7 @@ class RobustEstimate(NamedTuple):
     def surprise(self, values: Array) -> Array:
         """Return a signed distance from the centre that grows slowly in the tails."""
         offsets = (values - self.centre) / self.spread
-        return np.copysign(np.log(np.abs(offsets) + np.sqrt(offsets**2 + 1)), offsets)
+        return np.asarray(np.copysign(np.log(np.abs(offsets) + np.sqrt(offsets**2 + 1)), offsets))
 
 
 class Sizes(NamedTuple):

@@ -95,7 +95,7 @@ class MovieStatistics:
         """The logarithm of a frame's points in a unit of volume. Sparse frames are pooled."""
         scene = self.scene
         if not scene.is_sparse:
-            return -len(scene.axes) * np.log(scene.spacing)
+            return np.asarray(-len(scene.axes) * np.log(scene.spacing))
         rates = newcomer_rates(scene, np.ones(scene.n, np.float32))
         return np.log(newcomer_shares(scene, 1 - self.past.linked) * rates[scene.frame_index])
 

@@ -79,8 +79,8 @@ class CellMovie(Movie):
         edges, probabilities = self._repaired.candidates()
         own = (edges < self.repairs.n_own).all(axis=1)
         plain = Candidates(self.repairs.rows[edges[own]], probabilities[own])
-        edges, probabilities = map(
-            np.concatenate, zip(self._made, self._bud_links, plain, self.undone, strict=True)
+        edges, probabilities = Candidates._make(
+            map(np.concatenate, zip(self._made, self._bud_links, plain, self.undone, strict=True))
         )
         firsts = np.unique(edges[:, 0] * len(self.rows) + edges[:, 1], return_index=True)[1]
         kept = firsts[(probabilities[firsts] > _IN_THE_RUNNING) & self._allowed(edges[firsts])]
@@ -89,7 +89,9 @@ class CellMovie(Movie):
     def ends(self) -> Ends:
         repairs, n, inner = self.repairs, len(self.rows), self._repaired.ends()
         own = inner.rows < repairs.n_own
-        rows, reasons, candidates, probabilities = (each[own] for each in inner.renumbered(repairs.rows))
+        rows, reasons, candidates, probabilities = Ends._make(
+            each[own] for each in inner.renumbered(repairs.rows)
+        )
         place = np.full(n, -1)
         place[rows] = np.arange(len(rows))
         ends = np.flatnonzero(np.bincount(self._made.edges[:, 0], minlength=n) == 0)

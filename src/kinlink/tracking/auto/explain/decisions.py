@@ -1,5 +1,7 @@
 """Tells the user, in words, what was worked out from the movie."""
 
+from typing import Any
+
 import numpy as np
 
 from kinlink.core.arrays import Ints
@@ -76,5 +78,5 @@ def _divisions(solution: Solution, sources: Ints, targets: Ints, frame_step: flo
     )
 
 
-def _rounded(length: float) -> str:
+def _rounded(length: float | np.floating[Any]) -> str:
     return np.format_float_positional(length, 3, fractional=False, trim="-")

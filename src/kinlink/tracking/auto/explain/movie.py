@@ -37,7 +37,7 @@ class Movie:
         return self._links(np.empty(0, np.int64) if self.solution is None else self.solution.chosen)
 
     def candidates(self) -> Candidates:
-        likely = [] if self.solution is None else self.solution.beliefs.probabilities > _IN_THE_RUNNING
+        likely = self.solution is not None and self.solution.beliefs.probabilities > _IN_THE_RUNNING
         return self._links(np.flatnonzero(likely))
 
     def ends(self) -> Ends:

@@ -111,7 +111,7 @@ class AutoTracks(Tracks):
     @property
     def _forced_targets(self) -> Ints:
         forced = self._corrections.forced
-        return forced[np.arange(len(forced)), self.points.frames[forced].argmax(axis=1)]
+        return np.asarray(forced[np.arange(len(forced)), self.points.frames[forced].argmax(axis=1)])
 
     @property
     def odd_frames(self) -> Ints:

@@ -142,7 +142,7 @@ class Baseline:
         """Return which objects lack a steady link before or after them, where the movie has a frame."""
         follows, leads = self.frame_index == 0, self.frame_index == self.frame_index[-1]
         leads[self.steady[:, 0]] = follows[self.steady[:, 1]] = True
-        return ~(follows & leads)
+        return np.asarray(~(follows & leads))
 
     def along_links(self, chosen: Bools) -> Bools:
         """Return the ``chosen`` objects and those one steady link from them."""

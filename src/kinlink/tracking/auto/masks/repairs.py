@@ -53,7 +53,7 @@ class Repairs:
             return cls.none(points, shapes.take(np.argsort(rows)))
         cuts = np.flatnonzero(splits > 0.5)
         larger, smaller = groups.pairs[cuts].T
-        fused, apart, second_shares, _ = (each[fusions.chances > 0.5] for each in fusions)
+        fused, apart, second_shares, _ = Fusions._make(each[fusions.chances > 0.5] for each in fusions)
 
         objects = np.concatenate((np.arange(n), fused))
         shifts, growth = np.zeros((len(objects), shapes.ndim)), np.ones(len(objects))

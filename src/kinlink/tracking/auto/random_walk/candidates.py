@@ -12,6 +12,7 @@ from kinlink.tracking.auto.vectors import dot, totals
 _NEAREST, _NEAREST_IN_A_GAP, _SUITORS = 6, 3, 3
 _LONG_STEP = 5.0  # squared, over the mean of the slowest population
 _MOST_ERROR = 2.0  # how much farther the worst localisations are searched
+_LASTING, _PARTING = 0.99, 3  # a chance of survival, and the spreads by which daughters may part farther
 _KEPT = 2e-4  # the probability from which a link is proposed again
 _OPEN = 0.05  # the chance of having no direct link from which a point is searched from
 _LOOSE, _LOST = 0.4, 0.55  # the same, for long gaps, and for a point that may have leapt or been born
@@ -51,10 +52,10 @@ def propose(scene: Scene, walk: RandomWalk, beliefs: Beliefs, *, afresh: bool) -
     if len(orphans):
         waiting = Forest.of(scene.movie.positions[orphans], scene.frames[orphans])
         for hops in range(2, len(walk.gaps) + 1):
-            sources, found = ahead(ends, waiting, hops, _NEAREST_IN_A_GAP, reach)
-            proposals.append((sources, orphans[waiting.rows[found]]))
+            sources, places = ahead(ends, waiting, hops, _NEAREST_IN_A_GAP, reach)
+            proposals.append((sources, orphans[waiting.rows[places]]))
             ends = ends[free_out[ends] > _LOOSE]
-    if walk.divisions is None and walk.survival.max() < 0.99:
+    if walk.divisions is None and walk.survival.max() < _LASTING:
         return proposals
 
     # Where tracks last, a leap or a division is likelier than a newcomer, however far it goes.
@@ -66,6 +67,6 @@ def propose(scene: Scene, walk: RandomWalk, beliefs: Beliefs, *, afresh: bool) -
         found = scene.movie.within(scene.shifted(loose, back), np.inf, there - hops, k)
         proposals.append((found.targets, loose[found.sources]))
         if walk.divisions is not None and hops == 1:
-            parting = walk.divisions.reach + 3 * walk.divisions.reach_spread
+            parting = walk.divisions.reach + _PARTING * walk.divisions.reach_spread
             proposals.append(ahead(np.unique(found.targets), scene.movie, 1, _NEAREST, max(parting, reach)))
     return proposals

@@ -152,7 +152,7 @@ def _gaps(misses: NDArray[np.int32], probabilities: Array, size: int) -> Array:
     """Lean on a geometric law, so that no gap becomes impossible."""
     counts = np.bincount(misses.clip(max=size), probabilities, size + 1)[:size]
     counts += np.append(1, (0.3 + 0.02 * counts[1:].sum()) * _GAP_DECAY ** np.arange(size - 1))
-    return (counts / counts.sum()).astype(np.float32)
+    return np.asarray(counts / counts.sum(), np.float32)
 
 
 def _drift(scene: Scene, walk: RandomWalk, steps: Steps, precisions: Array) -> Array:

@@ -101,9 +101,8 @@ def propose_links(statistics: MovieStatistics, unsure: Ints, most_hops: int) -> 
 def distinct(constraints: Constraints, proposals: list[tuple[Ints, Ints]]) -> tuple[Ints, Ints]:
     """Return each proposed or forced link once, sorted by source and then target."""
     scene, bits = constraints.scene, constraints.scene.n.bit_length()
-    keys = np.sort(
-        np.concatenate([sources << bits | targets for sources, targets in [*proposals, constraints.forced]])
-    )
+    proposals = [*proposals, (constraints.forced[0], constraints.forced[1])]
+    keys = np.sort(np.concatenate([sources << bits | targets for sources, targets in proposals]))
     keys = keys[np.diff(keys, prepend=-1) > 0]
     sources, targets = keys >> bits, keys & ((1 << bits) - 1)
     # A point that thousands have for their nearest, as before a far fuller frame, keeps only its own nearest.

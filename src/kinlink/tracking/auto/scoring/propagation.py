@@ -108,13 +108,13 @@ class Propagation:
         looped = np.empty(len(targets), np.float32)
         _find_loops(self._starts[0], targets, odds[0], np.zeros_like(self._demand), looped)
         found = np.empty_like(looped), np.empty(pairs.shape[1], np.float32), np.empty_like(looped)
-        messages = self._claims, self._damping, self._demand
+        claims, damping, demand = self._claims, self._damping, self._demand
 
         def sweep(block: slice, times: int) -> None:
             starts, scratch = np.ascontiguousarray(self._starts[:, block]), np.empty((3, self._widest))
             for _ in range(times):
                 checkpoint()
-                _sweep(starts, targets, pairs, *odds, looped, *messages, scratch, *found)
+                _sweep(starts, targets, pairs, *odds, looped, claims, damping, demand, scratch, *found)
 
         # Only neighbouring blocks share targets, so every other one can be swept at the same time.
         for times in (n_sweeps,) if n_sweeps < SWEEPS else (n_sweeps // 2, n_sweeps - n_sweeps // 2):
