@@ -24,6 +24,8 @@ lint: .venv/ready
 	.venv/bin/python docs/check_types.py
 
 benchmarks: .venv/ready
+	.venv/bin/pip install --quiet --group benchmarks
+	.venv/bin/pip install --quiet --no-deps saspt
 	.venv/bin/python -m benchmarks
 
 clean:

@@ -2,6 +2,7 @@
 
 import argparse
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ import kinlink as kl
 from benchmarks.sequences import SEQUENCES
 from kinlink.core.neighbours import neighbour_distance
 
-GATES = np.geomspace(0.15, 2.5, 11)  # in distances between neighbours
+GATES = np.geomspace(0.15, 4, 17)  # in distances between neighbours
 
 
 def by_laptrack(points, gate, *, divides, gaps):
@@ -52,11 +53,18 @@ PEERS = {
 
 def best_peer(sequence, data):
     truth, scores = sequence.read(data).truth(), []
-    options = {"divides": sequence.folder == "cells", "gaps": sequence.errors > 0}
-    for name, link in PEERS.items():
+    may_divide = (False, True) if sequence.folder == "cells" else (False,)
+    for (name, link), divides in product(PEERS.items(), may_divide):
         for gate in GATES * neighbour_distance(truth.points.positions, truth.points.frames):
             with suppress(trackpy.SubnetOversizeException):
-                scores.append((kl.score(link(truth.points, float(gate), **options), truth), name))
+                scores.append(
+                    (
+                        kl.score(
+                            link(truth.points, float(gate), divides=divides, gaps=sequence.errors > 0), truth
+                        ),
+                        name,
+                    )
+                )
     score, name = min(scores, key=lambda each: each[0].wrong_links)
     known = {"folder": sequence.folder, "sequence": sequence.name, "stride": sequence.stride}
     found = {

@@ -1,4 +1,4 @@
-"""The whole command on a small table, with nothing compiled and then again."""
+"""The whole command on a small input, with nothing compiled and then again."""
 
 import os
 import subprocess
@@ -11,17 +11,24 @@ import kinlink as kl
 from benchmarks.harness import duration, seconds
 
 
+def twice(name, folder, *words):
+    with TemporaryDirectory() as cache:
+        command, settings = [sys.executable, "-m", "kinlink", *words], os.environ | {"NUMBA_CACHE_DIR": cache}
+        run = partial(subprocess.run, command, cwd=folder, env=settings, check=True, capture_output=True)
+        return f"| {name} | {duration(seconds(run))} | {duration(seconds(run))} |"
+
+
 def lines():
-    yield "| `kinlink track --method` | first run | later runs |"
+    yield "| command | first run | later runs |"
     yield "| --- | --: | --: |"
-    for method in ("assignment", "flow", "lap", "auto", "field", "fvrm"):
-        with TemporaryDirectory() as folder:
-            kl.simulation.movie(100, 20, step=0.3).points.table.write_csv(table := Path(folder, "movie.csv"))
-            run = partial(
-                subprocess.run,
-                [sys.executable, "-m", "kinlink", "track", table, "--method", method],
-                env=os.environ | {"NUMBA_CACHE_DIR": folder},
-                check=True,
-                capture_output=True,
+    with TemporaryDirectory() as folder:
+        yield twice("`demo`, which does all three jobs", folder, "demo", "-o", "demo")
+        kl.simulation.movie(100, 20, step=0.3).points.table.write_csv(Path(folder, "movie.csv"))
+        for method in ("assignment", "flow", "lap", "auto", "field", "fvrm"):
+            yield twice(
+                f"`track --method {method}`, 2,000 rows", folder, "track", "movie.csv", "--method", method
             )
-            yield f"| `{method}` | {duration(seconds(run))} | {duration(seconds(run))} |"
+        yield twice("`track`, masks", folder, "track", "demo/masks.tif", "--labels")
+        yield twice("`track`, a movie of spots", folder, "track", "demo/particles.tif")
+        images = "demo/relaxed.tif", "demo/pulled.tif"
+        yield twice("`match`, images to forces", folder, "match", *images, "--young-modulus", "10000")
