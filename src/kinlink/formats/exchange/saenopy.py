@@ -14,9 +14,10 @@ _UNSET = ("forces_target", "displacements_fixed", "forces_border", "strain_energ
 
 def write_solver(shape: tuple[int, ...], nodes: Floats, displacements: Floats, path: Path) -> None:
     """Write a grid as a mesh with target displacements. Both are (n, 3) metres, and NaN marks the unknown."""
-    known, inner = np.isfinite(displacements).all(axis=1), np.zeros(shape, bool)
+    known, inner = np.asarray(np.isfinite(displacements).all(axis=1)), np.zeros(shape, bool)
     inner[1:-1, 1:-1, 1:-1] = True
-    mesh = dict.fromkeys(_UNSET, _ABSENT) | {
+    mesh: dict[str, Any] = {
+        **dict.fromkeys(_UNSET, _ABSENT),
         "nodes": nodes[:, ::-1],
         "tetrahedra": _tetrahedra(shape),
         "displacements": np.zeros_like(nodes),
