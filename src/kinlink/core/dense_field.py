@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 
 from kinlink.core.arrays import Bools, Floats, as_floats
 
+Measure = Callable[[Floats], tuple[Floats, Floats]]
+"""Given a change of the field in pixels, returns the information and the pull that each box then has."""
+
 
 @dataclass(frozen=True, eq=False)
 class FrameImage:
@@ -52,6 +55,10 @@ class DenseField:
     """The correlation of the images' fine detail, once the second is warped back onto the first."""
     before: FrameImage
     after: FrameImage
+    from_pixels: Floats
+    """(d, d): turns a change of the field that warps the images into one of ``displacements``."""
+    rewarp: Callable[[], Measure] | None = None
+    """Makes the images ready for :meth:`about`. They take much memory, so they are not kept ready."""
 
     def __repr__(self) -> str:
         return (
@@ -72,6 +79,18 @@ class DenseField:
         pull = np.einsum("...ij,...j->...i", self.information, motion)
         return replace(self, displacements=self.displacements - motion, right_side=self.right_side - pull)
 
+    def about(self, displacements: Floats, measure: Measure) -> Self:
+        """Return the evidence of the images once they are warped by other ``displacements``."""
+        information, pull = measure((displacements - self.displacements) @ np.linalg.inv(self.from_pixels).T)
+        own = replace(
+            self,
+            displacements=np.zeros_like(pull),
+            information=information * self.supported[..., None, None],
+            right_side=pull * self.supported[..., None],
+            from_pixels=np.eye(len(self.shape)),
+        )
+        return replace(own.mapped(displacements, self.from_pixels), noise_floor=self.noise_floor)
+
     def mapped(self, displacements: Floats, matrix: Floats) -> Self:
         """Return the evidence about other ``displacements``, whose changes are ``matrix`` times ours."""
         inverse, ndim = np.linalg.inv(matrix), len(matrix)
@@ -88,4 +107,5 @@ class DenseField:
             information=information,
             right_side=right_side,
             noise_floor=floor,
+            from_pixels=matrix @ self.from_pixels,
         )

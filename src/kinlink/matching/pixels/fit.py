@@ -1,6 +1,7 @@
 """The whole pixel fit: images in, and a dense field in physical units out."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from kinlink.matching.pixels.evidence import Evidence
 from kinlink.matching.pixels.filters import Singles, as_singles, enlarged
 from kinlink.matching.pixels.pyramid import Pyramid
 from kinlink.matching.pixels.registration import KnownPairs, Registration, register
+from kinlink.matching.pixels.rewarp import Rewarp
 from kinlink.matching.pixels.support import find_support
 
 Channel = tuple[FrameImage, FrameImage]
@@ -49,6 +51,7 @@ def fit_pixels(
 
     spacing, box = np.array(before.spacing), np.array(found.pyramid.box)
     matrix = spacing[:, None] * found.affine[:-1, :-1] / spacing
+    nodes = found.field.nodes()
     own = DenseField(
         origin=spacing * (box - 1) / 2,
         step=spacing * box,
@@ -60,11 +63,18 @@ def fit_pixels(
         agreement=agreement,
         before=before,
         after=after,
+        from_pixels=np.eye(len(box)),
+        rewarp=partial(_rewarp, channels, found.affine, nodes) if cell is None else None,
     )
     places = own.positions
-    moved = places + spacing[-1] * np.moveaxis(found.field.nodes(), 0, -1)
+    moved = places + spacing[-1] * np.moveaxis(nodes, 0, -1)
     ends = moved.reshape(-1, len(box)) @ matrix.T + spacing * found.affine[:-1, -1]
     return PixelFit(own.mapped(ends.reshape(places.shape) - places, spacing[-1] * matrix), mismatched)
+
+
+def _rewarp(channels: Sequence[Channel], affine: Floats, nodes: Singles) -> Rewarp:
+    images = [[_pixels(each) for each in channel] for channel in channels]
+    return Rewarp.of(images, channels[0][0].spacing, affine, nodes)
 
 
 def _beats_chance(agreement: float, images: list[list[Singles]], spacing: tuple[float, ...]) -> bool:
