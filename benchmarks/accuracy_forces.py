@@ -1,6 +1,6 @@
 """Tractions from two images, against PIV or optical flow and then FTTC, both tuned on the truth.
 
-Run it from the top of the repository: python -m benchmarks.accuracy_forces [--data FOLDER] [--cache FILE]
+Run it from the top of the repository: python -m benchmarks.accuracy_forces [--data FOLDER]
 """
 
 import argparse
@@ -23,7 +23,7 @@ SIDE, PIXEL = 384, 0.2
 _BORDER = 24
 
 
-def scenes(data=None):
+def scenes(data=None, first_seed=0):
     """Return each scene's cell, and a call that makes its images. Widths and steps are given in pixels."""
     small, smooth, mixed = (5, 14), (22, 5), ((4, 18), 10)
     beads = {
@@ -42,7 +42,7 @@ def scenes(data=None):
     }
     makers = {
         name: (*sizes, partial(rendered, shape=(SIDE, SIDE), seed=seed, **options))
-        for seed, (name, (*sizes, options)) in enumerate(beads.items())
+        for seed, (name, (*sizes, options)) in enumerate(beads.items(), first_seed)
     }
     if data:
         fine = tifffile.imread(data / "gels/fibroblast_relaxed.tif")[1, :SIDE, :SIDE]
@@ -55,7 +55,7 @@ def scenes(data=None):
             "real faint, smooth, 5 px": (smooth, 5, faint),
         }
     made = {}
-    for seed, (name, ((width, n_patches), largest, maker)) in enumerate(makers.items()):
+    for seed, (name, ((width, n_patches), largest, maker)) in enumerate(makers.items(), first_seed):
         cell = Patches.cell(SIDE * PIXEL, np.multiply(width, PIXEL), largest * PIXEL, n_patches, seed)
         made[name] = cell, partial(maker, lambda places, cell=cell: cell.displacement(places * PIXEL) / PIXEL)
     return made
@@ -108,12 +108,15 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="the folder of public data, for scenes with real beads")
     parser.add_argument("--cache", type=Path, help="a file that keeps the peers' errors between runs")
+    parser.add_argument(
+        "--seed", type=int, default=0, help="for other cells and beads, with a cache of their own"
+    )
     arguments = parser.parse_args()
     peers = json.loads(arguments.cache.read_text()) if arguments.cache and arguments.cache.exists() else {}
     print("| scene | kinlink's error | peer's | ratio | strain energy over the true one |")
     print("| --- | --: | --: | --: | --: |")
     ratios = []
-    for name, (cell, images) in scenes(arguments.data).items():
+    for name, (cell, images) in scenes(arguments.data, arguments.seed).items():
         before, after = images()
         peers[name] = peers.get(name) or peers_error(cell, before, after)
         forces = kl.tractions(kl.match(before, after, spacing=PIXEL, axes="YX"), cell.young_modulus)

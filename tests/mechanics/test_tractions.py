@@ -63,6 +63,44 @@ def test_tractions_are_found_from_the_pixels_of_beads_and_of_speckle(cell, densi
     assert found.strain_energy == pytest.approx(cell.strain_energy, rel=0.05, abs=0)
 
 
+def test_false_matches_are_left_out_even_where_they_lie_side_by_side(forces):
+    random, steps = np.random.default_rng(1), ADHESIONS.displacement(BEADS)
+    false = random.random(len(BEADS)) < 0.1
+    steps[false] += random.uniform(-2, 2, (false.sum(), 2))
+    found = kl.tractions(paired(BEADS, steps, 0.01), 10e3)
+    assert relative_error(found.tractions, forces.tractions) < 0.1
+
+
+def test_the_lone_bead_on_an_adhesion_is_not_taken_for_a_false_match():
+    cell, beads = Patches.cell(SIDE, 1.0, 0.6, 6, seed=3), BEADS[:250]
+    found = kl.tractions(matches_of(cell, np.vstack((beads, cell.centres + 0.3))), 10e3)
+    assert relative_error(found.tractions, cell.traction(found.positions)) < 0.3
+
+
+@pytest.mark.parametrize("turn", [0, 0.1])
+def test_warping_again_keeps_the_measurement_whatever_was_taken_out(turn):
+    matrix = np.array([[np.cos(turn), -np.sin(turn)], [np.sin(turn), np.cos(turn)]])
+    images = rendered(lambda places: (places - 64) @ (matrix - np.eye(2)) + 3, (128, 128), density=0.05)
+    dense = kl.match(*images, spacing=0.2, axes="YX").without_rotation().dense
+    again = dense.about(dense.displacements + np.array([0.06, 0]), dense.rewarp())
+    pull = again.right_side - np.einsum("...ij,...j->...i", again.information, again.displacements)
+    step = np.linalg.solve(again.information.sum(axis=(0, 1)), pull.sum(axis=(0, 1)))
+    assert step == pytest.approx([-0.06, 0], abs=0.005)
+
+
+def test_steep_adhesions_keep_their_energy_in_images():
+    cell = Patches.cell(SIDE, 1.0, 2.4, 8, seed=1)
+    images = rendered(lambda places: cell.displacement(places / 5) * 5, (5 * SIDE,) * 2, density=0.015)
+    found = kl.tractions(kl.match(*images, spacing=0.2, axes="YX"), 10e3)
+    assert found.strain_energy == pytest.approx(cell.strain_energy, rel=0.08, abs=0)
+
+
+def test_forces_with_no_common_centre_are_pointed_out():
+    centres = np.array([[24.0, 6], [24, 16], [24, 32], [24, 42]])
+    cells = Patches(centres, np.outer([1, -1, 1, -1], [0, 2e4]), np.full(4, 2.0))
+    assert "no common centre" in kl.tractions(matches_of(cells, BEADS[:400]), 10e3).doubt
+
+
 @pytest.mark.parametrize("from_images", [False, True])
 def test_a_gel_at_rest_has_no_traction_beyond_its_uncertainty(from_images):
     images = rendered(lambda places: np.full(places.shape, 0.3), (200, 200), bleaching=0.2)

@@ -21,6 +21,18 @@ def test_the_dipole_of_point_forces_follows_from_the_beads_alone(ratio, beads):
     assert "force_z_N" in found.table.columns and "need a mask" in " ".join(found.summary())
 
 
+def test_many_forces_in_an_incompressible_gel_give_their_dipole_despite_false_matches():
+    random = np.random.default_rng(0)
+    arms = random.normal(size=(10, 3))
+    arms *= 9 / np.linalg.norm(arms, axis=1, keepdims=True)
+    forces = -3e3 * (arms - arms.mean(axis=0))
+    steps = around_point_forces(BEADS, 30 + arms, forces, 1e3, 0.5)
+    steps[:45] += random.uniform(-3, 3, (45, 3))
+    assert (
+        relative_error(kl.tractions(paired(BEADS, steps, 0.02), 1e3).dipole, 1e-18 * arms.T @ forces) < 0.05
+    )
+
+
 def test_a_gel_at_rest_has_no_dipole():
     found = kl.tractions(paired(BEADS, 0 * BEADS, 0.02), 1e3)
     assert not found.dipole.any() and found.uncertainty.dipole.all()

@@ -59,21 +59,29 @@ def layer_response(gel: Gel, wavenumbers: Floats, depth: float = 0.0) -> Respons
     return Response(across, moved[:, 0, 0], moved[:, 1, 1], moved[:, 0, 1], moved[:, 1, 0])
 
 
-def kelvin(offsets: Floats, poisson_ratio: float, width: Floats | float = 0.0) -> Floats:
-    """Return the (..., 3, 4) displacement at (..., 3) ``offsets`` from a source inside an unbounded gel.
+def kelvin_field(offsets: Floats, poisson_ratio: float, width: Floats | float, strengths: Floats) -> Floats:
+    """Return the (3, ...) displacement at (3, ...) ``offsets`` from a source inside an unbounded gel.
 
-    The columns are a unit force along each axis, and a unit gain of volume. A ``width`` spreads the source
-    over a blob (Cortez 2001; de Goes and James 2017), which leaves the far field as it is.
+    Its (4, ...) ``strengths`` are a force and a gain of volume. A ``width`` spreads the source over a blob
+    (Cortez 2001; de Goes and James 2017), which leaves the far field as it is.
     """
-    spread = np.square(width)
-    inverse = 1 / np.sqrt(np.square(offsets).sum(axis=-1) + spread)
-    cubed, b = inverse**3, 1 / (4 * (1 - poisson_ratio))
-    moved = np.empty((*offsets.shape, 4))
-    moved[..., :3] = (b * cubed[..., None] * offsets)[..., None] * offsets[..., None, :]
-    for axis in range(3):
-        moved[..., axis, axis] += (1 - b) * inverse + spread * cubed / 2
-    moved[..., 3] = offsets * (cubed * (1 + 1.5 * spread * inverse**2))[..., None]
-    return moved / (4 * np.pi)
+    spread, force, b = np.square(width), strengths[:3], 1 / (4 * (1 - poisson_ratio))
+    squared = 1 / (np.einsum("i...,i...->...", offsets, offsets) + spread)
+    inverse, core = np.sqrt(squared) / (4 * np.pi), spread * squared
+    outwards = b * np.einsum("i...,i...->...", offsets, force) + (1 + 1.5 * core) * strengths[3]
+    moved = offsets * (inverse * squared * outwards)
+    moved += inverse * (1 - b + core / 2) * force
+    return as_floats(moved)
+
+
+def kelvin(offsets: Floats, poisson_ratio: float, width: Floats | float = 0.0) -> Floats:
+    """Return the (..., 3, 4) displacement at (..., 3) ``offsets``, for a unit of each of those strengths."""
+    offsets, units = (
+        as_floats(np.moveaxis(offsets, -1, 0)),
+        np.eye(4).reshape(4, 4, *[1] * (offsets.ndim - 1)),
+    )
+    moved = np.array([kelvin_field(offsets, poisson_ratio, width, each) for each in units])
+    return np.moveaxis(moved, (0, 1), (-1, -2))
 
 
 def kelvin_traction(offsets: Floats, normals: Floats, poisson_ratio: float) -> Floats:

@@ -26,6 +26,7 @@ FIELD = 0
 
 _POOLING = 1.5  # nodes, over which the draws' scatter is averaged
 _SIGNIFICANT = 3.0  # standard deviations
+_CENTRED = 0.3  # contractility over total force
 _UNBALANCED = 0.15  # net force over total force
 
 
@@ -259,6 +260,12 @@ class Forces:
             )
         if self.contractility < -_SIGNIFICANT * self.uncertainty.contractility:
             return "The forces point outwards. Check that the relaxed gel is given first."
+        scattered = abs(self.contractility) < _CENTRED * self.total_force
+        if scattered and not self.cells and self.total_force > _SIGNIFICANT * self.uncertainty.total_force:
+            return (
+                "The forces have no common centre, as with several cells or cells cut by the edge. "
+                "Give a mask for the totals of each."
+            )
         return None
 
     def summary(self) -> list[str]:

@@ -25,8 +25,9 @@ def measurements_in_gel(matches: Matches) -> Measurements:
 
 
 def most_telling(data: Measurements) -> Measurements:
-    """Return the beads whose neighbours move most, those first, and a sample of the others."""
+    """Return the true matches whose neighbours move most, those first, and a sample of the others."""
     data.check_count()
+    data = data.take(data.first_noise_and_trust()[1] > 0)
     moved = data.displacements - np.median(data.displacements, axis=1, keepdims=True)
     order = np.argsort(-np.linalg.norm(np.median(moved[:, data.neighbours()], axis=2), axis=0))
     others = np.random.default_rng(0).permutation(order[_MOST_NEAR:])[:_MOST_FAR]
@@ -61,4 +62,4 @@ class Whitening:
         """Return (3 n, k) for (3, n, k)."""
         weighted = fields * self.weights[..., None]
         weighted -= self.background @ (self.background.swapaxes(-1, -2) @ weighted)
-        return weighted.reshape(-1, fields.shape[2])
+        return weighted.reshape(self.weights.size, -1)

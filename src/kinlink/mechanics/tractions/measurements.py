@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 from scipy.spatial import KDTree
 
@@ -11,16 +12,16 @@ from kinlink.core.arrays import Bools, Floats, Ints, as_floats, as_ints
 from kinlink.core.dense_field import DenseField
 from kinlink.core.errors import InvalidInput
 from kinlink.core.matches import Matches
+from kinlink.core.points import Points
 from kinlink.formats.images.pixels import in_micrometres
 from kinlink.formats.reading import spelled
-from kinlink.matching.local_fit import fit_locally
+from kinlink.mechanics.tractions.false_matches import screen
 
 FEWEST_BEADS = 30
 _MEDIAN_DEVIATION = 0.6745  # of a normal variable
 _NEIGHBOURS_AN_AXIS = 8
-_N_NEAREST = 6
 _OFF_CENTRE = 0.35  # of a box's width
-_UNLIKE_NEIGHBOURS = 10.0  # times the misfit of the nearest
+_TEXTURED = 0.25  # of the mean weight of a box
 _OUTLIER = 4.0  # standard errors
 _MODEL_ERROR = 0.15  # a misfit of this share of the displacement is no sign of a false match
 _LEAST_NOISE = 1e-2  # of the usual displacement, for data with no noise at all
@@ -45,12 +46,17 @@ class Measurements:
         return cls(scale * matches.positions, scale * matches.displacements.T, information)
 
     @classmethod
-    def of_pixels(cls, dense: DenseField, scale: float, coarsening: int = 1) -> Self:
+    def of_pixels(cls, dense: DenseField, scale: float, coarsening: int = 1, by_bead: bool = False) -> Self:
         """Return a measurement for every ``coarsening``-th node, which pools the boxes around it."""
-        ndim, kept = len(dense.shape), (..., *[slice(None, None, coarsening)] * 2)
-        smooth = np.moveaxis(dense.displacements, -1, 0).copy()
-        information = np.moveaxis(dense.information, (-2, -1), (0, 1)).copy()
-        pull = np.moveaxis(dense.right_side, -1, 0) - np.einsum("ij...,j...->i...", information, smooth)
+        ndim, every = len(dense.shape), slice(None, None, coarsening)
+        kept = (..., every, every)
+        smooth = as_floats(np.moveaxis(dense.displacements, -1, 0))
+        information = as_floats(np.moveaxis(dense.information, (-2, -1), (0, 1)))
+        pull: Floats = np.moveaxis(dense.right_side, -1, 0) - np.einsum(
+            "ij...,j...->i...", information, smooth
+        )
+        if by_bead:
+            information, pull = _by_bead(information, pull)
         information, pull = (
             _pooled(each, coarsening)[kept].reshape(*each.shape[:-ndim], -1) for each in (information, pull)
         )
@@ -58,7 +64,7 @@ class Measurements:
         ridge = np.eye(ndim)[..., None] * (1e-6 * np.trace(information) + 1e-30)
         own = smooth[kept].reshape(ndim, -1) + _solved(information + ridge, pull[:, None])[:, 0]
         # A box stands for its centre, but its beads lie anywhere in it and do not stretch with the gel.
-        slopes = np.stack(np.gradient(smooth[kept], axis=range(1, ndim + 1)), axis=1).reshape(
+        slopes = np.swapaxes(np.gradient(smooth[kept], axis=range(1, ndim + 1)), 0, 1).reshape(
             information.shape
         )
         blur = np.einsum("ikn,jkn->ijn", slopes, slopes) * (_OFF_CENTRE / coarsening) ** 2
@@ -76,6 +82,11 @@ class Measurements:
         """(n,): the mean information along y and x."""
         return as_floats((self.information[-1, -1] + self.information[-2, -2]) / 2)
 
+    @property
+    def textured(self) -> Bools:
+        """(n,): where there is a bead."""
+        return self.weights > (_TEXTURED * self.weights.mean() if self.from_pixels else 0)
+
     def take(self, rows: Ints | Bools) -> Self:
         parts = self.displacements[:, rows], self.information[..., rows]
         return replace(self, places=self.places[rows], displacements=parts[0], information=parts[1])
@@ -88,20 +99,11 @@ class Measurements:
             )
 
     def first_noise_and_trust(self) -> tuple[Floats, Floats]:
-        """Compare each bead with a quadratic through its neighbours, which may miss by more where theirs do.
-
-        This is the normalised median test of Westerweel and Scarano (2005), for fields with steep slopes.
-        """
+        """Return a rough :meth:`noise`, and 0 for a false match or else 1."""
         if self.from_pixels:
             return np.ones(len(self.displacements)), np.ones(len(self))
-        places, steps, neighbours = as_floats(self.places), as_floats(self.displacements.T), self.neighbours()
-        strayed = np.nan_to_num(
-            steps - fit_locally(places, steps, places, neighbours, degree=2, robust=True).values
-        ).T
-        noise = self.noise(strayed)
-        misfit = np.square(strayed / noise[:, None]).sum(axis=0)
-        usual = np.median(misfit[neighbours[:, :_N_NEAREST]], axis=1)
-        return noise, _trust(misfit / (_OUTLIER**2 + _UNLIKE_NEIGHBOURS**2 * usual))
+        misses, true = screen(as_floats(self.places), as_floats(self.displacements.T), self.neighbours())
+        return self.noise(misses.T), true.round()
 
     def neighbours(self) -> Ints:
         count = _NEIGHBOURS_AN_AXIS * self.places.shape[1]
@@ -118,11 +120,11 @@ class Measurements:
         return as_floats(np.maximum(noise, _LEAST_NOISE * self.displacements.std(axis=1).max() + 1e-6))
 
     def trust(self, residuals: Floats, noise: Floats) -> Floats:
-        """Return weights from 0 to 1 that leave out false matches, and pixels that no gel explains."""
+        """Return Huber's weights. They never reach 0, since a fit that is still smooth misses true peaks."""
         scaled = residuals / noise[:, None]
         misfit = np.einsum("in,ijn,jn->n", scaled, self.information, scaled)
         moved = np.square((self.displacements - residuals) / noise[:, None]).sum(axis=0) * self.weights
-        return _trust(misfit / (_OUTLIER**2 + _MODEL_ERROR**2 * moved))
+        return as_floats(1 / np.sqrt(1 + misfit / (_OUTLIER**2 + _MODEL_ERROR**2 * moved)))
 
 
 def _pooled(images: Floats, factor: int) -> Floats:
@@ -131,6 +133,23 @@ def _pooled(images: Floats, factor: int) -> Floats:
     for axis in (-2, -1)[: 2 * (factor > 1)]:
         images = ndimage.correlate1d(images, tent, axis, mode="constant")
     return images
+
+
+def _by_bead(information: Floats, pull: Floats) -> tuple[Floats, Floats]:
+    """Hand each box's evidence to the best of the boxes around it.
+
+    The boxes of one bead all move with its centre. Apart, they would claim that the gel has no strain there.
+    """
+    weights = np.trace(information)
+    windows = sliding_window_view(np.pad(weights, 1, constant_values=-1), (3, 3)).reshape(-1, 9)
+    down, across = np.divmod(windows.argmax(axis=1), 3)
+    best = np.arange(weights.size) + (down - 1) * weights.shape[1] + across - 1
+
+    def summed(images: Floats) -> Floats:
+        sums = [np.bincount(best, each, weights.size) for each in images.reshape(-1, weights.size)]
+        return as_floats(np.reshape(sums, images.shape))
+
+    return summed(information), summed(pull)
 
 
 def _solved(matrices: Floats, right_sides: Floats) -> Floats:
@@ -143,11 +162,7 @@ def _solved(matrices: Floats, right_sides: Floats) -> Floats:
     return rows[:, len(rows) :]
 
 
-def _trust(excess: Floats) -> Floats:
-    return as_floats(1 / (1 + np.square(np.square(excess))))
-
-
-def micrometres_per_unit(matches: Matches) -> float:
+def micrometres_per_unit(matches: Matches | Points) -> float:
     """A spacing that is given for an input with no unit is in µm."""
     if scale := in_micrometres(1, matches.unit):
         return scale

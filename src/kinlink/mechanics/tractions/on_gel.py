@@ -7,12 +7,13 @@ from functools import partial
 import numpy as np
 from scipy import fft, ndimage
 
-from kinlink.core.arrays import Bools, Floats
+from kinlink.core.arrays import Bools, Floats, as_floats
 from kinlink.core.dense_field import DenseField
 from kinlink.core.errors import InvalidInput, InvalidOption
 from kinlink.core.matches import Matches
 from kinlink.core.parallel import worker_count
 from kinlink.mechanics.tractions.elasticity import Gel
+from kinlink.mechanics.tractions.hidden_work import hidden_work
 from kinlink.mechanics.tractions.loads import Loads, Solution
 from kinlink.mechanics.tractions.measurements import Measurements, micrometres_per_unit
 from kinlink.mechanics.tractions.surface_fit import Stage, SurfaceFit
@@ -20,6 +21,10 @@ from kinlink.mechanics.tractions.surface_model import Grid, Singles, SurfaceMode
 
 _ONE_STAGE = (12, 30)  # rounds, and steps in each
 _STAGES = {4: (2, 15), 2: (4, 15), 1: (3, 15)}  # the same for each coarsening
+_MOST_WARPS = 3
+_LINEAR = 0.5  # pixels, within which the images need no new warp
+_APART = 0.68  # beads stand apart if they fill less than this share of the boxes
+_ROUNDS_APART = 6
 _NODES_BETWEEN_BEADS = 2.5
 _FEWEST_NODES = 48  # along the longer side
 _NARROWEST_FIELD = 0.02  # its width over its length
@@ -45,28 +50,53 @@ def solve_on_gel(matches: Matches, gel: Gel, surface: float | None) -> Solution:
         else Grid(scale * dense.origin[-2:], scale * dense.step[-2:], dense.shape[-2:])
     )
     with fft.set_workers(worker_count()):
-        fit = SurfaceFit.of(_stages(gel, grid, data, dense, scale))
+        if dense is None or len(dense.shape) == 3:
+            fit = SurfaceFit.of(
+                [Stage(SurfaceModel.of(gel, grid, data.places, data.from_pixels), data, *_ONE_STAGE)]
+            )
+        else:
+            fit = _fit_plane(gel, grid, data, dense, scale)
     positions = grid.positions if surface is None else np.insert(grid.positions, 0, surface, axis=1)
-    hidden = gel.shear_modulus * grid.step.prod() * fit.learner.hidden_work(fit.prior, fit.noise[-1])
+    supported = _near_data(grid, data)
+    loads = _loads(fit, positions, turn, fit.amplitudes)
+    hidden = hidden_work(loads.forces, grid, supported, fit.data, gel)
     return Solution(
-        _loads(fit, positions, turn, fit.amplitudes)._replace(hidden_work=hidden),
-        partial(_draw, fit, positions, turn),
+        loads._replace(hidden_work=hidden),
+        partial(_draw, fit, positions, turn, hidden),
         np.full(len(positions), grid.step.prod()),
-        _near_data(grid, data),
+        supported,
         noise=None if data.from_pixels else fit.noise,
         shape=grid.shape,
         notes=tuple(notes),
     )
 
 
+def _fit_plane(gel: Gel, grid: Grid, data: Measurements, dense: DenseField, scale: float) -> SurfaceFit:
+    """The images were compared under a smooth field, which falls short at a steep adhesion.
+
+    Pixels tell a step only if it is small, so warp them by the elastic field and fit again until it settles.
+    """
+    by_bead = bool(data.textured.sum() < _APART * dense.supported.sum())
+    data = Measurements.of_pixels(dense, scale, by_bead=True) if by_bead else data
+    fit = SurfaceFit.of(_stages(gel, grid, data, dense, scale, by_bead))
+    measure, warped = None, dense.displacements
+    for _ in range(_MOST_WARPS):
+        elastic = as_floats(fit.fitted.T.reshape(warped.shape) / scale)
+        pixels = np.linalg.norm((elastic - warped) / dense.before.spacing, axis=-1).ravel()
+        if dense.rewarp is None or pixels[data.textured].max() < _LINEAR / (1 + by_bead):
+            break
+        measure, warped = measure or dense.rewarp(), elastic
+        better = Measurements.of_pixels(dense.about(warped, measure), scale, by_bead=by_bead)
+        fit = fit.refitted(better, _STAGES[1][1])
+    return fit
+
+
 def _stages(
-    gel: Gel, grid: Grid, data: Measurements, dense: DenseField | None, scale: float
+    gel: Gel, grid: Grid, data: Measurements, dense: DenseField, scale: float, by_bead: bool
 ) -> Iterator[Stage]:
-    """A plane of pixels is fitted from coarse to fine, since a step on a coarse grid costs little."""
-    if dense is None or len(dense.shape) == 3 or min(grid.shape) < _FEWEST_NODES:
-        yield Stage(SurfaceModel.of(gel, grid, data.places, data.from_pixels), data, *_ONE_STAGE)
-        return
-    for coarsening, effort in _STAGES.items():
+    """Go from coarse to fine, since a step on a coarse grid costs little."""
+    efforts = _STAGES | {1: (_ROUNDS_APART, _STAGES[1][1])} if by_bead else _STAGES
+    for coarsening, effort in (efforts if min(grid.shape) >= _FEWEST_NODES else {1: _ONE_STAGE}).items():
         pooled = data if coarsening == 1 else Measurements.of_pixels(dense, scale, coarsening)
         yield Stage(SurfaceModel.of(gel, grid, pooled.places, True, coarsening), pooled, *effort)
 
@@ -79,8 +109,9 @@ def _loads(fit: SurfaceFit, positions: Floats, turn: Floats, amplitudes: Singles
     )
 
 
-def _draw(fit: SurfaceFit, positions: Floats, turn: Floats, seed: int) -> Loads:
-    return _loads(fit, positions, turn, fit.draw(seed))
+def _draw(fit: SurfaceFit, positions: Floats, turn: Floats, hidden: Floats, seed: int) -> Loads:
+    """The hidden work is an estimate that may be wrong by its own size."""
+    return _loads(fit, positions, turn, fit.draw(seed))._replace(hidden_work=2 * (seed % 2) * hidden)
 
 
 def _grid_over(places: Floats) -> Grid:

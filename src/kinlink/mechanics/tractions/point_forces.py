@@ -1,11 +1,13 @@
 """A cell inside a gel, from the beads alone: the fewest blobs of force that explain how they moved.
 
-Blobs are added one at a time, and all are moved and resized to fit, until another would only fit noise. Where
-the beads cannot tell the blobs apart, the far field still fixes their dipole.
+Blobs are added or split one at a time, and all are moved and resized to fit, until another would only fit
+noise. Where the beads cannot tell the blobs apart, the far field still fixes their dipole.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -13,18 +15,22 @@ from scipy.spatial import KDTree
 
 from kinlink.core.arrays import Bools, Floats, as_floats
 from kinlink.core.parallel import checkpoint
-from kinlink.mechanics.tractions.elasticity import Gel, kelvin
+from kinlink.mechanics.tractions.elasticity import Gel, kelvin_field
 from kinlink.mechanics.tractions.in_gel import Whitening, most_telling
 from kinlink.mechanics.tractions.loads import Loads, Solution
 from kinlink.mechanics.tractions.measurements import Measurements
 
-_MOST_BLOBS = 16
+_MOST_BLOBS = 24
+_N_WORST = 30  # beads, at which a new blob is tried
 _N_STRONGEST = 100  # beads, which show where the cell is
 _PATIENCE = 2
 _LEAST_GAIN = 35.0  # in chi squared; the best of all blobs gains about 25 on noise
 _LEAST_SHARE = 0.004  # of chi squared
 _STEPS = 15
 _NEARLY_INCOMPRESSIBLE, _INCOMPRESSIBLE = 0.48, 0.499
+_NUDGE = 1e-6
+_N_SPLITS = 3
+_AXES = np.vstack((np.eye(3), np.array([[1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]]) / np.sqrt(3)))
 _DRAW_SCALE = 1e-3
 # A blob is a row of: its place, the logarithm of its width, its force, and the volume that it gains.
 _PLACE, _WIDTH, _FORCE, _VOLUME, _STRENGTH = slice(3), 3, slice(4, 7), 7, slice(4, 8)
@@ -38,41 +44,26 @@ class _Problem:
     means: Floats
     """(8,): with ``deviations``, a wide prior that keeps blobs from running away."""
     deviations: Floats
-    candidates: Floats
-    """(k, 8): where a blob may start."""
-    responses: Floats
-    """(3, n, 4 k)"""
+    lattice: Floats
+    """(k, 3): places all over the cell, at which a new blob is tried."""
 
     @classmethod
     def of(cls, data: Measurements, poisson_ratio: float) -> Self:
         strongest = data.places[: min(_N_STRONGEST, len(data) // 5)]
         centre, radius = np.median(strongest, axis=0), float(np.linalg.norm(strongest.std(axis=0)))
-        lattice = centre + radius * (np.indices((5, 5, 5)).reshape(3, -1).T - 2) / 3
-        places = np.concatenate((lattice, strongest))
-        widths = KDTree(data.places).query(places, [3])[0] / 2 + radius / 100
+        lattice = centre + radius * (np.indices((4, 4, 4)).reshape(3, -1).T - 1.5) / 3
         force = (
             4 * np.pi * radius * np.linalg.norm(data.displacements[:, : len(strongest)].std(axis=1)) + 1e-9
         )
         means = np.array([*centre, np.log(radius / 10), 0, 0, 0, 0])
         deviations = np.array([radius] * 3 + [1.0] + [force] * 3 + [force * radius])
-        responses = kelvin(data.places[:, None] - places, poisson_ratio, widths[:, 0])
-        candidates = np.column_stack((places, np.log(widths), np.zeros((len(places), 4))))
-        return cls(
-            data,
-            poisson_ratio,
-            means,
-            deviations,
-            candidates,
-            responses.transpose(2, 0, 1, 3).reshape(3, len(data), -1),
-        )
-
-    def _responses(self, blobs: Floats) -> Floats:
-        return kelvin(
-            self.data.places[:, None] - blobs[:, _PLACE], self.poisson_ratio, np.exp(blobs[:, _WIDTH])
-        )
+        return cls(data, poisson_ratio, means, deviations, lattice)
 
     def _fields(self, blobs: Floats) -> Floats:
-        return as_floats(np.einsum("nkij,kj->ink", self._responses(blobs), blobs[:, _STRENGTH]))
+        """Return the (3, n, k) displacement that each blob causes."""
+        numbers = as_floats(blobs.T)[:, None]
+        offsets = as_floats(self.data.places.T)[..., None] - numbers[_PLACE]
+        return kelvin_field(offsets, self.poisson_ratio, np.exp(numbers[_WIDTH]), numbers[_STRENGTH])
 
     def residuals(self, blobs: Floats) -> Floats:
         return as_floats(self.data.displacements - self._fields(blobs).sum(axis=2))
@@ -81,27 +72,50 @@ class _Problem:
         strayed = (blobs - self.means) / self.deviations
         return float(np.square(whiten(self.residuals(blobs)[..., None])).sum() + np.square(strayed).sum())
 
-    def best_candidate(self, blobs: Floats, whiten: Whitening, kinds: Bools) -> tuple[Floats, Bools]:
-        """Return the blob that explains most of what is left, and which of its numbers are free."""
-        columns = whiten(self.responses)
-        overlaps = (whiten(self.residuals(blobs)[..., None]).T @ columns).reshape(-1, 4)
-        strengths = overlaps / (
-            np.einsum("nk,nk->k", columns, columns).reshape(-1, 4) + self.deviations[_STRENGTH] ** -2
-        )
-        gains = (overlaps * strengths) @ kinds[:, _STRENGTH].T
-        best, kind = np.unravel_index(gains.argmax(), gains.shape)
-        return np.append(self.candidates[best, :4], strengths[best]) * kinds[kind], kinds[kind]
+    def with_new(self, blobs: Floats, free: Bools, whiten: Whitening, kinds: Bools) -> tuple[Floats, Bools]:
+        """Add the blob that explains most of what is left."""
+        left = whiten(self.residuals(blobs)[..., None])[:, 0]
+        worst = np.argsort(np.square(left).reshape(3, -1).sum(axis=0))[-_N_WORST:]
+        places = np.vstack((self.lattice, self.data.places[worst]))
+        widths = KDTree(self.data.places).query(places, [3])[0] / 3 + self.deviations[0] / 100
+        starts = np.column_stack((places, np.log(widths), np.zeros((len(places), 4))))
+        strengths, gains = np.zeros((2, *starts.shape))
+        for column in range(8)[_STRENGTH]:
+            fields = whiten(self._fields(starts + self.deviations * np.eye(8)[column]))
+            strengths[:, column] = left @ fields / (1 + np.square(fields).sum(axis=0))
+            gains[:, column] = left @ fields * strengths[:, column]
+        best, kind = np.unravel_index((gains @ kinds.T).argmax(), (len(starts), len(kinds)))
+        new = (starts + strengths * self.deviations)[best] * kinds[kind]
+        return np.vstack((blobs, new)), np.vstack((free, kinds[kind]))
+
+    def splits(self, blobs: Floats, free: Bools, whiten: Whitening) -> Iterator[tuple[Floats, Bools]]:
+        """Cut a blob in two along the axis that helps most, trying the widest and strongest first."""
+        left, widths = whiten(self.residuals(blobs)[..., None])[:, 0], np.exp(blobs[:, _WIDTH])
+        for row in np.argsort(-widths * np.linalg.norm(blobs[:, _FORCE], axis=1))[:_N_SPLITS]:
+            halves = np.tile(blobs[row], (2, len(_AXES), 1))
+            halves[..., _PLACE] += np.array([_AXES, -_AXES]) * widths[row] / 2
+            halves[..., _WIDTH] -= np.log(2) / 2
+            halves[..., _STRENGTH] /= 2
+            gain = left @ whiten(self._fields(halves[0]) + self._fields(halves[1]))
+            yield (
+                np.vstack((np.delete(blobs, row, axis=0), halves[:, gain.argmax()])),
+                np.vstack((np.delete(free, row, axis=0), free[[row, row]])),
+            )
+
+    def _jacobian(self, blobs: Floats, free: Bools, whiten: Whitening) -> tuple[Floats, Floats]:
+        """Return the slopes of the whitened field, in units of the prior's deviations, and its residuals."""
+        fields, (rows, columns) = self._fields(blobs), np.nonzero(free)
+        slopes = self._fields(blobs[rows] + _NUDGE * np.diag(self.deviations)[columns])
+        slopes -= fields[..., rows]
+        left = whiten(self.data.displacements[..., None] - fields.sum(axis=2, keepdims=True))[:, 0]
+        return whiten(slopes) / _NUDGE, left
 
     def linearised(self, blobs: Floats, free: Bools, whiten: Whitening) -> tuple[Floats, Floats]:
         """Return the curvature and the downhill gradient of the cost, in units of the prior's deviations."""
-        nudge, fields = 1e-6, self._fields(blobs)
-        slopes = np.empty((*fields.shape, 8))
-        slopes[..., _STRENGTH] = self._responses(blobs).transpose(2, 0, 1, 3) * self.deviations[_STRENGTH]
-        for column, step in enumerate(nudge * np.diag(self.deviations)[:4]):
-            slopes[..., column] = (self._fields(blobs + step) - fields) / nudge
-        jacobian = whiten(slopes[:, :, free])
-        left = whiten(self.data.displacements[..., None] - fields.sum(axis=2, keepdims=True))[:, 0]
-        strayed = ((blobs - self.means) / self.deviations)[free]
+        (jacobian, left), strayed = (
+            self._jacobian(blobs, free, whiten),
+            ((blobs - self.means) / self.deviations)[free],
+        )
         return jacobian.T @ jacobian + np.eye(len(strayed)), left @ jacobian - strayed
 
     def refined(self, blobs: Floats, free: Bools, whiten: Whitening) -> Floats:
@@ -132,9 +146,12 @@ def _grown(problem: _Problem, kinds: Bools) -> _Fit:
     data = problem.data
     best = fit = _Fit(np.empty((0, 8)), np.empty((0, 8), bool), Whitening.of(data, data.displacements, 0))
     while len(fit.blobs) < min(_MOST_BLOBS, len(data) // 10, len(best.blobs) + _PATIENCE):
-        start, kind = problem.best_candidate(fit.blobs, fit.whiten, kinds)
-        free = np.vstack((fit.free, kind))
-        blobs = problem.refined(np.vstack((fit.blobs, start)), free, fit.whiten)
+        tries = []
+        for blobs, free in chain([problem.with_new(*fit, kinds)], problem.splits(*fit)):
+            tries.append(_Fit(problem.refined(blobs, free, fit.whiten), free, fit.whiten))
+            if _better(problem, fit, tries[-1]) is not fit:
+                break
+        blobs, free, _ = min(tries, key=lambda each: problem.cost(each.blobs, each.whiten))
         fit = _Fit(blobs, free, Whitening.of(data, problem.residuals(blobs), free.sum()))
         best = _better(problem, best, fit)
     return _thinned(problem, best)

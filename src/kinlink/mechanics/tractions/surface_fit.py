@@ -79,7 +79,7 @@ class SurfaceFit:
     learner: Learner
     data: Measurements
     plausible: Floats
-    """(n,): how well each bead agrees with its neighbours. Narrow patches could explain any stray one."""
+    """(n,): 1 for a bead that others bear out, else 0. Narrow patches could explain any stray one."""
     noise: Floats
     likelihood: Likelihood
     prior: Prior
@@ -96,8 +96,17 @@ class SurfaceFit:
                 n_rounds += 1
                 fit = fit._solved(n_steps)._relearnt(aligned=n_rounds > _FIRST_ALIGNED_ROUND)
         assert fit is not None
-        relaxed = fit.prior._replace(variances=_RELAXATION * fit.prior.variances)
-        return replace(fit, prior=relaxed)._solved(n_steps)
+        return fit._relaxed(n_steps)
+
+    def refitted(self, data: Measurements, n_steps: int) -> Self:
+        """Go on for one round with better measurements of the same places."""
+        likelihood = Likelihood.of(data, self.noise, self.plausible, self.likelihood.background)
+        fit = replace(self, learner=Learner.of(self.model, data), data=data, likelihood=likelihood)
+        return fit._solved(n_steps)._relearnt(aligned=True)._relaxed(n_steps)
+
+    def _relaxed(self, n_steps: int) -> Self:
+        relaxed = self.prior._replace(variances=_RELAXATION * self.prior.variances)
+        return replace(self, prior=relaxed)._solved(n_steps)
 
     @classmethod
     def _begun(cls, learner: Learner, data: Measurements, coarse: Self | None) -> Self:
@@ -117,14 +126,18 @@ class SurfaceFit:
         prior, n_fitted = self.learner.next(self.prior, self.amplitudes, self.noise[-1], aligned)
         residuals = self.likelihood.without_background(self._residuals(self.amplitudes)).astype(float)
         noise = self.data.noise(residuals, n_fitted)
-        likelihood = Likelihood.of(
-            self.data, noise, self.plausible * self.data.trust(residuals, noise), self.likelihood.background
-        )
+        trust = self.plausible * self.data.trust(residuals, noise)
+        likelihood = Likelihood.of(self.data, noise, trust, self.likelihood.background)
         return replace(self, noise=noise, likelihood=likelihood, prior=prior)
 
     @property
     def model(self) -> SurfaceModel:
         return self.learner.model
+
+    @property
+    def fitted(self) -> Singles:
+        """(d, n): the displacement at the measurements, with the background."""
+        return self.likelihood.measured - self.likelihood.without_background(self._residuals(self.amplitudes))
 
     def _residuals(self, amplitudes: Singles) -> Singles:
         return self.likelihood.measured - self.model.displace(amplitudes)

@@ -25,7 +25,6 @@ _PENALTY = 2.0
 _FIRST_SLOPE = 0.5
 _INHERITED = 0.6
 _FINER_DETAIL = 0.5
-_N_NARROW = 4
 _UNSEEN = 0.3
 _NARROWEST_UNSEEN = 2.5
 _DEAD = 1e-3  # variance over that of the noise in the patch's amplitude
@@ -60,8 +59,6 @@ class Learner:
     """The weight of the data per node around each patch, for a noise of 1."""
     gains: Singles
     """(levels, bands): the squared displacement per squared amplitude."""
-    works: Singles
-    """(levels, bands): the traction times the displacement under it, likewise."""
     counts: Singles
     """(bands,): the number of waves."""
 
@@ -81,10 +78,8 @@ class Learner:
         depths = np.quantile(data.places[:, 0], np.linspace(0.01, 0.99, 20)) if len(model.depths) > 1 else [0]
         elastic = np.mean([np.square(layer_response(model.gel, k, depth)[:2]) for depth in depths], axis=0)
         blurs = np.exp(-np.square(np.outer([level.width for level in levels], np.tile(k, 2))))
-        gains, works = blurs * elastic.ravel(), blurs * np.ravel(layer_response(model.gel, k)[:2])
-        return cls(
-            model, np.concatenate(weights), *(each.astype(np.float32) for each in (gains, works, counts))
-        )
+        gains = (blurs * elastic.ravel()).astype(np.float32)
+        return cls(model, np.concatenate(weights), gains, counts.astype(np.float32))
 
     @cached_property
     def sensitivities(self) -> Singles:
@@ -125,20 +120,6 @@ class Learner:
         variances[unseen] += _UNSEEN * noise**2 / self.sensitivities[unseen]
         patches = np.flatnonzero(variances)
         return Prior.isotropic(patches, variances[patches], len(prior.directions))
-
-    def hidden_work(self, prior: Prior, noise: float) -> Floats:
-        """Return the expected traction times displacement at each node, in detail too fine for the data."""
-        model, variances = self.model, self._sharpened(prior)
-        narrow = model.levels[:_N_NARROW]
-        around = [_blurred(variances[each.part].reshape(each.shape), model, each, 1.0) for each in narrow]
-        in_view = (slice(model.grid.shape[0]), slice(model.grid.shape[1]))
-        rivals = np.array([_resized(each, model.shape)[in_view].ravel() for each in around])
-        alive, work = np.flatnonzero(rivals.any(axis=0)), np.zeros(rivals.shape[1])
-        weights = self.weights[narrow[0].part].reshape(narrow[0].shape)
-        weights = _resized(weights, model.shape)[in_view].ravel()[alive] / np.float32(noise**2)
-        unexplained = 1 / (1 + weights * (self.gains[: len(narrow)].T @ rivals[:, alive]))
-        work[alive] = 2 * self.counts @ (self.works[: len(narrow)].T @ rivals[:, alive] * unexplained)
-        return work / np.prod(model.shape)
 
     def _sharpened(self, prior: Prior) -> Singles:
         variances = np.zeros(self.model.n_patches, np.float32)
