@@ -38,6 +38,12 @@ def test_a_reference_and_a_movie_give_the_numbers_the_map_and_the_figure(capsys)
     assert "frame 1: strain energy" in capsys.readouterr().out
 
 
+def test_an_unknown_pixel_size_is_refused_before_any_pixels_are_compared(capsys, monkeypatch):
+    monkeypatch.delattr("kinlink.matching.pixels.fit.register")
+    assert run("pages.tif --young-modulus 10000") != 0
+    assert "pixel size" in capsys.readouterr().err
+
+
 def test_two_pages_need_a_pixel_size_and_results_may_be_written_again(capsys):
     assert run("pages.tif --young-modulus 10000") != 0
     assert "pixel size" in capsys.readouterr().err and not Path("pages_pairs.csv").exists()

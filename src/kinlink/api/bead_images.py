@@ -1,6 +1,6 @@
 """Opens the images of a match: a reference, and the frames that are compared with it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -134,6 +134,7 @@ class Comparison:
         after: ImageSource | None,
         spacing: Spacing | None,
         options: Mapping[str, Any],
+        check: Callable[[Points], object],
     ) -> Self:
         """Without ``after``, the first page of ``before`` is the reference for the rest."""
         asked = Detection.of(options)
@@ -158,6 +159,7 @@ class Comparison:
             for movie in movies
             if reference.channel == movie.channel or len(references) != len(movies) or len(movies) == 1
         ]
+        check(choices[0].reference.outline)
         return choices[0] if len(choices) == 1 else max(choices, key=cls._agreement)
 
     def __iter__(self) -> Iterator[BeadImage]:

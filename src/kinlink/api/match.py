@@ -1,7 +1,7 @@
 """The public call that matches two frames."""
 
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from os import PathLike
 from typing import Any, Unpack
@@ -66,9 +66,13 @@ def match_frames(
     spacing: Spacing | None = None,
     mask: ImageSource | None = None,
     mask_spacing: Spacing | None = None,
+    check: Callable[[Points], object] = lambda reference: None,
     **keywords: Unpack[InputKeywords],
 ) -> Iterator[Matches]:
-    """Yield what :func:`match` returns a frame at a time, so that memory need not hold a whole movie."""
+    """Yield what :func:`match` returns a frame at a time, so that memory need not hold a whole movie.
+
+    ``check`` may refuse the reference, or an image's outline, before anything is matched.
+    """
     method = _checked(method)
     if after is not None and isinstance(before, Mapping) != isinstance(after, Mapping):
         raise InvalidInput("Only one frame is a dict of channels. Give both in the same way.")
@@ -78,12 +82,13 @@ def match_frames(
     sources = [each for frame in (before, after) if frame is not None for each in _named(frame).values()]
     alike = after is None or _named(before).keys() == _named(after).keys()
     if sources and alike and all(_is_picture(each, reading) for each in sources):
-        found = _match_images(before, after, method, spacing, (mask, mask_spacing), reading)
+        found = _match_images(before, after, method, spacing, (mask, mask_spacing), reading, check)
     elif after is None:
         raise InvalidInput("Only one frame is given. Give two, or one image file that holds both.")
     else:
         both = [_read_frame(source, spacing=spacing, **reading) for source in (before, after)]
         check_alike(both)
+        check(both[0])
         found = iter([_match_beads(both[0], both[1], _masked(method, both[0], mask, mask_spacing))])
     for matches in found:
         if matches.doubt:
@@ -135,12 +140,13 @@ def _match_images(
     spacing: Spacing | None,
     mask: tuple[ImageSource | None, Spacing | None],
     options: Mapping[str, Any],
+    check: Callable[[Points], object],
 ) -> Iterator[Matches]:
     from kinlink.api.bead_images import Channels, Comparison
     from kinlink.matching.image_matches import match_images
 
     channels = {
-        name: Comparison.of(source, None if after is None else _named(after)[name], spacing, options)
+        name: Comparison.of(source, None if after is None else _named(after)[name], spacing, options, check)
         for name, source in _named(before).items()
     }
     first = next(iter(channels.values()))

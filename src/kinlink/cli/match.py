@@ -148,11 +148,11 @@ def _match(method: Matcher, arguments: argparse.Namespace) -> list[Matches]:
     before, after = (dict(enumerate(paths)) if arguments.also else paths[0] for paths in channels)
     options = reading_options(arguments) | image_options(arguments)
     options |= {"mask": arguments.mask, "mask_spacing": arguments.mask_spacing}
+    if arguments.young_modulus or arguments.saenopy:
+        options["check"] = micrometres_per_unit  # refuses an unknown pixel size
     frames: list[Matches] = []
     started = time.perf_counter()
     for matches in match_frames(before, after, method, **options):
-        if arguments.young_modulus or arguments.saenopy:
-            micrometres_per_unit(matches)  # refuses an unknown pixel size before the rest of a movie
         matches = matches.without_rotation() if arguments.remove_rotation else matches
         if not frames:
             for path, beads in ((arguments.before, matches.before), (arguments.after, matches.after)):
