@@ -27,7 +27,8 @@ def races():
         ),
     }
     for job, (table, gate, memory) in scenes.items():
-        peer = partial(trackpy.link, table, gate, memory=memory)
+        # Without an adaptive gate, trackpy gives up on a crowded part of a frame.
+        peer = partial(trackpy.link, table, gate, memory=memory, adaptive_stop=gate / 10)
         yield Race(f"`Auto`, {job.strip()}", "trackpy", partial(kl.track, table), peer)
     tracks = kl.track(scene(5000, 20, **lively))
     again = partial(tracks.solve_again, forbid=tracks.doubtful_links(1))
