@@ -9,10 +9,12 @@ from kinlink.matching.drift import tail_terms, unrest
 
 _FEWEST = 200
 _SAMPLE = 6000
+_GLANCE = 800  # most stacks held still, which this many beads show at a fraction of the cost
 _PIECES = (1, 3, 6, 12, 24)
 _BEADS_A_PIECE = 30
 _WORTH_MORE_PIECES = 0.9  # of the misfit with fewer
 _LEFT_OVER = 0.5  # depth must leave less than this share of what one translation leaves, along its worst axis
+_LEFT_AT_A_GLANCE = 0.8
 _CELL = 3.0  # the largest steps that are left, over the usual ones
 _SMOOTH = 0.5  # the correlation of a step with that of the nearest bead
 _NEGLIGIBLE = 1e-4  # of the depth of the stack
@@ -25,12 +27,18 @@ def find_depth_drift(positions: Floats, steps: Floats) -> DepthDrift | None:
 
     A step that merely grows in proportion to depth is a compression or a shear, unless a cell is there.
     """
-    if positions.shape[1] < 3 or len(positions) < _FEWEST or not (span := np.ptp(positions[:, 0])):
+    if positions.shape[1] < 3 or len(positions) < _FEWEST or not np.ptp(positions[:, 0]):
         return None
+    if len(positions) > 2 * _GLANCE and _explain(positions, steps, _GLANCE, _LEFT_AT_A_GLANCE) is None:
+        return None
+    return _explain(positions, steps, _SAMPLE, _LEFT_OVER)
+
+
+def _explain(positions: Floats, steps: Floats, n_beads: int, left_over: float) -> DepthDrift | None:
     depths = np.linspace(positions[:, 0].min(), positions[:, 0].max(), _N_DEPTHS)
-    sample = np.argsort(positions[:, 0], kind="stable")[:: 1 + len(positions) // _SAMPLE]
+    sample = np.argsort(positions[:, 0], kind="stable")[:: 1 + len(positions) // n_beads]
     positions, steps = positions[sample], steps[sample]
-    negligible = _NEGLIGIBLE * span
+    negligible = _NEGLIGIBLE * np.ptp(depths)
 
     left = _fit_profile(depths, positions[:, 0], steps[:, :0], steps)[1]
     sizes = np.linalg.norm(left, axis=1)
@@ -47,7 +55,7 @@ def find_depth_drift(positions: Floats, steps: Floats) -> DepthDrift | None:
     rigid, linear = (_fit(np.column_stack((np.vander(z - z.mean(), n), tail)), steps)[1] for n in (1, 2))
     rival = rigid if has_cell else linear
     axis = np.median(np.abs(rival), axis=0).argmax()
-    explains = unrest(left[:, [axis]]) + negligible < _LEFT_OVER * unrest(rival[:, [axis]])
+    explains = unrest(left[:, [axis]]) + negligible < left_over * unrest(rival[:, [axis]])
     return DepthDrift(depths, profile) if explains else None
 
 
