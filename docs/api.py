@@ -51,7 +51,8 @@ def prose(docstring):
 def call(name, function):
     parameters = inspect.signature(function).parameters.values()
     bare = [each.replace(annotation=each.empty) for each in parameters if each.name not in ("self", "cls")]
-    return f"{name}{inspect.Signature(bare)}"
+    # A function as a default prints its address, which differs in every run.
+    return re.sub(r"<function .*? at 0x\w+>", "...", f"{name}{inspect.Signature(bare)}")
 
 
 def members(kind):
