@@ -6,6 +6,7 @@ import tifffile
 from scipy import ndimage
 
 import kinlink as kl
+from benchmarks.accuracy_nuclei import f1
 from kinlink.detection.detector import Plan
 from kinlink.detection.nuclei.morphology import binned, depths, eroded
 from kinlink.simulation.images import masks, nuclei, scatter, spots
@@ -17,15 +18,6 @@ def scene(shape=PLANE, n=25, radius=10, apart=2.7, seed=0, **looks):
     radii = np.broadcast_to(radius, len(shape))
     positions = scatter(shape, n, apart=apart * radii, margin=radii, seed=seed)
     return nuclei(shape, positions, radius=radius, seed=seed, **looks)
-
-
-def f1(labels, truth):
-    """An object counts as found if it and a true one share more than half of their union."""
-    one, other = (np.unique(each, return_inverse=True)[1].ravel() for each in (labels, truth))
-    shared = np.zeros((one.max() + 1, other.max() + 1))
-    np.add.at(shared, (one, other), 1)
-    overlaps = (shared / (shared.sum(axis=0) + shared.sum(axis=1)[:, None] - shared))[1:, 1:]
-    return 2 * np.count_nonzero(overlaps > 0.5) / sum(overlaps.shape)
 
 
 def phase_contrast(seed=0):
