@@ -114,9 +114,8 @@ def _named(frame: Source | None) -> dict[str | None, Any]:
 
 def _is_picture(source: Source, reading: Mapping[str, Any]) -> bool:
     """Small arrays and ``.npy`` files are tables, unless they are given axes."""
-    is_array = isinstance(source, np.ndarray) or str(
-        source if isinstance(source, str | PathLike) else ""
-    ).endswith(".npy")
+    is_npy = isinstance(source, str | PathLike) and str(source).endswith(".npy")
+    is_array = is_npy or isinstance(source, np.ndarray)
     return not reading.get("labels") and (is_image(source) or (is_array and "axes" in reading))
 
 
