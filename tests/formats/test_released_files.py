@@ -7,7 +7,7 @@ import pytest
 from graphs import confidences, placed
 
 import kinlink as kl
-from kinlink.formats.tables.saved_matches import load_result
+from kinlink.api.saved import load_result
 
 RELEASED = Path(__file__).with_name("released")
 TABLE = {

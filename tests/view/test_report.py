@@ -13,8 +13,8 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 import kinlink as kl
+from kinlink.api.saved import load_result
 from kinlink.cli import main
-from kinlink.formats.tables.saved_matches import load_result
 from kinlink.view.report import gel, sample
 
 

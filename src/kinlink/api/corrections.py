@@ -37,8 +37,9 @@ def correct(tracks: Tracks, *files: FilePath) -> Tracks:
     read = [names.read(path) for path in paths]
     lines = [line for each in read for line in each.corrections]
     left_out = [misfit for each in read for misfit in each.misfits]
-    left_out += [(which, why) for which, each in lines if (why := _beyond_limits(tracks, each))]
-    lines = [(which, each) for which, each in lines if not _beyond_limits(tracks, each)]
+    objections = [_beyond_limits(tracks, each) for _, each in lines]
+    left_out += [(which, why) for (which, _), why in zip(lines, objections, strict=True) if why]
+    lines = [line for line, why in zip(lines, objections, strict=True) if not why]
     kept = set(_consistent(tracks, [correction for _, correction in lines]))
     left_out += [(which, "a later one contradicts it") for which, each in lines if each not in kept]
     for which, why in left_out[:_MISFITS_NAMED]:

@@ -1,14 +1,14 @@
 """The points of any source: found in it if it is an image, and read from it otherwise."""
 
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from kinlink.core.errors import InvalidOption
 from kinlink.core.parallel import Executor
-from kinlink.core.points import Points
+from kinlink.core.points import Origin, Points
 from kinlink.detection.options import Detection
 from kinlink.formats.images.sources import is_image
 from kinlink.formats.reading import spelled
@@ -24,10 +24,19 @@ def points_of(source: Source, executor: Executor | None = None, /, **options: An
     ``options`` are those of :func:`kinlink.detect` for an image, or else of :func:`kinlink.read_points`.
     """
     if not (plans := plans_for(source, options)):
-        return read_points(source, **options)
+        return with_nuclei(read_points(source, **options))
     from kinlink.detection.detector import run_plans
 
     return run_plans(plans, executor)
+
+
+def with_nuclei(points: Points) -> Points:
+    """Let saved nuclei find their masks again. That takes a segmenter, which no reader of files has."""
+    if type(points.origin) is not Origin or points.origin.segmenter is None:
+        return points
+    from kinlink.detection.nuclei.finder import NucleusOrigin
+
+    return replace(points, origin=NucleusOrigin(**vars(points.origin)))
 
 
 def plans_for(source: Source, options: Mapping[str, Any]) -> "list[Plan]":

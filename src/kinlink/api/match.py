@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from os import PathLike
+from pathlib import Path
 from typing import Any, Unpack
 
 import numpy as np
@@ -114,7 +115,7 @@ def _named(frame: Source | None) -> dict[str | None, Any]:
 
 def _is_picture(source: Source, reading: Mapping[str, Any]) -> bool:
     """Small arrays and ``.npy`` files are tables, unless they are given axes."""
-    is_npy = isinstance(source, str | PathLike) and str(source).endswith(".npy")
+    is_npy = isinstance(source, str | PathLike) and Path(source).suffix.lower() == ".npy"
     is_array = is_npy or isinstance(source, np.ndarray)
     return not reading.get("labels") and (is_image(source) or (is_array and "axes" in reading))
 

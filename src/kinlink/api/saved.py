@@ -1,16 +1,22 @@
 """Saved results, loaded so that they can be reviewed and solved again."""
 
 from functools import cached_property
-from typing import Self
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 
 from kinlink.api.corrections import as_corrections, is_by_auto, tracked_again, with_corrections
+from kinlink.api.inputs import with_nuclei
 from kinlink.core.arrays import Ints
-from kinlink.core.errors import InvalidOption
+from kinlink.core.errors import InvalidInput, InvalidOption
+from kinlink.core.matches import Matches
 from kinlink.core.method import whole_number
 from kinlink.core.tracks import Tracks
 from kinlink.formats import files
+from kinlink.formats.reading import spelled
+from kinlink.formats.tables.link_columns import read_tracks
+from kinlink.formats.tables.saved_matches import read_matches
 from kinlink.tracking.auto.corrections import Corrections, Links, Rows
 from kinlink.tracking.auto.explain.result import AutoTracks
 
@@ -24,7 +30,7 @@ class SavedTracks(Tracks):
     def of(cls, tracks: Tracks) -> Self:
         if isinstance(tracks, cls):
             return tracks
-        return cls(tracks.points, tracks.edges, tracks.confidence, tracks.settings)
+        return cls(with_nuclei(tracks.points), tracks.edges, tracks.confidence, tracks.settings)
 
     @cached_property
     def retracked(self) -> AutoTracks | None:
@@ -56,6 +62,18 @@ class SavedTracks(Tracks):
 def load(path: files.FilePath, format: str | None = None) -> SavedTracks:
     """Read tracks that kinlink or another tool saved, in the format that the ending or ``format`` names."""
     return SavedTracks.of(files.load(path, format))
+
+
+def load_result(path: Path, **options: Any) -> SavedTracks | Matches:
+    """Return what :func:`read_tracks` finds with ``options``, or the matches if it is a table of those."""
+    try:
+        return SavedTracks.of(read_tracks(path, **options))
+    except InvalidInput:
+        if (matches := read_matches(path)) is None:
+            raise
+    if options:
+        raise InvalidOption(f"{spelled(next(iter(options)))} is for tracks, not for matches. Leave it out.")
+    return matches
 
 
 def explained(tracks: Tracks) -> AutoTracks | None:

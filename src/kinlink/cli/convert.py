@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from kinlink.api.saved import SavedTracks
 from kinlink.cli.inputs import add_reading_flags, reading_options
 from kinlink.cli.options import flag
 from kinlink.cli.terminal import describe, say, showing_progress
@@ -55,7 +56,7 @@ def run(arguments: argparse.Namespace) -> None:
     handler(output, "save", arguments.format)
     check_destination(output, [arguments.input])
     with showing_progress():
-        tracks = read_tracks(arguments.input, **link_options(arguments))
+        tracks = SavedTracks.of(read_tracks(arguments.input, **link_options(arguments)))
         say(f"Read {arguments.input}", describe(tracks.points) + tracks.summary())
         options = _typed(arguments, "masks", "shape", "radius", "pixel_size")
         if (arguments.format or format_of(output)) == "ctc":

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from kinlink.api.corrections import correct, corrections_of
+from kinlink.api.saved import SavedTracks
 from kinlink.cli.beside import beside
 from kinlink.cli.convert import add_link_flags, link_options
 from kinlink.cli.report import add_picture_flags, picture_options
@@ -54,7 +55,7 @@ def run(arguments: argparse.Namespace) -> None:
     for place in filter(None, (output, report)):
         check_destination(place, [arguments.input, *arguments.corrections])
     with showing_progress():
-        before = read_tracks(arguments.input, **link_options(arguments))
+        before = SavedTracks.of(read_tracks(arguments.input, **link_options(arguments)))
         say(f"Read {arguments.input}", before.summary())
         after = correct(before, *arguments.corrections)
         say("Corrected", [*_changes(before, after), *after.summary()])

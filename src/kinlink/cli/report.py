@@ -4,12 +4,12 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from kinlink.api.saved import load_result
 from kinlink.cli.beside import beside
 from kinlink.cli.convert import add_link_flags, link_options
 from kinlink.cli.terminal import say, showing_progress
 from kinlink.formats.images.movie import open_movie
 from kinlink.formats.safe_write import check_destination
-from kinlink.formats.tables.saved_matches import load_result
 from kinlink.view.report.page import check_report_name, write_report
 
 

@@ -32,6 +32,14 @@ class Origin:
     """How its objects are told apart, if it is a segmentation."""
     voxel: Sequence[float] = ()
     """The size of a voxel, if the positions are physical and not in voxels."""
+    segmenter: Mapping[str, Any] | None = None
+    """What was learnt of its nuclei, if their masks were made from its pixels."""
+
+    def masks_in(self, movie: Any) -> Any:
+        """Return the opened image as a movie of labels."""
+        if self.segmenter is not None:
+            raise InvalidInput("A table does not hold the masks of nuclei. Open it with kinlink.load.")
+        return movie
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self, Unpack
@@ -18,7 +18,7 @@ from kinlink.core.tables import new_table
 from kinlink.detection.content import Finder, finder_for, finders_for
 from kinlink.detection.intensities import open_channels
 from kinlink.detection.labels import LabelFinder
-from kinlink.detection.nuclei.finder import NucleusFinder, SegmentedMovie
+from kinlink.detection.nuclei.finder import NucleusFinder, NucleusOrigin
 from kinlink.detection.options import Detection
 from kinlink.detection.spots.finder import Found
 from kinlink.detection.spots.rings import RingFinder
@@ -167,9 +167,8 @@ class Plan:
         shape = [int(self.movie.frames[-1]) + 1, *self.movie.shape]
         origin = Origin(self.movie.paths, shape, self.movie.opening)
         if isinstance(self.find, NucleusFinder):
-            return MaskPoints(
-                **known, origin=origin, masks=SegmentedMovie.of(self.movie, self.find.segmenter)
-            )
+            origin = NucleusOrigin(**vars(origin) | {"masks": {}, "segmenter": asdict(self.find.segmenter)})
+            return MaskPoints(**known, origin=origin, masks=origin.masks_in(self.movie))
         if isinstance(self.find, LabelFinder):
             origin = replace(origin, masks={"binary": self.find.binary})
             return MaskPoints(**known, origin=origin, masks=self.movie, binary=self.find.binary)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from typing import Self
 
+from kinlink.core.points import Origin
 from kinlink.detection.labels import LabelFinder
 from kinlink.detection.nuclei.segmenter import Segmenter
 from kinlink.detection.spots.finder import Found
@@ -37,6 +38,14 @@ class SegmentedMovie(Movie):
 
     def reader(self, place: int) -> Reader:
         return partial(_segmented, self.images.reader(place), self.segmenter)
+
+
+class NucleusOrigin(Origin):
+    """An image whose nuclei are segmented again when a saved result needs their masks."""
+
+    def masks_in(self, movie: Movie) -> Movie:
+        learnt = dict(self.segmenter or {})
+        return SegmentedMovie.of(movie, Segmenter(**learnt | {"radii": tuple(learnt["radii"])}))
 
 
 def _segmented(read: Reader, segment: Callable[[Image], Image]) -> Image:

@@ -97,7 +97,7 @@ def with_masks(points: Points) -> MaskPoints:
             "as .csv."
         )
     own = {each.name: getattr(points, each.name) for each in fields(Points)}
-    masked = MaskPoints(**own, masks=reopen(points), **points.origin.masks)
+    masked = MaskPoints(**own, masks=points.origin.masks_in(reopen(points)), **points.origin.masks)
     check_objects(masked, masked.painter(np.arange(len(points)) + 1))
     return masked
 

@@ -8,14 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinlink.core.arrays import Ints, as_ints
-from kinlink.core.errors import InvalidInput, InvalidOption
+from kinlink.core.errors import InvalidInput
 from kinlink.core.matches import Matches
 from kinlink.core.points import Points
 from kinlink.core.tables import Table, read_numbers
-from kinlink.core.tracks import Tracks
 from kinlink.formats.files import format_of, handler
-from kinlink.formats.reading import spelled
-from kinlink.formats.tables.link_columns import read_tracks
 from kinlink.formats.tables.parquet import read_metadata
 
 
@@ -36,20 +33,15 @@ class SavedMatches(Matches):
         ]
 
 
-def load_result(path: Path, **options: Any) -> Tracks | Matches:
-    """Return what :func:`read_tracks` finds with ``options``, or the matches if it is a table of those."""
-    try:
-        return read_tracks(path, **options)
-    except InvalidInput:
-        if (format := format_of(path)) not in ("csv", "parquet") or not path.is_file():
-            raise
-        table = handler(path, "read_table")(path)
-        plain = {name.strip().lower().replace(" ", "_"): name for name in table.columns}
-        table = table[list(plain.values())].rename(dict(zip(plain.values(), plain, strict=True)))
-        if "before_row" not in table.columns:
-            raise
-    if options:
-        raise InvalidOption(f"{spelled(next(iter(options)))} is for tracks, not for matches. Leave it out.")
+def read_matches(path: Path) -> SavedMatches | None:
+    """Return the matches in a table, or ``None`` if it is no table of matches."""
+    if (format := format_of(path)) not in ("csv", "parquet") or not path.is_file():
+        return None
+    table = handler(path, "read_table")(path)
+    plain = {name.strip().lower().replace(" ", "_"): name for name in table.columns}
+    table = table[list(plain.values())].rename(dict(zip(plain.values(), plain, strict=True)))
+    if "before_row" not in table.columns:
+        return None
     return _matches(table, path, read_metadata(path) if format == "parquet" else {})
 
 

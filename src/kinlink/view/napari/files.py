@@ -4,11 +4,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from kinlink.api.saved import load_result
 from kinlink.core.errors import MissingColumn
 from kinlink.core.tracks import Tracks
 from kinlink.formats.files import format_of
 from kinlink.formats.sources import read_points
-from kinlink.formats.tables.saved_matches import load_result
 from kinlink.view.napari.layers import (
     LayerData,
     at_scale,
