@@ -167,7 +167,7 @@ class Plan:
         shape = [int(self.movie.frames[-1]) + 1, *self.movie.shape]
         origin = Origin(self.movie.paths, shape, self.movie.opening)
         if isinstance(self.find, NucleusFinder):
-            origin = NucleusOrigin(**vars(origin) | {"masks": {}, "segmenter": asdict(self.find.segmenter)})
+            origin = replace(NucleusOrigin(**vars(origin)), masks={}, segmenter=asdict(self.find.segmenter))
             return MaskPoints(**known, origin=origin, masks=origin.masks_in(self.movie))
         if isinstance(self.find, LabelFinder):
             origin = replace(origin, masks={"binary": self.find.binary})

@@ -44,8 +44,8 @@ class NucleusOrigin(Origin):
     """An image whose nuclei are segmented again when a saved result needs their masks."""
 
     def masks_in(self, movie: Movie) -> Movie:
-        learnt = dict(self.segmenter or {})
-        return SegmentedMovie.of(movie, Segmenter(**learnt | {"radii": tuple(learnt["radii"])}))
+        segmenter = Segmenter(**self.segmenter or {})
+        return SegmentedMovie.of(movie, replace(segmenter, radii=tuple(segmenter.radii)))
 
 
 def _segmented(read: Reader, segment: Callable[[Image], Image]) -> Image:
