@@ -76,11 +76,11 @@ def judge_side_by_side(sample: Sample) -> Verdict:
     if len(rows := _spread(followed)) < _FEWEST_TESTED:
         return Verdict.UNKNOWN
     bars = _ROWS_TOGETHER if len(first_of_runs(parts)) <= len(np.unique(own)) else _ROWS_SCATTERED
-    beside = nearest_rows(positions, own, positions[rows], own[rows], 2)[1][:, 1]
-    onward = nearest_rows(positions, own, positions[rows], own[rows] + 1, 1)[1][:, 0]
-    other_before, other_now, other_next = (
-        _nearest_other(sample, pooled, rows, later) for later in (-1, 0, 1)
-    )
+    own_now, own_next = _nearest_later(positions, own, rows, (0, 1), 2)[1]
+    beside, onward = own_now[:, 1], own_next[:, 0]
+    found, distances = _nearest_later(positions, pooled, rows, (-1, 0, 1), _NEIGHBOURS)
+    of_others = np.where(parts[found] != parts[rows, None], distances, np.inf)
+    other_before, other_now, other_next = of_others.min(axis=2)
 
     # By chance, the nearest point is another part's as often as other parts have the points.
     chance = np.mean(1 - (_counts(own)[rows] - 1) / np.maximum(_counts(pooled)[rows] - 1, 1))
@@ -131,14 +131,13 @@ def judge_in_turn(sample: Sample) -> Verdict:
     return Verdict.MOVIES if np.median(jumps) > _MUCH_NEARER * np.median(steps) else Verdict.ONE_MOVIE
 
 
-def _nearest_other(sample: Sample, pooled: Ints, rows: Ints, later: int) -> Floats:
-    """Return how far the nearest point of another part is, ``later`` frames on; infinity if none is near."""
-    found, distances = nearest_rows(
-        sample.positions, pooled, sample.positions[rows], pooled[rows] + later, _NEIGHBOURS
-    )
-    return np.asarray(
-        np.where(sample.parts[found] != sample.parts[rows, None], distances, np.inf).min(axis=1)
-    )
+def _nearest_later(
+    positions: Floats, frames: Ints, rows: Ints, lags: tuple[int, ...], k: int
+) -> tuple[Ints, Floats]:
+    """Return the ``k`` points nearest to ``rows``, so many frames on, and how far they are: (lag, row, k)."""
+    places, in_frames = np.tile(positions[rows], (len(lags), 1)), np.add.outer(lags, frames[rows]).ravel()
+    found, distances = nearest_rows(positions, frames, places, in_frames, k)
+    return found.reshape(len(lags), -1, k), distances.reshape(len(lags), -1, k)
 
 
 def _excess(seen: Bools, control: Bools) -> float:
