@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from kinlink.core.arrays import Bools, Floats, Ints
 from kinlink.core.kernel import kernel, lean_kernel
 from kinlink.core.parallel import checkpoint
+from kinlink.detection.compact import compact
 from kinlink.detection.spots.filters import Volume
 from kinlink.formats.images.pixels import Image
 
@@ -23,8 +24,8 @@ def binned(image: Image, factors: Ints) -> Volume:
         if factor > 1:
             lines = image.swapaxes(0, axis)
             end = len(lines) // factor * factor
-            total = lines[:end:factor].astype(np.float32)
-            for start in range(1, factor):
+            total = np.add(lines[:end:factor], lines[1:end:factor], dtype=np.float32)
+            for start in range(2, factor):
                 total += lines[start:end:factor]
             image = total.swapaxes(0, axis)
     return np.ascontiguousarray(image * np.float32(1 / factors.prod()), np.float32)
@@ -107,6 +108,7 @@ def _outline_plane(
     labels: Labels, margins: Volume, rows: Ints, downs: Volume, columns: Ints, rights: Volume, result: Labels
 ) -> None:
     """Give each pixel inside an outline the label of the nearest of its four corners that has one."""
+    compact()
     for y in range(len(rows)):
         j0, j1, down = rows[y], min(rows[y] + 1, len(labels) - 1), downs[y]
         for x in range(len(columns)):

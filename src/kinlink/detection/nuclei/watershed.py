@@ -4,6 +4,7 @@ import numpy as np
 
 from kinlink.core.arrays import Floats, Ints
 from kinlink.core.kernel import kernel
+from kinlink.detection.compact import compact
 from kinlink.detection.nuclei.morphology import Labels
 from kinlink.detection.spots.filters import Volume
 
@@ -64,6 +65,7 @@ def _merge(one: Labels, other: Labels, heights: Volume, tops: Floats, sizes: Flo
 @kernel
 def _climb(relief: Volume, inside: Ints, steps: Ints, nearness: Floats) -> tuple[Labels, Ints]:
     """Label each voxel by the summit that steepest ascent reaches, and return those summits too."""
+    compact()
     basins, path = np.zeros(len(relief), np.int32), np.empty(len(inside), np.int64)
     summits, count = np.empty(len(inside), np.int64), 0
     for start in inside:

@@ -1,11 +1,13 @@
 """The filter that brings out spots of one size from noise and background."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
 
 from kinlink.core.arrays import Floats, Ints
-from kinlink.core.kernel import kernel, lean_kernel
+from kinlink.core.kernel import lean_kernel
+from kinlink.detection.compact import compact
 from kinlink.detection.spots.filters import Volume, in_tiles
 
 # The two Gaussians of a filter, in widths of the spot.
@@ -28,13 +30,13 @@ class BandPass:
         response = np.zeros(image.shape, np.float32)
         for scale, sign in zip(self.scales, (1, -1), strict=True):
             along_z, along_y, along_x = (_taps(scale * width) for width in self.widths.tolist())
-            in_tiles(_add_blur, image, response, along_z, along_y, along_x * np.float32(sign))
+            _add_blur(image, response, (along_z, along_y, along_x * np.float32(sign)))
         return response
 
     @property
     def spot_gain(self) -> float:
         """The response at the centre of a spot of height 1."""
-        return float(self.spot_response(np.zeros(1))[0])
+        return _spot_gain(tuple(self.widths.tolist()), self.scales)
 
     def spot_response(self, distances: Floats) -> Floats:
         """Return the response at ``distances``, in widths, from a spot of height 1."""
@@ -51,19 +53,24 @@ class BandPass:
         """Return the response to noise of spread 1, by default at the centre. Mirrored borders raise it."""
         if voxels is None:
             return _central_gain(tuple(self.widths.tolist()), self.scales, shape)
-        products = np.ones((3, len(voxels)))
-        for n, at, width in zip(shape, voxels.T, self.widths.tolist(), strict=True):
-            short = min(n, 2 * len(_taps(self.scales[1] * width)) - 1)  # voxels further in are all alike
-            overlaps = _overlaps(width, self.scales, short)
-            products *= overlaps[:, np.minimum(np.minimum(at, n - 1 - at), short // 2)]
-        return np.asarray(np.sqrt(np.maximum(products[0] - 2 * products[1] + products[2], 1e-12)))
+        along_z, along_y, along_x = (
+            _overlaps(width, self.scales, n).take(at, axis=1)
+            for n, at, width in zip(shape, voxels.T, self.widths.tolist(), strict=True)
+        )
+        narrow, both, wide = along_z * along_y * along_x
+        return np.asarray(np.sqrt(np.maximum(narrow - 2 * both + wide, 1e-12)))
 
 
 def blurred(image: Volume, widths: Floats) -> Volume:
     """Return the image under a Gaussian of ``widths`` voxels, with its borders mirrored."""
     result = np.zeros(image.shape, np.float32)
-    in_tiles(_add_blur, image, result, *map(_taps, widths.tolist()))
+    _add_blur(image, result, [_taps(width) for width in widths.tolist()])
     return result
+
+
+@lru_cache(maxsize=64)
+def _spot_gain(widths: tuple[float, ...], scales: tuple[float, float]) -> float:
+    return float(BandPass(np.array(widths), scales).spot_response(np.zeros(1))[0])
 
 
 @lru_cache(maxsize=64)
@@ -98,92 +105,96 @@ def _taps(width: float) -> Volume:
 @lru_cache(maxsize=64)
 def _overlaps(width: float, scales: tuple[float, float], n: int) -> Floats:
     """Return the three dot products of the narrow and the wide blur, at each voxel of a line of ``n``."""
-    blurs, rows = [], np.arange(n)[:, None, None]
+    short = min(n, 2 * len(_taps(scales[1] * width)) - 1)  # voxels further in are all alike
+    blurs, rows = [], np.arange(short)[:, None, None]
     for taps in (_taps(scale * width) for scale in scales):
-        wrapped = (rows + np.arange(len(taps)) * np.array([[-1], [1]])) % (2 * n)
-        cells = rows * n + np.minimum(wrapped, 2 * n - 1 - wrapped)
-        blurs.append(np.bincount(cells.ravel(), np.tile(taps, 2 * n), n * n).reshape(n, n))
+        places = len(taps) + rows + np.arange(len(taps)) * np.array([[-1], [1]])
+        cells = rows * short + _mirrored(short, len(taps))[places]
+        blurs.append(np.bincount(cells.ravel(), np.tile(taps, 2 * short), short**2).reshape(short, short))
     narrow, wide = blurs
-    return np.asarray(np.sum([narrow * narrow, narrow * wide, wide * wide], axis=2))
+    from_border = np.minimum(np.minimum(np.arange(n), np.arange(n)[::-1]), short // 2)
+    return np.asarray(np.sum([narrow * narrow, narrow * wide, wide * wide], axis=2)[:, from_border])
 
 
-@kernel
-def _add_blur(
-    image: Volume,
+@lru_cache(maxsize=256)
+def _mirrored(n: int, reach: int) -> Ints:
+    """Return the voxel of a line of ``n`` that stands at each place from ``-reach`` to ``n + reach``."""
+    wrapped = np.arange(-reach, n + reach) % (2 * n)
+    return np.asarray(np.minimum(wrapped, 2 * n - 1 - wrapped))
+
+
+def _add_blur(image: Volume, total: Volume, taps: Sequence[Volume]) -> None:
+    (depth, height, width), (along_z, along_y, along_x) = image.shape, taps
+    planes, rows = _mirrored(depth, len(along_z)), _mirrored(height, len(along_y))
+    mirrors = planes * (height * width), rows * width, _mirrored(width, len(along_x))
+    places = np.arange(2 * len(along_x) + 1)
+
+    def blur(_: Volume, z0: int, z1: int, y0: int, y1: int) -> None:
+        top, bottom = max(y0 - len(along_y), 0), min(y1 + len(along_y), height)
+        room = (
+            np.empty((bottom - top) * width * (depth > 1), np.float32),
+            np.empty(len(mirrors[2]), np.float32),
+        )
+        _blur_tile(
+            image.reshape(-1), total, (along_z, along_y, along_x), mirrors, places, room, top, z0, z1, y0, y1
+        )
+
+    in_tiles(blur, image)
+
+
+@lean_kernel
+def _blur_tile(
+    voxels: Volume,
     total: Volume,
-    along_z: Volume,
-    along_y: Volume,
-    along_x: Volume,
+    taps: tuple[Volume, Volume, Volume],
+    mirrors: tuple[Ints, Ints, Ints],
+    places: Ints,
+    room: tuple[Volume, Volume],
+    top: int,
     z0: int,
     z1: int,
     y0: int,
     y1: int,
 ) -> None:
-    """Blur along z, y and x a plane at a time, which keeps the work in the cache and in vector registers."""
-    depth, height, width = image.shape
-    top, bottom = max(y0 - len(along_y), 0), min(y1 + len(along_y), height)
-    reach = len(along_x)
-    planes, rows = image.reshape(-1), total.reshape(-1)
-    flat, padded = np.empty((bottom - top) * width, np.float32), np.empty(width + 2 * reach, np.float32)
+    """Blur along z, y and x a plane at a time, which keeps the work in the cache and in vector registers.
+
+    ``room`` is for a plane from the row ``top`` on, and for a row with its mirrored ends.
+    """
+    compact()
+    (along_z, along_y, along_x), (planes, rows, columns), (plane, padded) = taps, mirrors, room
+    width, reach = total.shape[2], len(along_x)
+    row, first = padded[reach : reach + width], np.int64(top * width)
     for z in range(z0, z1):
-        if depth == 1:
-            flat = planes[top * width : bottom * width]
-        else:
-            _clear(flat)
-            _add_lines(flat, planes, along_z, z, depth, height * width, top * width)
-        out = rows[(z * height + y0) * width : (z * height + y1) * width]
-        _add_plane(out, flat, along_y, along_x, y0 - top, padded)
-
-
-@lean_kernel
-def _add_plane(
-    total: Volume, plane: Volume, along_y: Volume, along_x: Volume, first: int, padded: Volume
-) -> None:
-    """Add the blur of a flat plane's rows from ``first`` on. ``padded`` is room for a row and its mirrors."""
-    reach = len(along_x)
-    width = len(padded) - 2 * reach
-    row = padded[reach : reach + width]
-    for y in range(len(total) // width):
-        _clear(row)
-        _add_lines(row, plane, along_y, first + y, len(plane) // width, width, 0)
-        for k in range(reach):
-            padded[reach - 1 - k] = row[_mirror(-1 - k, width)]
-            padded[reach + width + k] = row[_mirror(width + k, width)]
-        _add_lines(total[y * width : (y + 1) * width], padded, along_x, reach, 2 * reach, 1, 0)
+        source, start = voxels, np.int64(0)
+        if len(total) > 1:
+            _clear(plane)
+            _add_lines(plane, voxels, along_z, planes[z:], first)
+            source, start = plane, -first
+        for y in range(y0, y1):
+            _clear(row)
+            _add_lines(row, source, along_y, rows[y:], start)
+            for k in range(reach):
+                padded[k], padded[-1 - k] = row[columns[k]], row[columns[-1 - k]]
+            _add_lines(total[z, y], padded, along_x, places, np.int64(0))
 
 
 @lean_kernel
 def _clear(values: Volume) -> None:
+    compact()
     for i in range(len(values)):
         values[i] = 0
 
 
 @lean_kernel
-def _add_lines(total: Volume, source: Volume, taps: Volume, at: int, n: int, stride: int, start: int) -> None:
-    """Add the blur across ``n`` lines, of which line i begins at ``start + i * stride``, for line ``at``."""
+def _add_lines(total: Volume, source: Volume, taps: Volume, lines: Ints, start: np.int64) -> None:
+    """Add the blur across the lines that begin at ``start + lines``. The middle one is at ``len(taps)``."""
+    middle = len(taps)
     for k in range(0, len(taps), _AT_ONCE):
-        a0, a1 = source[start + _mirror(at - k, n) * stride :], source[start + _mirror(at + k, n) * stride :]
-        b0, b1 = (
-            source[start + _mirror(at - k - 1, n) * stride :],
-            source[start + _mirror(at + k + 1, n) * stride :],
-        )
-        c0, c1 = (
-            source[start + _mirror(at - k - 2, n) * stride :],
-            source[start + _mirror(at + k + 2, n) * stride :],
-        )
-        d0, d1 = (
-            source[start + _mirror(at - k - 3, n) * stride :],
-            source[start + _mirror(at + k + 3, n) * stride :],
-        )
+        a0, a1 = source[start + lines[middle - k] :], source[start + lines[middle + k] :]
+        b0, b1 = source[start + lines[middle - k - 1] :], source[start + lines[middle + k + 1] :]
+        c0, c1 = source[start + lines[middle - k - 2] :], source[start + lines[middle + k + 2] :]
+        d0, d1 = source[start + lines[middle - k - 3] :], source[start + lines[middle + k + 3] :]
         a, b, c, d = taps[k], taps[k + 1], taps[k + 2], taps[k + 3]
         for i in range(len(total)):
-            total[i] += (a * (a0[i] + a1[i]) + b * (b0[i] + b1[i])) + (
-                c * (c0[i] + c1[i]) + d * (d0[i] + d1[i])
-            )
-
-
-@lean_kernel
-def _mirror(index: int, n: int) -> int:
-    while index < 0 or index >= n:
-        index = -1 - index if index < 0 else 2 * n - 1 - index
-    return index
+            inner = a * (a0[i] + a1[i]) + b * (b0[i] + b1[i])
+            total[i] += inner + (c * (c0[i] + c1[i]) + d * (d0[i] + d1[i]))

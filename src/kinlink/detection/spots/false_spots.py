@@ -65,7 +65,7 @@ def best_level(band: BandPass, skewness: float, voxels: int, peaks: Floats, holl
 
 
 def _bend(skewness: ArrayLike) -> Floats:
-    return np.asarray(np.clip(np.asarray(skewness) / 6, 1e-4, 1))
+    return np.asarray(np.minimum(np.maximum(np.divide(skewness, 6), 1e-4), 1))
 
 
 def _chance_peaks(band: BandPass, skewness: float, voxels: int) -> Floats:

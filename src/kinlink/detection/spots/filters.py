@@ -1,4 +1,4 @@
-"""Whole-image passes: tiles for threads, and hot pixels.
+"""Whole-image passes: tiles for threads, look-ups, and hot pixels.
 
 Every image here is (z, y, x) in single precision. A plane has one z, and a width of 0 along it.
 """
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kinlink.core.arrays import Ints
+from kinlink.core.arrays import Floats, Ints
 from kinlink.core.kernel import lean_kernel
 from kinlink.core.parallel import checkpoint, parallel_map, slices
 
@@ -37,6 +37,12 @@ def values_at(image: NDArray[Any], voxels: Ints) -> NDArray[Any]:
     """Return the image at ``voxels``, whose last axis is z, y, x. Beyond a border it is as on the border."""
     places = np.ravel_multi_index(tuple(voxels.T), image.shape, mode="clip")
     return np.asarray(image.ravel()[places].T)
+
+
+def medians(values: NDArray[Any]) -> Floats:
+    """Return the median along the first axis. For a frame's few spots, NumPy's takes ten times as long."""
+    ranked = np.sort(values, axis=0)
+    return np.asarray((ranked[(len(values) - 1) // 2] + ranked[len(values) // 2]) / 2)
 
 
 def cleaned(frame: NDArray[Any], width: float = 0.6) -> Volume:

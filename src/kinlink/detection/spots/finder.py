@@ -112,13 +112,14 @@ class SpotFinder:
         kept[kept] = stands_alone(fits.centres[kept] / np.maximum(band.widths, 1), peaks[kept])
         fits, quality, spreads = fits.take(kept), quality[kept], spreads[kept]
 
-        pairs, halves = split_pairs(image, starts[kept], fits, quality, model)
-        single = np.delete(np.arange(len(quality)), pairs)
-        shared = (quality[pairs] / fits.heights[pairs]).repeat(2) * halves.heights
-        fits, quality = fits.take(single).join(halves), np.concatenate((quality[single], shared))
-        spreads = np.concatenate((spreads[single], spreads[pairs].repeat(2)))
-        spots = Spots(fits, quality, centre_variances(fits, model, spreads, noise.gain))
-        return spots.take(quality >= self.threshold)
+        if split := split_pairs(image, starts[kept], fits, quality, model):
+            pairs, halves = split
+            shared = (quality[pairs] / fits.heights[pairs]).repeat(2) * halves.heights
+            single, counts = np.delete(np.arange(len(quality)), pairs), shared >= self.threshold
+            fits = fits.take(single).join(halves.take(counts))
+            quality = np.concatenate((quality[single], shared[counts]))
+            spreads = np.concatenate((spreads[single], spreads[pairs].repeat(2)[counts]))
+        return Spots(fits, quality, centre_variances(fits, model, spreads, noise.gain))
 
 
 def _breadths(widths: Floats) -> Floats:
@@ -127,13 +128,13 @@ def _breadths(widths: Floats) -> Floats:
 
 def _columns(spots: Spots, shape: tuple[int, ...]) -> Found:
     ndim, fits = len(shape), spots.fits
-    centres = fits.centres[:, -ndim:].clip(-0.5, np.array(shape) - 0.5)
+    centres = np.minimum(np.maximum(fits.centres[:, -ndim:], -0.5), np.subtract(shape, 0.5))
     volumes = fits.widths[:, -ndim:].prod(axis=1)
     found = dict(zip("zyx"[-ndim:], centres.T, strict=True)) | {
         "brightness": fits.heights * volumes * (2 * np.pi) ** (ndim / 2),
         "size": volumes ** (1 / ndim),
         "quality": spots.quality,
-        "uncertainty": np.sqrt(spots.variances[:, 1:].mean(axis=1)),
+        "uncertainty": np.sqrt((spots.variances[:, 1] + spots.variances[:, 2]) / 2),
     }
     if ndim == 3:
         found["uncertainty_z"] = np.sqrt(spots.variances[:, 0])

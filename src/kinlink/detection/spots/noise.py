@@ -1,16 +1,18 @@
 """The camera's noise: its spread in each part of a frame, its skew, and how it grows with the light."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kinlink.core.arrays import Floats, Ints
-from kinlink.core.kernel import kernel, lean_kernel
-from kinlink.detection.spots.filters import Volume, in_tiles, values_at
+from kinlink.core.kernel import lean_kernel
+from kinlink.detection.compact import compact
+from kinlink.detection.spots.filters import Volume, in_tiles, medians, values_at
 from kinlink.detection.spots.fitting import Fits
 
-_NOISE_BLOCK = np.array([8, 32, 32])
+_NOISE_BLOCK = (8, 32, 32)
 _BLOCK_CHANCE = 0.1  # a block that differs less than this from its neighbours shares their noise
 _PIXELS_STUDIED = 30_000
 _WILDEST = 30.0  # spreads: a pixel further out is a cosmic ray, and counts as this
@@ -39,17 +41,20 @@ def least_pixel_noise(frame: NDArray[Any]) -> float:
 
 def pixel_noise(image: Volume, least: float) -> Floats:
     """Return the spread of the noise from pixel to pixel, in blocks (Immerkær 1996). See :func:`noise_at`."""
-    sums = np.empty((*image.shape[:2], max(1, image.shape[2] // _NOISE_BLOCK[2])))
-    in_tiles(_roughness, image, sums)
+    counts = [max(1, n // size) for n, size in zip(image.shape, _NOISE_BLOCK, strict=True)]
+    blocks, shared = np.empty(counts), np.empty(counts)
+    in_tiles(
+        lambda _, *tile: _roughness(image, blocks, np.empty(image.shape[2] - 2, np.float32), *tile), image
+    )
+    _share(blocks, shared)
     # The stencil's weights have a norm of 6, and a normal deviate's mean size is sqrt(2 / pi).
-    blocks = np.zeros((*np.maximum(1, image.shape[:2] // _NOISE_BLOCK[:2]), sums.shape[2]))
-    shared = np.empty_like(blocks)
-    _pool(sums, blocks, shared)
-    return np.asarray(np.maximum(shared * (np.sqrt(np.pi / 2) / 6), least))
+    return np.asarray(np.maximum(shared * (math.sqrt(math.pi / 2) / 6), least))
 
 
 def noise_at(blocks: Floats, voxels: Ints, shape: tuple[int, ...]) -> Floats:
-    return np.asarray(blocks[tuple((voxels * blocks.shape // shape).T)])
+    return np.asarray(
+        blocks[tuple(at * count // n for at, count, n in zip(voxels.T, blocks.shape, shape, strict=True))]
+    )
 
 
 def noise_shape(image: Volume, blocks: Floats) -> tuple[float, float]:
@@ -72,7 +77,7 @@ def photon_gain(residual: Volume, fits: Fits, spreads: Floats) -> float:
     # Those differences weigh the pixels about as a Gaussian of width 1 would.
     light = fits.heights * (fits.widths[:, 1:] / np.hypot(fits.widths[:, 1:], 1)).prod(axis=1)
     gains = (variances - spreads**2) / light
-    return max(0.0, float(np.minimum(gains, 10 * np.median(abs(gains))).mean()))
+    return max(0.0, float(np.minimum(gains, 10 * medians(abs(gains))).mean()))
 
 
 @lean_kernel
@@ -81,6 +86,7 @@ def _moments(image: Volume, blocks: Floats, stride: int) -> tuple[float, float, 
 
     Flatness is judged from other pixels than those measured, so that it leaves out spots but no noise.
     """
+    compact()
     depth, height, width = image.shape
     count = squares = cubes = rough = scaled = 0.0
     for line in range(0, depth * (height - 10), stride):
@@ -104,44 +110,45 @@ def _moments(image: Volume, blocks: Floats, stride: int) -> tuple[float, float, 
 
 
 @lean_kernel
-def _pool(rows: Floats, blocks: Floats, shared: Floats) -> None:
-    """Average ``rows`` into ``blocks``, and each of those with its neighbours if they differ by chance."""
-    depth, height, _ = rows.shape
+def _share(blocks: Floats, shared: Floats) -> None:
+    """Average each block with its neighbours, if they differ by chance."""
+    compact()
     deep, high, wide = blocks.shape
-    for z in range(depth):
-        for y in range(height):
-            k, j = z * deep // depth, y * high // height
-            planes = (k * depth + depth + deep - 1) // deep - (k * depth + deep - 1) // deep
-            lines = (j * height + height + high - 1) // high - (j * height + high - 1) // high
-            for i in range(wide):
-                blocks[k, j, i] += rows[z, y, i] / (planes * lines)
     for k in range(deep):
         for j in range(high):
             for i in range(wide):
                 own, around = blocks[k, j, i], 0.0
-                for near in range(9):
-                    row, column = j + near // 3 - 1, i + near % 3 - 1
-                    around += blocks[k, min(max(row, 0), high - 1), min(max(column, 0), wide - 1)] / 9
+                for row in range(j - 1, j + 2):
+                    line = blocks[k, min(max(row, 0), high - 1)]
+                    around += (line[max(i - 1, 0)] + line[i] + line[min(i + 1, wide - 1)]) / 9
                 shared[k, j, i] = around if abs(own - around) < _BLOCK_CHANCE * around else own
 
 
-@kernel
-def _roughness(image: Volume, means: Floats, z0: int, z1: int, y0: int, y1: int) -> None:
-    """Average the size of the second difference along both y and x, over each block of each row."""
-    _, height, width = image.shape
-    blocks, inner = means.shape[2], width - 2
-    bend, sizes = np.empty(width, np.float32), np.empty(inner, np.float32)
-    for z in range(z0, z1):
-        for y in range(y0, y1):
-            middle = min(max(y, 1), height - 2)
-            above, row, below = image[z, middle - 1], image[z, middle], image[z, middle + 1]
-            for x in range(width):
-                bend[x] = (above[x] - row[x]) + (below[x] - row[x])
-            for x in range(inner):
-                sizes[x] = abs((bend[x] - bend[x + 1]) + (bend[x + 2] - bend[x + 1]))
-            for block in range(blocks):
-                part = sizes[block * inner // blocks : (block + 1) * inner // blocks]
-                total = np.float32(0)
-                for x in range(len(part)):
-                    total += part[x]
-                means[z, y, block] = total / len(part)
+@lean_kernel
+def _roughness(image: Volume, blocks: Floats, sums: Volume, z0: int, z1: int, y0: int, y1: int) -> None:
+    """Average the size of the second difference along both y and x, in the blocks of one tile."""
+    compact()
+    (depth, height, _), (deep, high, wide) = image.shape, blocks.shape
+    for k in range(z0 * deep // depth, z1 * deep // depth):
+        for j in range(y0 * high // height, y1 * high // height):
+            n_rows = 0
+            for z in range(-(-k * depth // deep), -(-(k + 1) * depth // deep)):
+                for y in range(-(-j * height // high), -(-(j + 1) * height // high)):
+                    _add_bends(sums, image[z], min(max(y, 1), height - 2), n_rows > 0)
+                    n_rows += 1
+            for i in range(wide):
+                first, stop, total = i * len(sums) // wide, (i + 1) * len(sums) // wide, 0.0
+                for x in range(first, stop):
+                    total += sums[x]
+                blocks[k, j, i] = total / (n_rows * (stop - first))
+
+
+@lean_kernel
+def _add_bends(sums: Volume, plane: Volume, y: int, begun: bool) -> None:
+    above, row, below = plane[y - 1], plane[y], plane[y + 1]
+    for x in range(len(sums)):
+        left = (above[x] - row[x]) + (below[x] - row[x])
+        middle = (above[x + 1] - row[x + 1]) + (below[x + 1] - row[x + 1])
+        right = (above[x + 2] - row[x + 2]) + (below[x + 2] - row[x + 2])
+        size = abs((left - middle) + (right - middle))
+        sums[x] = sums[x] + size if begun else size

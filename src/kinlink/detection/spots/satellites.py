@@ -3,9 +3,9 @@
 import numpy as np
 
 from kinlink.core.arrays import Bools, Floats, Ints
-from kinlink.core.search import Forest
 from kinlink.detection.spots.band_pass import BandPass
 from kinlink.detection.spots.filters import Volume, values_at
+from kinlink.detection.spots.neighbours import pairs_within
 
 _SAME_SPOT = 1.5  # widths: two fits this close share one spot
 _HALO, _HALO_SHARE = 5.0, 0.15  # within so many widths of a spot, one this much fainter is a part of it
@@ -29,9 +29,8 @@ def on_ring_or_tail(
     heads = np.flatnonzero(peaks > _CLEAR_HEAD * floors)
     if len(heads) == 0 or len(lesser := np.flatnonzero(_BRIGHTER * peaks < peaks[heads[0]])) == 0:
         return doomed
-    forest = Forest.of(centres[heads] / scale)
-    near = forest.within(centres[lesser] / scale, _REACH, k=_HEADS)
-    low, high = lesser[near.sources], heads[forest.rows[near.targets]]
+    near = pairs_within(centres[lesser] / scale, centres[heads] / scale, _REACH, _HEADS)
+    low, high = lesser[near.sources], heads[near.targets]
     pairs = np.flatnonzero(_BRIGHTER * peaks[low] < peaks[high])
     pairs = pairs[np.lexsort((near.squared[pairs], low[pairs]))]
     nearest = np.diff(low[pairs], prepend=-1) > 0
@@ -52,9 +51,8 @@ def on_ring_or_tail(
 def stands_alone(centres: Floats, peaks: Floats) -> Bools:
     """Tell which spots are not a part of a higher one. They come highest first, and ``centres`` in widths."""
     alone = np.ones(len(centres), bool)
-    forest = Forest.of(centres)
-    near = forest.within(centres, _HALO)
-    higher, lower = forest.rows[near.targets], near.sources
+    near = pairs_within(centres, centres, _HALO)
+    higher, lower = near.targets, near.sources
     part = (near.squared < _SAME_SPOT**2) | (peaks[lower] < _HALO_SHARE * peaks[higher])
     alone[lower[part & (higher < lower)]] = False
     return alone

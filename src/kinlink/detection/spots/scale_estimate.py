@@ -10,8 +10,8 @@ from kinlink.core.search import Forest
 from kinlink.detection.blanks import blank_of, filled
 from kinlink.detection.spots.band_pass import BandPass
 from kinlink.detection.spots.false_spots import significance_of
-from kinlink.detection.spots.filters import Volume, cleaned, values_at
-from kinlink.detection.spots.fitting import NARROWEST
+from kinlink.detection.spots.filters import Volume, cleaned, medians, values_at
+from kinlink.detection.spots.newton import NARROWEST
 from kinlink.detection.spots.noise import least_pixel_noise, noise_at, noise_shape, pixel_noise
 from kinlink.detection.spots.peaks import find_peaks
 from kinlink.formats.images.pixels import Image
@@ -109,7 +109,7 @@ def profile_widths(image: Volume, voxels: Ints, sign: int, guess: Floats) -> Flo
     axes = np.flatnonzero(guess)
     steps = np.eye(3, dtype=np.int64)[axes, None] * offsets[:, None]
     sides = values_at(image, voxels[:, None, None] + steps) + values_at(image, voxels[:, None, None] - steps)
-    profiles = np.maximum.accumulate(np.median(sign * (sides[..., :1] - sides), axis=0), axis=1)
+    profiles = np.maximum.accumulate(medians(sign * (sides[..., :1] - sides)), axis=1)
     height = np.mean([profiles[axis, int(4 * guess[axis]) + 1] for axis in (-2, -1)])
     if height <= 0:
         return guess

@@ -11,7 +11,7 @@ from kinlink.core.arrays import Floats, Ints
 from kinlink.core.search import Forest
 from kinlink.detection.spots.band_pass import BandPass
 from kinlink.detection.spots.false_spots import LEAST_SIGNIFICANCE, quality_for, significance_of
-from kinlink.detection.spots.filters import Volume, values_at
+from kinlink.detection.spots.filters import Volume, medians, values_at
 from kinlink.detection.spots.fitting import Fits, Model, fit_spots, window_reach
 from kinlink.detection.spots.noise import Noise, noise_at, photon_gain
 from kinlink.detection.spots.peaks import find_peaks, vertices
@@ -70,7 +70,7 @@ def study(samples: Sequence[Sample], band: BandPass) -> Study:
     """Fit what stands out, and measure the noise in what is left. One odd sample sways nothing."""
     parts = [_study_one(sample, band) for sample in samples]
     grain, skew = median(part.grain for part in parts), median(sample.skew for sample in samples)
-    spread = grain * median(float(np.median(sample.blocks)) for sample in samples)
+    spread = grain * median(float(medians(sample.blocks.ravel())) for sample in samples)
     usual_noise = (
         skew / max(spread, 1e-30) * band.skew_gain,
         spread * band.noise_gain(samples[0].image.shape)[0],
@@ -92,18 +92,18 @@ def study(samples: Sequence[Sample], band: BandPass) -> Study:
     gain = float(np.average([part.gain for part in parts], weights=[len(p.fits.heights) for p in parts]))
     # The dimmest sample sets the floor, since movies bleach.
     least = max(_LEAST_NOISE * min(part.usual for part in parts), rounding)
-    height = float(np.median(fits.heights))
-    volume = float(np.prod(np.sqrt(np.pi) * np.median(fits.widths, axis=0)[band.widths > 0]))
+    height = float(medians(fits.heights))
+    volume = float(np.prod(np.sqrt(np.pi) * medians(fits.widths)[band.widths > 0]))
     rim_over_middle = max(spread**2, 1e-30) / max(spread**2 + 0.75 * gain * height, 1e-30)
     return Study(
         band,
         Noise(grain, skew, gain, least),
-        np.where(band.widths > 0, np.median(fits.widths, axis=0), 0),
+        np.where(band.widths > 0, medians(fits.widths), 0),
         -np.sort(-np.concatenate([part.quality for part in parts])),
         float(np.clip(rim_over_middle**0.25, 0.4, 1)),
         height,
         height**2 * volume / max(spread**2 + max(gain, skew) * height * 2 / 3, 1e-30),
-        float(np.sqrt(max(np.median(fits.misfits) ** 2 - (spread / grain) ** 2, 0)) / height),
+        float(np.sqrt(max(float(medians(fits.misfits)) ** 2 - (spread / grain) ** 2, 0)) / height),
         *usual_noise,
     )
 
@@ -170,10 +170,11 @@ def _is_crowded(response: Volume) -> bool:
 
 def _have_rings(sample: Sample, fits: Fits, widths: Floats) -> bool:
     """Tell spots that are round but far from Gaussian. What their fits leave is no noise."""
-    if np.median(fits.misfits / fits.heights) < _RINGS_MISFIT:
+    if medians(fits.misfits / fits.heights) < _RINGS_MISFIT:
         return False
     return bool(
-        np.median(asymmetries(sample.image, fits, widths, np.median(sample.blocks).reshape(1))) < SYMMETRIC
+        np.median(asymmetries(sample.image, fits, widths, medians(sample.blocks.ravel()).reshape(1)))
+        < SYMMETRIC
     )
 
 
@@ -183,7 +184,7 @@ def _study_one(sample: Sample, band: BandPass) -> _Part:
     floors = np.maximum(_FITTED * sample.long_tails * white, min(2.5 * spread, 0.3 * response.max()))
     voxels, peaks = find_peaks(response, floors, band)
     fits, residual = _fitted(sample.image, response, voxels, peaks, band)
-    typical = float(np.median(white))
+    typical = float(medians(white.ravel()))
     if spread > _CHANCE_GRAIN * typical and _is_crowded(response):
         spread = spread_of(band.apply(residual))
     grain = (

@@ -5,7 +5,8 @@ from functools import lru_cache, reduce
 import numpy as np
 
 from kinlink.core.arrays import Floats
-from kinlink.detection.spots.fitting import NARROWEST, Fits, Model, window_reach
+from kinlink.detection.spots.fitting import Fits, Model, window_reach
+from kinlink.detection.spots.newton import NARROWEST
 
 # A fit that is off centre is pulled back less than linearly. Measured on simulated faint spots.
 _WEAKER_PULL = 6.0
