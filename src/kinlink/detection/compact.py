@@ -1,7 +1,7 @@
 """Halves the time that a kernel of short loops takes to compile."""
 
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
 
 from numba import config, types
 from numba.extending import intrinsic
@@ -15,7 +15,7 @@ def _typed(typing_context: Any) -> Any:
     return types.none(), mark
 
 
-compact = cast(Callable[[], None], (lambda: None) if config.DISABLE_JIT else intrinsic(_typed))  # type: ignore[attr-defined]
+compact: Callable[[], None] = (lambda: None) if config.DISABLE_JIT else intrinsic(_typed)  # type: ignore[attr-defined, assignment]
 """Called in a kernel, it keeps the compiler from unrolling and vectorising that kernel's loops.
 
 Each loop would otherwise become several long ones, which only pays along whole rows of an image.
