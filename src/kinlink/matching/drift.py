@@ -7,7 +7,6 @@ import numpy as np
 from kinlink.core.arrays import Floats, as_floats
 from kinlink.core.search import Forest
 from kinlink.matching.field.pairing import find_pairs
-from kinlink.matching.local_fit import fit_locally
 
 _NEIGHBOURS = 16
 _FEWEST = 60
@@ -17,6 +16,8 @@ _REST = 0.1  # of the largest displacements
 _NEGLIGIBLE = 0.02  # of the distance between beads
 _NEAREST_FAR = 0.2  # of the usual distance from the cell
 _TAIL_LEAVES = 0.7
+_RIDGE = 1e-9  # keeps a slope that the neighbours leave open at 0
+_TINY = 1e-300
 
 
 def find_drift(before: Floats, after: Floats) -> Floats:
@@ -37,20 +38,34 @@ def far_field_drift(positions: Floats, steps: Floats) -> tuple[Floats, bool]:
     places, forest = positions[sample], Forest.of(positions[sample])
     found, squared = forest.nearest(places, min(_NEIGHBOURS, len(places)))
     neighbours = forest.rows[found]
-    fit = fit_locally(places, steps[sample], places, neighbours)
-    far, resting = np.ones(len(places), bool), fit.values
+    values, gradients, errors = _planes(places[neighbours] - places[:, None], steps[sample][neighbours])
+    far, resting = np.ones(len(places), bool), values
     if n >= _FEWEST:
-        strains = np.linalg.norm(fit.gradients, axis=(1, 2))[neighbours].mean(axis=1)
+        strains = np.linalg.norm(gradients, axis=(1, 2))[neighbours].mean(axis=1)
         far = strains <= np.quantile(strains, _FAR_SHARE)
         source = np.average(places, axis=0, weights=strains**4) if strains.max() > _NO_STRAIN else places[0]
-        resting = _without_tail(places[far] - source, fit.values[far])
+        resting = _without_tail(places[far] - source, values[far])
     drift = np.median(resting, axis=0)
     spacing = np.sqrt(np.median(squared[:, :2].max(axis=1))) * (len(sample) / n) ** (1 / ndim)
-    noise = np.median(np.linalg.norm(np.nan_to_num(fit.uncertainty[far], posinf=0), axis=1))
-    largest = np.quantile(np.linalg.norm(fit.values - drift, axis=1), 0.99)
+    noise = np.median(errors[far])
+    largest = np.quantile(np.linalg.norm(values - drift, axis=1), 0.99)
     if unrest(resting) > max(_REST * largest, 2 * noise, _NEGLIGIBLE * spacing):
         return np.median(steps, axis=0), False
     return drift, True
+
+
+def _planes(offsets: Floats, steps: Floats) -> tuple[Floats, Floats, Floats]:
+    """Fit an affine map to each row of neighbours. Return its value, its gradient and the value's error.
+
+    So few fits are not worth the seconds that it takes to compile those of :mod:`local_fit`.
+    """
+    radii = np.abs(offsets).max(axis=(1, 2), keepdims=True) + _TINY
+    terms, changes = np.insert(offsets / radii, 0, 1, axis=2), steps - steps[:, :1]
+    _, count, n_terms = terms.shape
+    inverse = np.linalg.inv(terms.swapaxes(1, 2) @ terms + _RIDGE * np.diag(np.arange(n_terms) > 0))
+    fit = inverse @ (terms.swapaxes(1, 2) @ changes)
+    scatter = np.square(changes - terms @ fit).sum(axis=(1, 2)) / max(count - n_terms, 1)
+    return steps[:, 0] + fit[:, 0], fit[:, 1:] / radii, np.sqrt(scatter * inverse[:, 0, 0])
 
 
 def tail_terms(away: Floats) -> Floats:

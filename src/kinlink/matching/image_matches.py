@@ -19,6 +19,8 @@ from kinlink.core.points import Points
 from kinlink.matching.drift_options import Drift
 from kinlink.matching.field.method import Field
 from kinlink.matching.frames import Frame, read_channels
+from kinlink.matching.matcher import Matcher
+from kinlink.matching.nearby import Nearby
 from kinlink.matching.pixels.fit import PixelFit, fit_pixels
 from kinlink.matching.pixels.registration import KnownPairs
 from kinlink.matching.pixels.sampling import sample
@@ -74,7 +76,7 @@ def match_images(before: BeadImages, after: BeadImages, method: Field, told: Flo
     return ImageMatches(before, after, method, fit.dense, _drift(fit, method, told))
 
 
-def _pair(before: Points, after: Points, method: Field, told: Floats | None) -> Matches:
+def _pair(before: Points, after: Points, method: Matcher, told: Floats | None) -> Matches:
     """An image in which no beads can be told has no pairs, which is no error."""
     try:
         if len(before) and len(after):
@@ -128,8 +130,7 @@ class ImageMatches(Matches):
             lengths = np.linalg.norm(steps - self.drift_at(before.physical), axis=1)
             rows = np.flatnonzero(lengths < (self._method.max_displacement or np.inf))
             moved = replace(before.take(rows), positions=(before.physical + steps)[rows], spacing=None)
-            nearby = Field(
-                correct_drift=False,
+            nearby = Nearby(
                 max_displacement=_TOLERANCE * self._frames[0].spot_size,
                 channel_column=self._method.channel_column,
             )
