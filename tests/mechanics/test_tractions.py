@@ -154,9 +154,10 @@ def test_gathering_is_the_transpose_of_displacing(ndim):
     random = np.random.default_rng(1)
     grid = Grid(np.zeros(2), np.array([1.0, 1.3]), (12, 17))
     model = SurfaceModel.of(Gel(1, 0.4, 20), grid, random.uniform(0, 11, (50, ndim)), on_nodes=False)
-    amplitudes, loads = (random.standard_normal((ndim, n), np.float32) for n in (model.n_patches, 50))
-    forwards = np.vdot(model.displace(amplitudes), loads)
-    assert np.vdot(amplitudes, model.gather(loads)) == pytest.approx(forwards, rel=1e-3)
+    patches = np.flatnonzero(random.random(model.n_patches) < 0.7)
+    amplitudes, loads = (random.standard_normal((ndim, n), np.float32) for n in (len(patches), 50))
+    forwards = np.vdot(model.displace(patches, amplitudes), loads)
+    assert np.vdot(amplitudes, model.gather(patches, loads)) == pytest.approx(forwards, rel=1e-3)
 
 
 def test_each_cell_of_a_mask_has_its_own_totals():

@@ -6,7 +6,7 @@ import numpy as np
 
 from kinlink.core.arrays import Floats
 from kinlink.core.quantiles import weighted_quantile
-from kinlink.matching.pixels.filters import Singles, as_singles, blurred, box_sums
+from kinlink.matching.pixels.filters import Singles, as_singles, blurred, box_sums, times
 from kinlink.matching.pixels.linearise import BoxSums
 
 _WINDOW = 1.5  # boxes, over which the noise is measured
@@ -37,7 +37,7 @@ class Evidence(NamedTuple):
         return Evidence(self.information * (scale * scale[:, None]), self.pull * scale)
 
     def after(self, change: Singles) -> "Evidence":
-        return Evidence(self.information, self.pull - np.einsum("ij...,j...->i...", self.information, change))
+        return Evidence(self.information, self.pull - times(self.information, change))
 
     def times(self, factor: float | Singles) -> "Evidence":
         return Evidence(as_singles(self.information * factor), as_singles(self.pull * factor))

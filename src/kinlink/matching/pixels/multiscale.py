@@ -9,7 +9,7 @@ import numpy as np
 
 from kinlink.core.parallel import checkpoint
 from kinlink.matching.pixels.evidence import Evidence
-from kinlink.matching.pixels.filters import Singles, as_singles, blurred, filtered
+from kinlink.matching.pixels.filters import Singles, as_singles, blurred, filtered, times
 from kinlink.matching.pixels.scales import Scales
 
 _TAIL = 0.33  # the share of a coefficient that the next scale takes on: a local pull is also felt far away
@@ -83,7 +83,7 @@ class MultiscaleField:
         scales, precision = self._scales, as_singles(self._directions / self._variances)
 
         def prior(coefficients: Singles) -> Singles:
-            return scales.plus_coarser(_times(precision, scales.plus_finer(coefficients, -_TAIL)), -_TAIL)
+            return scales.plus_coarser(times(precision, scales.plus_finer(coefficients, -_TAIL)), -_TAIL)
 
         stiffness = _PRECONDITIONING * diagonal + scales.plus_coarser(
             np.reciprocal(self._variances), _TAIL**2
@@ -98,7 +98,7 @@ class MultiscaleField:
                 break
             direction *= size / previous
             direction += scaled
-            curved = scales.gathered(_times(evidence.information, scales.nodes(direction)))
+            curved = scales.gathered(times(evidence.information, scales.nodes(direction)))
             curved += prior(direction)
             length = size / _dot(direction, curved)
             change += np.multiply(direction, length, out=scaled)
@@ -133,10 +133,6 @@ class MultiscaleField:
                 moments, -_DIRECTION * ndim / (ndim - 1) / (np.trace(moments) + _TINY**2), out=directions
             )
             directions[range(ndim), range(ndim)] += 1 + _DIRECTION / (ndim - 1)
-
-
-def _times(matrices: Singles, vectors: Singles) -> Singles:
-    return as_singles(np.einsum("ij...,j...->i...", matrices, vectors))
 
 
 def _dot(one: Singles, other: Singles) -> float:

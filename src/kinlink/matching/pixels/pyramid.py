@@ -8,11 +8,8 @@ import numpy as np
 from scipy import fft
 
 from kinlink.core.arrays import Floats
-from kinlink.matching.pixels.filters import Singles, blurred
+from kinlink.matching.pixels.filters import BOX, Singles, blurred
 from kinlink.matching.pixels.linearise import ImagePair
-
-BOX = 4
-"""The pixels along x that share a node."""
 
 _MOST_HALVINGS = 4
 _NARROWEST, _THINNEST = 32, 6  # pixels and planes

@@ -8,10 +8,10 @@ import numpy as np
 from kinlink.core.arrays import Floats
 from kinlink.core.parallel import report
 from kinlink.matching.pixels.evidence import Evidence
-from kinlink.matching.pixels.filters import Singles, as_singles
+from kinlink.matching.pixels.filters import BOX, Singles, as_singles
 from kinlink.matching.pixels.linearise import BoxSums
 from kinlink.matching.pixels.multiscale import MultiscaleField
-from kinlink.matching.pixels.pyramid import BOX, Level, Pyramid
+from kinlink.matching.pixels.pyramid import Level, Pyramid
 from kinlink.matching.pixels.scales import Scales
 from kinlink.matching.pixels.tiles import Tiles
 

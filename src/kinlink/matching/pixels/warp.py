@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinlink.core.arrays import Floats
-from kinlink.core.kernel import kernel, lean_kernel
+from kinlink.core.kernel import fused_kernel
 from kinlink.matching.pixels.filters import Singles
 
 _SIXTH, _ONE = np.float32(1 / 6), np.float32(1)
@@ -20,17 +20,27 @@ def warp(coefficients: Singles, steps: Singles, affine: Floats) -> tuple[Singles
     matrix = np.eye(4)
     matrix[-len(affine) :, -len(affine) :] = affine
     values, inside = np.zeros((2, *fields.shape[1:]), np.float32)
-    _warp(volume, fields, matrix, values, inside)
+    length = steps.shape[-1]
+    row = np.empty(length), np.zeros((3, length), np.int32), np.empty((3, 4, length), np.float32)
+    _warp(volume.ravel(), volume.shape, fields, matrix, *row, values, inside)
     return values.reshape(steps.shape[1:]), inside.reshape(steps.shape[1:])
 
 
-@kernel
-def _warp(volume: Singles, steps: Singles, matrix: Floats, values: Singles, inside: Singles) -> None:
+@fused_kernel
+def _warp(
+    flat: Singles,
+    shape: tuple[int, ...],
+    steps: Singles,
+    matrix: Floats,
+    places: Floats,
+    corners: NDArray[np.int32],
+    weights: Singles,
+    values: Singles,
+    inside: Singles,
+) -> None:
     """Each row's corners and weights are worked out first, in loops that can be vectorised."""
-    ndim, length, flat = len(steps), values.shape[2], volume.ravel()
-    width, area = np.uint64(volume.shape[2]), np.uint64(volume.shape[1] * volume.shape[2])
-    places, weights = np.empty(length), np.empty((3, 4, length), np.float32)
-    corners = np.zeros((3, length), np.int32)
+    ndim, length = len(steps), values.shape[2]
+    width, area = np.uint64(shape[2]), np.uint64(shape[1] * shape[2])
     for row in range(values.size // length):
         plane, line = divmod(row, values.shape[1])
         seen, out = inside[plane, line], values[plane, line]
@@ -45,7 +55,7 @@ def _warp(volume: Singles, steps: Singles, matrix: Floats, values: Singles, insi
                 for x in range(length):
                     places[x] += share * step[x]
             # A stack has few planes to spare, so its ends are repeated.
-            low, high = (1.0, volume.shape[axis] - 2.0) if axis else (-0.5, len(volume) - 0.5)
+            low, high = (1.0, shape[axis] - 2.0) if axis else (-0.5, shape[0] - 0.5)
             _weigh(places, low, high, corners[axis], weights[axis], seen)
         for x in range(length):
             if seen[x]:
@@ -54,11 +64,11 @@ def _warp(volume: Singles, steps: Singles, matrix: Floats, values: Singles, insi
                     out[x] = _in_plane(flat, corner, width, weights, x)
                     continue
                 for k in range(4):
-                    layer = np.uint64(min(max(corners[0, x] + k, 0), len(volume) - 1))
+                    layer = np.uint64(min(max(corners[0, x] + k, 0), shape[0] - 1))
                     out[x] += weights[0, k, x] * _in_plane(flat, corner + layer * area, width, weights, x)
 
 
-@lean_kernel
+@fused_kernel
 def _weigh(
     places: Floats, low: float, high: float, corners: NDArray[np.int32], weights: Singles, seen: Singles
 ) -> None:
@@ -78,7 +88,7 @@ def _weigh(
         )
 
 
-@lean_kernel
+@fused_kernel
 def _in_plane(flat: Singles, corner: np.uint64, width: np.uint64, weights: Singles, x: int) -> np.float32:
     total = np.float32(0)
     for j in range(4):

@@ -12,12 +12,13 @@ from kinlink.core.dense_field import DenseField
 from kinlink.core.errors import InvalidInput, InvalidOption
 from kinlink.core.matches import Matches
 from kinlink.core.parallel import worker_count
+from kinlink.matching.pixels.filters import Singles
 from kinlink.mechanics.tractions.elasticity import Gel
 from kinlink.mechanics.tractions.hidden_work import hidden_work
 from kinlink.mechanics.tractions.loads import Loads, Solution
 from kinlink.mechanics.tractions.measurements import Measurements, micrometres_per_unit
 from kinlink.mechanics.tractions.surface_fit import Stage, SurfaceFit
-from kinlink.mechanics.tractions.surface_model import Grid, Singles, SurfaceModel
+from kinlink.mechanics.tractions.surface_model import Grid, SurfaceModel
 
 _ONE_STAGE = (12, 30)  # rounds, and steps in each
 _STAGES = {4: (2, 15), 2: (4, 15), 1: (3, 15)}  # the same for each coarsening

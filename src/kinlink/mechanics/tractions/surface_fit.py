@@ -2,15 +2,16 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from kinlink.core.arrays import Floats
+from kinlink.core.arrays import Floats, Ints, as_floats
 from kinlink.core.parallel import checkpoint
+from kinlink.matching.pixels.filters import Singles, as_singles, times
 from kinlink.mechanics.tractions.measurements import Measurements
-from kinlink.mechanics.tractions.surface_model import Singles, SurfaceModel
+from kinlink.mechanics.tractions.surface_model import SurfaceModel
 from kinlink.mechanics.tractions.surface_prior import Learner, Prior
 
 _FIRST_ALIGNED_ROUND = 3
@@ -55,23 +56,22 @@ class Likelihood:
     @cached_property
     def _inverse(self) -> Floats:
         terms, ndim = self.background.astype(float), len(self.information)
-        normal = ((self.information[:, :, None] * terms) @ terms.T).swapaxes(1, 2)
+        normal = (
+            self.information.reshape(ndim**2, -1).astype(float) @ (terms * terms[:, None]).reshape(9, -1).T
+        )
+        normal = normal.reshape(ndim, ndim, 3, 3).swapaxes(1, 2)
         return np.linalg.pinv(normal.reshape(3 * ndim, 3 * ndim), hermitian=True)
 
     def background_of(self, residuals: Singles) -> Singles:
         """Return the (d, 3) coefficients."""
-        moments = self._times(residuals) @ self.background.T
+        moments = times(self.information, residuals) @ self.background.T
         return (self._inverse @ moments.ravel()).reshape(moments.shape).astype(np.float32)
 
     def without_background(self, residuals: Singles) -> Singles:
         return residuals - self.background_of(residuals) @ self.background
 
     def weigh(self, residuals: Singles) -> Singles:
-        return self._times(self.without_background(residuals))
-
-    def _times(self, vectors: Singles) -> Singles:
-        product: Singles = np.einsum("ijn,jn->in", self.information, vectors)
-        return product
+        return times(self.information, self.without_background(residuals))
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,12 +140,14 @@ class SurfaceFit:
         return self.likelihood.measured - self.likelihood.without_background(self._residuals(self.amplitudes))
 
     def _residuals(self, amplitudes: Singles) -> Singles:
-        return self.likelihood.measured - self.model.displace(amplitudes)
+        return self.likelihood.measured - self.model.displace(*_in_use(amplitudes))
 
     def surface(self, amplitudes: Singles) -> tuple[Floats, Floats]:
         """Return the traction at each node in units of the shear modulus, and the displacement there."""
         model = self.learner.model
-        traction, moved = (each.reshape(len(each), -1).astype(float) for each in model.surface(amplitudes))
+        traction, moved = (
+            each.reshape(len(each), -1).astype(float) for each in model.surface(*_in_use(amplitudes))
+        )
         slopes = self.likelihood.background_of(self._residuals(amplitudes))[-2:, 1:]
         moved[-2:] += (slopes + slopes.T) / 2 @ _affine_terms(model.grid.positions, self.data.places)[1:]
         return traction.T, moved.T
@@ -158,8 +160,9 @@ class SurfaceFit:
         pull = random.standard_normal(doubtful.prior.directions.shape, np.float32)
         # Noise that the background would take up must not push on the patches.
         moments = self.likelihood._inverse @ (shaken @ self.likelihood.background.T).ravel()
-        shaken -= self.likelihood._times(
-            moments.reshape(-1, 3).astype(np.float32) @ self.likelihood.background
+        shaken -= times(
+            self.likelihood.information,
+            moments.reshape(-1, 3).astype(np.float32) @ self.likelihood.background,
         )
         return self.amplitudes + doubtful._descend(shaken, pull, _DRAW_STEPS)
 
@@ -177,9 +180,9 @@ class SurfaceFit:
 
     def _solved(self, n_steps: int) -> Self:
         kept = np.zeros_like(self.amplitudes)
-        kept[:, self.prior.patches] = own = self.amplitudes[:, self.prior.patches]
+        kept[:, self.prior.patches] = own = self.amplitudes.take(self.prior.patches, axis=1)
         along, across = self.prior.deviations()
-        pull = -_stretched(own, self.prior.directions, np.reciprocal(along), np.reciprocal(across))
+        pull = -times(_stretches(self.prior.directions, np.reciprocal(along), np.reciprocal(across)), own)
         loads = self.likelihood.weigh(self._residuals(kept))
         return replace(self, amplitudes=kept + self._descend(loads, pull, n_steps))
 
@@ -188,18 +191,11 @@ class SurfaceFit:
 
         Conjugate gradients run on amplitudes in units of the prior's deviations.
         """
-        model, prior, deviations = self.model.holding(self.prior.patches), self.prior, self.prior.deviations()
-        amplitudes = np.zeros_like(self.amplitudes)
-
-        def spread(scaled: Singles) -> Singles:
-            for row, values in zip(
-                amplitudes, _stretched(scaled, prior.directions, *deviations), strict=True
-            ):
-                row[prior.patches] = values
-            return amplitudes
+        model, prior = self.model, self.prior
+        spread = partial(times, _stretches(prior.directions, *prior.deviations()))
 
         def gather(loads: Singles) -> Singles:
-            return _stretched(model.gather(loads).take(prior.patches, axis=1), prior.directions, *deviations)
+            return spread(model.gather(prior.patches, loads))
 
         stiffness = prior.variances * self.learner.sensitivities[prior.patches] / float(self.noise[-1]) ** 2
         damping, gradient = 1 / (1 + _DAMPING * stiffness), gather(loads) + pull
@@ -210,7 +206,7 @@ class SurfaceFit:
             if size < _CONVERGED:
                 break
             seen[done] = gradient.ravel() / size**0.5
-            bent = heading + gather(self.likelihood.weigh(model.displace(spread(heading))))
+            bent = heading + gather(self.likelihood.weigh(model.displace(prior.patches, spread(heading))))
             length = size / float(np.vdot(heading, bent))
             change += length * heading
             gradient -= length * bent
@@ -220,14 +216,23 @@ class SurfaceFit:
             )
             last, size = size, float(np.vdot(gradient, damped := damping * gradient))
             heading = damped + size / last * heading
-        return spread(change)
+        amplitudes = np.zeros_like(self.amplitudes)
+        amplitudes[:, prior.patches] = spread(change)
+        return amplitudes
 
 
-def _stretched(vectors: Singles, directions: Singles, along: Singles, across: Singles) -> Singles:
-    stretched: Singles = across * vectors + (along - across) * (directions * vectors).sum(axis=0) * directions
-    return stretched
+def _in_use(amplitudes: Singles) -> tuple[Ints, Singles]:
+    patches = np.flatnonzero(amplitudes.any(axis=0))
+    return patches, amplitudes.take(patches, axis=1)
+
+
+def _stretches(directions: Singles, along: Singles, across: Singles) -> Singles:
+    """Return the (d, d, n) matrices that stretch by so much along and across the ``directions``."""
+    identity = np.eye(len(directions), dtype=np.float32)[..., None]
+    return as_singles(across * identity + (along - across) * directions * directions[:, None])
 
 
 def _affine_terms(places: Floats, frame: Floats) -> Singles:
-    centred = (places[:, -2:] - frame[:, -2:].mean(axis=0)) / np.ptp(frame[:, -2:], axis=0).max()
-    return np.vstack((np.ones(len(places)), centred.T)).astype(np.float32, order="C")
+    own, framed = (as_floats(each[:, -2:].T) for each in (places, frame))
+    centred = (own - framed.mean(axis=1, keepdims=True)) / np.ptp(framed, axis=1).max()
+    return as_singles(np.vstack((np.ones(len(places)), centred)))

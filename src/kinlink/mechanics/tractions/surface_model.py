@@ -1,10 +1,10 @@
-"""Tractions on a gel as a sum of Gaussian patches of several widths, and the displacement that they cause.
+"""The displacement that patches of traction cause on a gel.
 
-The patches of each width sit on a grid of their own. All grids cover one periodic square, which is wider than
-the field of view, so that the elasticity is a product of Fourier transforms.
+They lie in a periodic square, which is wider than the field of view, so that the elasticity is a product of
+Fourier transforms.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import Any, NamedTuple, Self
 
@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from scipy import fft, sparse
 
 from kinlink.core.arrays import Floats, Ints
+from kinlink.core.parallel import slices
+from kinlink.matching.pixels.filters import Singles
 from kinlink.mechanics.tractions.elasticity import Gel, Response, layer_response
-
-Singles = NDArray[np.float32]
-Spectrum = NDArray[np.complex64]
+from kinlink.mechanics.tractions.patches import LEVELS_A_TIER, Level, Spectrum, Tier, wavevectors
 
 _PADDING = 1.4
 _MOST_COARSENING = 4
@@ -46,18 +46,6 @@ class Grid(NamedTuple):
         return tuple(np.rint((places[:, -2:] - self.origin) / self.step).astype(np.int64).T)
 
 
-class Level(NamedTuple):
-    """The patches of one width."""
-
-    width: float
-    shape: tuple[int, ...]
-    rows: NDArray[np.intp]
-    """The rows of the finest spectrum that its own spectrum holds."""
-    blur: Singles
-    part: slice
-    """Its place among the amplitudes of all levels."""
-
-
 @dataclass(frozen=True, eq=False)
 class SurfaceModel:
     """Vectors have their components first: (down,) y, x. Tractions are in units of the shear modulus."""
@@ -66,9 +54,9 @@ class SurfaceModel:
     grid: Grid
     shape: tuple[int, ...]
     """The nodes of the periodic square."""
-    levels: list[Level]
+    tiers: list[Tier]
     depths: Floats
-    kernels: NDArray[Any]
+    kernels: Spectrum
     """(depths, d, d, *spectrum): the displacement that each wave of traction causes."""
     sampler: Any
     """Interpolates from the layers of nodes to the measurements; ``None`` if these are the nodes."""
@@ -82,13 +70,19 @@ class SurfaceModel:
         period = [_fast_length(_PADDING * each, 2 * _MOST_COARSENING) for each in finest.shape]
         grid, ndim = finest.coarsened(coarsening), places.shape[1]
         shape = tuple(each // coarsening for each in period)
-        ky, kx = _wavevectors(shape, grid.step)
+        ky, kx = wavevectors(shape, grid.step)
         depths = np.zeros(1) if ndim == 2 else _layers(places[:, 0], grid.step.min())
         kernels = np.array([_kernel(gel, ky, kx, depth, ndim) for depth in depths])
         if not on_nodes:  # this makes the nodes the coefficients of a cubic spline through the displacement
             kernels *= 9 / ((2 + np.cos(ky * grid.step[0])) * (2 + np.cos(kx * grid.step[1])))
         sampler = None if on_nodes and ndim == 2 else _sampler(places, grid, shape, depths, on_nodes)
-        return cls(gel, grid, shape, _levels(finest, period, shape, ky**2 + kx**2), depths, kernels, sampler)
+        levels = _levels(finest, period, shape)
+        tiers = [Tier.of(levels[part], grid.step * shape) for part in slices(len(levels), LEVELS_A_TIER)]
+        return cls(gel, grid, shape, tiers, depths, kernels, sampler)
+
+    @cached_property
+    def levels(self) -> list[Level]:
+        return [level for tier in self.tiers for level in tier.levels]
 
     @property
     def n_patches(self) -> int:
@@ -99,35 +93,27 @@ class SurfaceModel:
         """The share of the periodic square that is in view."""
         return float(np.prod(self.grid.shape) / np.prod(self.shape))
 
-    def holding(self, patches: Ints) -> Self:
-        """Return a model that spends no time on levels that have none of the sorted ``patches``."""
-        used = [
-            each
-            for each in self.levels[:-1]
-            if np.ptp(patches.searchsorted((each.part.start, each.part.stop)))
-        ]
-        return replace(self, levels=[*used, self.levels[-1]])
-
-    def spectrum(self, amplitudes: Singles) -> Spectrum:
-        """Return the Fourier transform of the traction of (d, n_patches) amplitudes."""
-        total = np.zeros((len(amplitudes), *self.kernels.shape[-2:]), np.complex64)
-        for level in self.levels:
-            waves = fft.rfft2(amplitudes[:, level.part].reshape(-1, *level.shape), norm="ortho")
-            waves *= level.blur
-            half, columns = level.shape[0] // 2, waves.shape[2]
+    def spectrum(self, patches: Ints, amplitudes: Singles) -> Spectrum:
+        """Return the Fourier transform of the traction of sorted ``patches`` with (d, n) ``amplitudes``."""
+        total: Spectrum
+        *wider, total = (tier.spectrum(patches, amplitudes) for tier in reversed(self.tiers))
+        if total.shape[1:] != self.kernels.shape[-2:]:
+            wider, total = [*wider, total], np.zeros((len(total), *self.kernels.shape[-2:]), np.complex64)
+        for waves in wider:
+            half, columns = waves.shape[1] // 2, waves.shape[2]
             total[:, :half, :columns] += waves[:, :half]
             total[:, -half:, :columns] += waves[:, half:]
         return total
 
-    def displace(self, amplitudes: Singles) -> Singles:
+    def displace(self, patches: Ints, amplitudes: Singles) -> Singles:
         """Return the (d, n) displacement at the measurements."""
-        waves = _product(self.kernels, self.spectrum(amplitudes))
+        waves = _product(self.kernels, self.spectrum(patches, amplitudes))
         if self.sampler is None:
             return self._on_grid(waves[0]).reshape(len(amplitudes), -1)
         layers = fft.irfft2(waves, self.shape, norm="ortho").swapaxes(0, 1)
         return np.array([self.sampler @ each.ravel() for each in layers])
 
-    def gather(self, loads: Singles) -> Singles:
+    def gather(self, patches: Ints, loads: Singles) -> Singles:
         """Apply the transpose of :meth:`displace`."""
         if self.sampler is None:
             rows = fft.rfft(loads.reshape(-1, 1, *self.grid.shape), self.shape[1], norm="ortho")
@@ -135,24 +121,29 @@ class SurfaceModel:
         else:
             layers = np.array([each @ self.sampler for each in loads]).reshape(len(loads), -1, *self.shape)
             waves = fft.rfft2(layers, norm="ortho")
-        layered = zip(self.kernels.swapaxes(1, 2), waves.swapaxes(0, 1), strict=True)
-        total = reduce(np.add, (_product(kernel.conj(), each) for kernel, each in layered))
-        amplitudes = np.empty((len(loads), self.n_patches), np.float32)
-        for level in self.levels:
-            own = total[:, level.rows, : level.blur.shape[1]] * level.blur
-            amplitudes[:, level.part] = fft.irfft2(own, level.shape, norm="ortho").reshape(len(loads), -1)
+        total = reduce(np.add, map(_product, self._adjoints, waves.swapaxes(0, 1)))
+        amplitudes = np.empty((len(loads), len(patches)), np.float32)
+        for tier in reversed(self.tiers):
+            rows, columns = tier.blur.shape
+            halves = total[:, : rows // 2, :columns], total[:, -rows // 2 :, :columns]
+            is_whole = tier is self.tiers[0] and tier.blur.shape == total.shape[1:]
+            tier.read(patches, total if is_whole else np.concatenate(halves, axis=1), amplitudes)
         return amplitudes
 
-    def surface(self, amplitudes: Singles) -> tuple[Singles, Singles]:
+    @cached_property
+    def _adjoints(self) -> Spectrum:
+        return self.kernels.swapaxes(1, 2).conj()
+
+    def surface(self, patches: Ints, amplitudes: Singles) -> tuple[Singles, Singles]:
         """Return the (d, *grid) traction, and the displacement of the surface under it."""
-        waves = self.spectrum(amplitudes)
+        waves = self.spectrum(patches, amplitudes)
         return self._on_grid(waves.copy()), self._on_grid(_product(self._surface_kernel, waves))
 
     @cached_property
-    def _surface_kernel(self) -> NDArray[Any]:
+    def _surface_kernel(self) -> Spectrum:
         if self.sampler is None:
             return np.asarray(self.kernels[0])
-        return _kernel(self.gel, *_wavevectors(self.shape, self.grid.step), 0.0, self.kernels.shape[1])
+        return _kernel(self.gel, *wavevectors(self.shape, self.grid.step), 0.0, self.kernels.shape[1])
 
     def _on_grid(self, waves: Spectrum) -> Singles:
         rows = fft.ifft(waves, axis=-2, norm="ortho", overwrite_x=True)[:, : self.grid.shape[0]]
@@ -160,7 +151,7 @@ class SurfaceModel:
         return image
 
 
-def _product(kernel: NDArray[Any], waves: Spectrum) -> Spectrum:
+def _product(kernel: Spectrum, waves: Spectrum) -> Spectrum:
     total: Spectrum = kernel[..., 0, :, :] * waves[0]
     for axis in range(1, len(waves)):
         total += kernel[..., axis, :, :] * waves[axis]
@@ -171,13 +162,7 @@ def _fast_length(least: float, divisor: int = 2) -> int:
     return divisor * int(fft.next_fast_len(int(np.ceil(least / divisor)), real=True))
 
 
-def _wavevectors(shape: tuple[int, ...], step: Floats) -> tuple[Floats, Floats]:
-    return 2 * np.pi * fft.fftfreq(shape[0], step[0])[:, None], 2 * np.pi * fft.rfftfreq(shape[1], step[1])
-
-
-def _levels(
-    finest: Grid, period: list[int], most: tuple[int, ...], squared_wavenumbers: Floats
-) -> list[Level]:
+def _levels(finest: Grid, period: list[int], most: tuple[int, ...]) -> list[Level]:
     """Return the levels whose grids have at ``most`` so many nodes."""
     levels: list[Level] = []
     width, start = _NARROWEST * float(finest.step.max()), 0
@@ -185,16 +170,13 @@ def _levels(
         wanted = np.multiply(period, np.minimum(finest.step * _WIDTH_IN_STEPS / width, 1))
         ny, nx = shape = tuple(map(_fast_length, wanted))
         if ny <= most[0] and nx <= most[1]:
-            rows = np.r_[: ny // 2, most[0] - ny // 2 : most[0]]
-            blur = np.exp(-squared_wavenumbers[rows, : nx // 2 + 1] * width**2 / 2).astype(np.float32)
-            blur[ny // 2] = blur[:, -1] = 0  # the shortest wave of a grid has no direction
-            levels.append(Level(width, shape, rows, blur, slice(start, start + ny * nx)))
+            levels.append(Level(width, shape, slice(start, start + ny * nx)))
             start += ny * nx
         width *= _WIDTH_RATIO
     return levels
 
 
-def _kernel(gel: Gel, ky: Floats, kx: Floats, depth: float, ndim: int) -> NDArray[Any]:
+def _kernel(gel: Gel, ky: Floats, kx: Floats, depth: float, ndim: int) -> Spectrum:
     """The mean displacement is left at zero, since nothing tells it from drift."""
     k = np.hypot(ky, kx)
     k[0, 0] = k[0, 1]
@@ -202,7 +184,7 @@ def _kernel(gel: Gel, ky: Floats, kx: Floats, depth: float, ndim: int) -> NDArra
     tabled = layer_response(gel, table, depth)
     response = Response(*(np.interp(k, table, each * table) / k for each in tabled))
     heading = np.array([ky / k, kx / k])
-    kernel = np.zeros((ndim, ndim, *k.shape), np.float32 if ndim == 2 else np.complex64)
+    kernel = np.zeros((ndim, ndim, *k.shape), np.complex64)
     kernel[-2:, -2:] = (response.along - response.across) * heading[:, None] * heading
     kernel[[-2, -1], [-2, -1]] += response.across
     if ndim == 3:

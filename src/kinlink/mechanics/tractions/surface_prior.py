@@ -5,18 +5,20 @@ squared amplitude over the share of it that the data fix. Patches that noise wou
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy import ndimage
 
 from kinlink.core.arrays import Floats, Ints
+from kinlink.matching.pixels.filters import Filter, Singles, as_singles, filtered
 from kinlink.mechanics.tractions.elasticity import layer_response
 from kinlink.mechanics.tractions.measurements import Measurements
-from kinlink.mechanics.tractions.surface_model import Level, Singles, SurfaceModel
+from kinlink.mechanics.tractions.patches import Level
+from kinlink.mechanics.tractions.surface_model import SurfaceModel
 
 _N_BANDS = 16
+_BLUR_REACH = 2.5  # widths
 _IN_REACH = 0.02  # of the mean weight of the data; patches with less around them are left out
 _POOLING = 0.4  # in widths of a patch, as is the next
 _DIRECTION_POOLING = 3.0
@@ -199,20 +201,28 @@ def _nearest(shares: Floats, length: int) -> Ints:
 
 
 def _blurred(images: Singles, model: SurfaceModel, level: Level, widths: float) -> Singles:
-    steps: Floats = model.grid.step * model.shape / images.shape[-2:]
-    blurred: Singles = ndimage.gaussian_filter(
-        images, widths * level.width / steps, mode="wrap", truncate=2.5, axes=(-2, -1)
-    )
-    return blurred
+    shares = widths * level.width / (model.grid.step * model.shape)
+    return filtered(as_singles(images), list(map(_gaussian, images.shape[-2:], shares)))
+
+
+@lru_cache(256)
+def _gaussian(length: int, share: float) -> Filter:
+    """A periodic blur, whose width is a ``share`` of the period."""
+    width = share * length
+    reach = round(_BLUR_REACH * width)
+    offsets = np.arange(-reach, reach + 1)
+    taps = np.exp(-0.5 * np.square(offsets / width))
+    return Filter.of((np.arange(length)[:, None] + offsets) % length, taps / taps.sum(), length)
 
 
 def _resized(images: Singles, shape: tuple[int, ...]) -> Singles:
     """Interpolate periodic images linearly."""
-    for axis, length in zip((-2, -1), shape, strict=True):
-        if length != images.shape[axis]:
-            below, above = np.divmod(np.arange(length) * images.shape[axis], length)
-            share = (above / length).astype(np.float32).reshape(-1, *[1] * (-1 - axis))
-            images = (
-                images.take(below, axis) * (1 - share) + images.take(below + 1, axis, mode="wrap") * share
-            )
-    return images
+    if images.shape[-2:] == shape:
+        return images
+    return filtered(as_singles(images), list(map(_linear, images.shape[-2:], shape)))
+
+
+@lru_cache(256)
+def _linear(length: int, count: int) -> Filter:
+    below, shares = np.divmod(np.arange(count)[:, None] * length, count)
+    return Filter.of((below + np.arange(2)) % length, np.hstack((count - shares, shares)) / count, length)
