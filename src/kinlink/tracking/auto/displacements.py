@@ -42,3 +42,21 @@ class SteadyFlow(NamedTuple):
             points, going = (each[hops[going] > hop] for each in (self.onward[points], going))
             total[:, going] += pick(self.steps, points)
         return total
+
+
+class AffineMotion(NamedTuple):
+    """Motion that belongs to a formation."""
+
+    steps: Array
+    matrix: Array
+    """Takes each step to the next."""
+
+    def over(self, points: Ints, hops: Ints) -> Array:
+        total = step = pick(self.steps, points)
+        for hop in range(1, hops.max(initial=0)):
+            step = self.matrix @ step
+            total = total + step * (hops > hop)
+        return total
+
+
+Displacement = Jumps | SteadyFlow | AffineMotion

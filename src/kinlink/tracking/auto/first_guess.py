@@ -6,6 +6,7 @@ import numpy as np
 
 from kinlink.tracking.auto.appearance import Appearance
 from kinlink.tracking.auto.constraints import Constraints
+from kinlink.tracking.auto.estimates.formation import find_formation
 from kinlink.tracking.auto.estimates.jumps import find_jumps
 from kinlink.tracking.auto.estimates.steady_flow import find_steady_flow
 from kinlink.tracking.auto.scene import Scene
@@ -21,7 +22,7 @@ _FEWEST_TO_JUDGE, _TELLING = 100, 0.25  # links, and the correlation along them 
 
 def first_guess(constraints: Constraints) -> tuple[Constraints, Beliefs]:
     """Return the first beliefs, after constraints whose scene knows its jumps and its telling columns."""
-    scene = constraints.scene.less(find_steady_flow(constraints.scene))
+    scene = constraints.scene.less(find_formation(constraints.scene) or find_steady_flow(constraints.scene))
     clear, vague = find_jumps(scene)
     scene = scene.less(clear)
     guided = scene.less(vague)  # vague jumps only guide this guess

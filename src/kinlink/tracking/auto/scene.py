@@ -16,7 +16,7 @@ from kinlink.core.search import Forest
 from kinlink.core.trees import batches
 from kinlink.formats.tables.uncertainty import stated_errors
 from kinlink.tracking.auto.appearance import Appearance
-from kinlink.tracking.auto.displacements import Jumps, SteadyFlow
+from kinlink.tracking.auto.displacements import Displacement
 from kinlink.tracking.auto.vectors import Array, length, log, sample_of
 
 NEIGHBOURS = 12
@@ -30,7 +30,7 @@ _STEPS_A_SPACING = 10  # where no frame has two points
 _AS_IF_SCATTERED = {1: 0.4, 2: 0.61, 3: 0.73}  # the nearest neighbour over the close ones, by dimension
 _PACKED = 0.08  # how far that is exceeded by objects that keep their distance, as cells do
 _NEVER_CLOSE = 0.66  # the first decile of the nearest neighbours over their median; by chance 0.53 at most
-_COARSEST_GRAIN = 0.25  # spacings
+_COARSEST_GRAIN = 0.6  # spacings
 _BURST = 30  # times the points of the frames on either side
 _AHEAD = 3
 _POINTS_A_TASK = 8000
@@ -70,9 +70,9 @@ class Scene:
         errors, pixel = stated_errors(points), (points.spacing or (1,))[-1]
         self.error_variances = None if errors is None else self.scaled(errors[movie.rows, -1] * pixel) ** 2
         """Of each point's localisation, if the table tells."""
-        self.displacements: tuple[Jumps | SteadyFlow, ...] = ()
+        self.displacements: tuple[Displacement, ...] = ()
 
-    def less(self, displacement: Jumps | SteadyFlow | None) -> Self:
+    def less(self, displacement: Displacement | None) -> Self:
         """Return the scene with more motion taken out of its steps."""
         if displacement is None:
             return self

@@ -18,7 +18,7 @@ from kinlink.tracking.auto.random_walk.model import RandomWalk
 from kinlink.tracking.auto.random_walk.rounds import fit_random_walk, link_again
 from kinlink.tracking.auto.random_walk.threshold import unbiased_threshold
 from kinlink.tracking.auto.scene import Scene
-from kinlink.tracking.auto.scoring.confidence import tempered
+from kinlink.tracking.auto.scoring.confidence import doubts_of_rounds, doubts_of_stand_ins, tempered
 from kinlink.tracking.auto.scoring.network import Model, load_model
 from kinlink.tracking.auto.scoring.propagation import Beliefs
 from kinlink.tracking.auto.vectors import Array, pick
@@ -85,9 +85,14 @@ class Solution:
 
     @cached_property
     def beliefs(self) -> Beliefs:
+        last = self.last_round
         if self.first_round is None:
-            return self.last_round
-        last, beliefs = self.last_round, tempered(self.last_round, self.first_round, self.scene.n)
+            doubts = doubts_of_stand_ins(self.constraints, last)
+        else:
+            doubts = doubts_of_rounds(last, self.first_round)
+            if not self.scene.appearance:  # which tells a stand-in apart
+                doubts = np.maximum(doubts, doubts_of_stand_ins(self.constraints, last))
+        beliefs = tempered(last, doubts, self.scene.n)
         forced = self.constraints.is_forced(last.sources, last.targets)
         beliefs.moves[forced], beliefs.daughters[forced] = last.moves[forced], last.daughters[forced]
         return beliefs

@@ -12,6 +12,7 @@ _FEWEST_POINTS, _FEWEST_LINKS, _FEWEST_STARTS, _FEWEST_FRAMES = 60, 1000, 12, 4
 _ALIGNED, _WELL_ALIGNED = 0.03, 0.08  # mean cosines; the second is asked of fleeting objects
 _LASTING = 0.9  # the share of the points that the first guess links
 _CLEAR = 0.85  # the mean probability of links that leave no room for cells that divide between frames
+_CLUTTERED = 0.25  # the share of false detections from which the networks do worse
 _MINOR = 0.01  # the share of a population that hardly counts
 _UNEVEN = 5.0  # standard errors by which a frame has more starts than others
 _YOUNG = 0.2  # of the mean time between divisions
@@ -31,7 +32,8 @@ def may_diffuse(scene: Scene, guess: Beliefs) -> bool:
 def explains(scene: Scene, walk: RandomWalk, beliefs: Beliefs) -> bool:
     alignment = _alignment(scene, beliefs)
     starts = beliefs.starts(scene.n) * scene.has_before
-    is_fleeting = (walk.is_fleeting or scene.is_sparse) and starts.sum() >= _FEWEST_STARTS
+    is_cluttered = walk.occupancy.sum() < 1 - _CLUTTERED
+    is_fleeting = (walk.is_fleeting or is_cluttered or scene.is_sparse) and starts.sum() >= _FEWEST_STARTS
     gains = np.diff(scene.counts)
     is_growing = gains.sum() > _GROWING * gains.std() * np.sqrt(len(gains))
     # In a short movie, a count that never changes speaks for lasting objects that the walk could not follow.

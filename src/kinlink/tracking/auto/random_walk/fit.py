@@ -32,6 +32,7 @@ _LEAST_GROWTH, _MOST_GROWTH = 0.1, 1.5
 _FEWEST_FOR_DRIFT = 8  # links in a frame
 _SIGNIFICANT = 3.0  # standard errors
 _FIRST_GAPS, _GAP_DECAY = 0.05, 0.4
+_FALSE_A_LONE_POINT = 4  # the most false detections that are inferred from each sure one
 _RARE = 1e-4  # the least chance of any event
 
 
@@ -62,6 +63,7 @@ def first_walk(scene: Scene, guess: Beliefs, n_gaps: int, *, divisions: bool) ->
         np.ones((ndim, 1), np.float32),
         drift * (scene.movie.groups - scene.movie.groups[0]),
         Divisions(_FIRST_DIVISIONS, spread**2, 3 * spread, 2 * spread) if divisions else None,
+        np.array([[1 - survival], [born]], np.float32).repeat(scene.n, axis=1),
     )
     return _merged(walk)
 
@@ -92,6 +94,7 @@ def refit(scene: Scene, walk: RandomWalk, found: Expectation) -> RandomWalk:
         axis_scales=(scales / np.exp(np.log(scales).mean())).astype(np.float32),
         travelled=_drift(scene, walk, steps, precisions),
         divisions=walk.divisions and _divisions(scene, walk.divisions, found),
+        unlinked=found.populations.unlinked(walk),
         **_turnover(scene, walk, found),
     )
     kept[np.argmin(variances)] |= not kept.any()
@@ -121,6 +124,8 @@ def _turnover(scene: Scene, walk: RandomWalk, found: Expectation) -> dict[str, A
     )
     births = np.append(walk.births, 1 - walk.births.sum())
     born = births * dot(future.T, starts[:, None])
+    # In a crowd, the propagation leaves every point some chance of being false. That is no evidence.
+    born[-1] = min(born[-1], _FALSE_A_LONE_POINT * ((starts * beliefs.ends(scene.n)) ** 4).sum())
     died = (1 - walk.survival) * dot(past[:-1].T, ends[:, None])
     moved = found.shares.sum(axis=1)
     hidden = walk.survival * dot(past[:-1].T, (ends * found.unseen)[:, None])
@@ -138,7 +143,7 @@ def _turnover(scene: Scene, walk: RandomWalk, found: Expectation) -> dict[str, A
 
 def _switching(scene: Scene, walk: RandomWalk, found: Expectation) -> float:
     """Take two steps at once, since this estimate is slow to settle."""
-    weights = found.beliefs.moves * (1 - found.beliefs.starts(scene.n))[found.beliefs.sources]
+    weights = found.beliefs.moves * (1 - found.beliefs.ends(scene.n))[found.beliefs.targets]
     factor = mean(found.switches.clip(max=1 / walk.switching), weights, 1)
     return float(np.clip(walk.switching * factor**2, *_SWITCHING))
 

@@ -18,6 +18,7 @@ from kinlink.tracking.auto.vectors import Array, dot, pick, sample_of
 _BORDER = 2.0  # steps
 _CARRIED = 1e-3  # the probability from which a belief is handed to the next candidates
 _FEWEST_STARTS = 4e-3  # for each point. With fewer, the odds grow so long that the propagation crawls.
+_SPARSEST = 1e-7  # newcomers in a unit of volume; keeps the odds of a track within single precision
 _TINY = np.float32(1e-35)
 _ITEMS_A_TASK = 30_000
 
@@ -31,7 +32,7 @@ class Expectation(NamedTuple):
     shares: Array
     """(populations, m): the probability that a link is a step of each. Leaps belong to none."""
     switches: Array
-    """How much likelier each link is if its population is drawn anew."""
+    """How much likelier each link is if the population is drawn anew after it."""
     populations: Populations
     at_border: Array
     unseen: Array
@@ -73,21 +74,23 @@ class Likelihood:
 
         parallel_map(weigh, parts)
         at_border, unseen = _excuses(scene, walk)
-        populations = Populations.of(scene, walk, self.beliefs, densities, unseen, distrust)
         rates = newcomer_rates(scene, np.maximum(self.beliefs.starts(scene.n), _FEWEST_STARTS))
         arrivals = newcomers * rates[scene.frame_index]
+        odds = densities / arrivals.clip(min=_SPARSEST)[steps.targets]
+        populations = Populations.of(scene, walk, self.beliefs, odds, unseen, distrust)
         rivals = np.log(arrivals)
         ends = np.log(populations.end_chances)
         moves, switches = np.empty((2, n_links), np.float32)
 
         def score_moves(part: slice) -> None:
             sources, targets = steps.sources[part], steps.targets[part]
-            future = pick(populations.future[:-1], targets)
-            both = pick(populations.past[:-1], sources) * future
+            past, future = pick(populations.past[:-1], sources), pick(populations.future[:-1], targets)
+            anew = dot(walk.step_shares[:, None], future)
+            both = past * (future + walk.switching * (anew - future))
             likelihoods = dot(both, densities[:, part]) + _TINY
             moves[part] = np.log(likelihoods) - ends[sources] - rivals[targets]
             shares[:, part] *= both / likelihoods
-            switches[part] = dot(walk.step_shares[:, None] * future, densities[:, part]) / likelihoods
+            switches[part] = anew * dot(past, densities[:, part]) / likelihoods
 
         parallel_map(score_moves, parts)
         divisions = np.empty(0, np.float32)

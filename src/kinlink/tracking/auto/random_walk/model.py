@@ -90,6 +90,8 @@ class RandomWalk(NamedTuple):
     travelled: Array
     """(axes, frames): the drift since the first frame."""
     divisions: Divisions | None
+    unlinked: Array
+    """(2, n): what an end and a start weighed at each point, in the beliefs that the walk was fitted to."""
 
     @property
     def reach(self) -> float:

@@ -1,4 +1,8 @@
-"""Each point's population, as its past and its future tell it (the forward-backward algorithm)."""
+"""Each point's population, as its past and its future tell it (the forward-backward algorithm).
+
+A link counts by its own odds against those of its rivals, and not by its probability. That has heard both
+sides already, so a chance row of false detections would vouch for itself.
+"""
 
 from typing import NamedTuple, Self
 
@@ -6,12 +10,13 @@ import numpy as np
 
 from kinlink.core.arrays import Ints
 from kinlink.core.kernel import lean_kernel
+from kinlink.core.parallel import parallel_map
 from kinlink.tracking.auto.random_walk.model import RandomWalk
 from kinlink.tracking.auto.scene import Scene
 from kinlink.tracking.auto.scoring.propagation import Beliefs
-from kinlink.tracking.auto.vectors import Array, dot
+from kinlink.tracking.auto.vectors import Array, dot, totals
 
-_NEGLIGIBLE = 1e-4
+_ROUNDING = np.float32(1e-6)  # of a probability near 1
 
 
 class Populations(NamedTuple):
@@ -30,96 +35,101 @@ class Populations(NamedTuple):
         scene: Scene,
         walk: RandomWalk,
         beliefs: Beliefs,
-        densities: Array,
+        odds: Array,
         unseen: Array,
         distrust: float,
     ) -> Self:
-        """``densities`` are those of the believed links, and ``unseen`` excuses each point's end.
+        """``odds`` weigh each link in each population against a newcomer, and ``unseen`` excuses an end.
 
         With a ``distrust`` of 1, the beliefs tell nothing.
         """
         births, occupancy = (
-            np.append(each, 1 - each.sum())[:, None] for each in (walk.births, walk.occupancy)
+            np.append(each, 1 - each.sum()).astype(np.float32) for each in (walk.births, walk.occupancy)
         )
-        births, occupancy = births.astype(np.float32), occupancy.astype(np.float32)
         ending = 1 - np.append(walk.survival, np.float32(0))[:, None] * (1 - unseen)
-        probabilities, leaving = beliefs.probabilities, beliefs.moves + beliefs.daughters / 2
-        past, future = (
-            births * beliefs.starts(scene.n),
-            ending * (beliefs.ends(scene.n) / (births * ending).sum(axis=0)),
-        )
-        past[:, : scene.counts[0]] = occupancy
-        shares = walk.step_shares
-        scratch = np.empty(len(shares), np.float32)
-        _look_back(
-            beliefs.sources, beliefs.targets, probabilities, densities, shares, walk.switching, scratch, past
-        )
-        _look_ahead(
-            beliefs.sources,
-            beliefs.targets,
-            leaving,
-            densities,
-            shares,
-            walk.births,
-            walk.switching,
-            scratch,
-            future,
-        )
-        if distrust:
-            past += distrust * (occupancy - past)
-            future += distrust * (1 - future)
+        is_real = np.append(np.ones_like(walk.births), np.float32(0))[:, None]
+        sources, targets, unmade = beliefs.sources, beliefs.targets, (1 - beliefs.probabilities).clip(min=0)
+        chain = sources, targets, odds, walk.step_shares, np.float32(walk.switching)
+
+        def look_back() -> Array:
+            past = births[:, None].repeat(scene.n, axis=1)
+            past[:, : scene.counts[0]] = occupancy[:, None]
+            rivals = _rivals(unmade, beliefs.ends(scene.n)[sources]) * walk.unlinked[0, sources]
+            _look_back(*chain, rivals, ending, past)
+            past /= past.sum(axis=0)
+            if len(beliefs.divisions):  # a daughter is no false detection
+                born = totals(targets, beliefs.daughters, scene.n).clip(max=1)
+                past += born * (is_real * occupancy[:, None] / walk.occupancy.sum() - past)
+            return past + distrust * (occupancy[:, None] - past) if distrust else past
+
+        def look_ahead() -> Array:
+            future = ending.copy()
+            rivals = _rivals(unmade, beliefs.starts(scene.n)[targets]) * walk.unlinked[1, targets]
+            _look_ahead(*chain, rivals, births, future)
+            future /= dot(births[:, None], future)
+            if len(beliefs.divisions):  # nor is a mother
+                divides = totals(sources, beliefs.daughters / 2, scene.n).clip(max=1)
+                future += divides * (is_real / walk.births.sum() - future)
+            return future + distrust * (1 - future) if distrust else future
+
+        past, future = parallel_map(lambda look: look(), [look_back, look_ahead])
         return cls(past, future, ending)
 
     @property
     def end_chances(self) -> Array:
         return dot(self.past, self.ending) + np.float32(1e-30)
 
+    def unlinked(self, walk: RandomWalk) -> Array:
+        """Return what an end and a start weigh at each point, against a link of a true detection."""
+        onward = dot(walk.step_shares[:, None], self.future[:-1])
+        return np.stack((self.end_chances / self.past[:-1].sum(axis=0), 1 / onward))
+
+
+def _rivals(unmade: Array, unlinked: Array) -> Array:
+    """Return the odds that another link holds one end of each link, against that end's being unlinked."""
+    return np.asarray((unmade - unlinked).clip(min=0) / (unlinked + _ROUNDING))
+
 
 @lean_kernel
 def _look_back(
     sources: Ints,
     targets: Ints,
-    weights: Array,
-    densities: Array,
+    odds: Array,
     shares: Array,
-    switching: float,
-    scratch: Array,
+    switching: np.float32,
+    rivals: Array,
+    ending: Array,
     past: Array,
 ) -> None:
     """One pass suffices, because links are in time order."""
     for link in range(len(sources)):
-        if weights[link] < _NEGLIGIBLE:
-            continue
-        total = 1e-35
+        source, target = np.uint64(sources[link]), np.uint64(targets[link])
+        otherwise, switched = past[len(shares), source], np.float32(0)
         for each in range(len(shares)):
-            scratch[each] = past[each, sources[link]] * densities[each, link] + 1e-35 * shares[each]
-            total += scratch[each]
+            otherwise += past[each, source] * (ending[each, source] + rivals[link])
+            switched += past[each, source] * odds[each, link] * switching
         for each in range(len(shares)):
-            kept = (1 - switching) * scratch[each] / total
-            past[each, targets[link]] += weights[link] * (kept + switching * shares[each])
+            kept = past[each, source] * odds[each, link] * (np.float32(1) - switching)
+            past[each, target] += (kept + shares[each] * switched) / otherwise
 
 
 @lean_kernel
 def _look_ahead(
     sources: Ints,
     targets: Ints,
-    weights: Array,
-    densities: Array,
+    odds: Array,
     shares: Array,
+    switching: np.float32,
+    rivals: Array,
     births: Array,
-    switching: float,
-    scratch: Array,
     future: Array,
 ) -> None:
     for link in range(len(sources) - 1, -1, -1):
-        if weights[link] < _NEGLIGIBLE:
-            continue
-        switched = total = 0.0
+        source, target = np.uint64(sources[link]), np.uint64(targets[link])
+        otherwise, anew = births[len(shares)] * future[len(shares), target], np.float32(0)
         for each in range(len(shares)):
-            switched += switching * shares[each] * future[each, targets[link]]
+            otherwise += future[each, target] * (births[each] + shares[each] * rivals[link])
+            anew += future[each, target] * shares[each]
         for each in range(len(shares)):
-            onward = (1 - switching) * future[each, targets[link]] + switched
-            scratch[each] = densities[each, link] * onward + 1e-35
-            total += births[each] * scratch[each]
-        for each in range(len(shares)):
-            future[each, sources[link]] += weights[link] * scratch[each] / total
+            onward = future[each, target] + switching * (anew - future[each, target])
+            future[each, source] += odds[each, link] * (onward / otherwise)

@@ -13,7 +13,7 @@ from kinlink.tracking.auto.scoring.candidates import LONGEST_GAP, USUAL_GAP
 from kinlink.tracking.auto.scoring.propagation import SWEEPS, Beliefs
 from kinlink.tracking.auto.vectors import totals
 
-_MOST_ROUNDS, _FITS_A_ROUND = 6, 5
+_MOST_ROUNDS, _FITS_A_ROUND = 9, 5
 _FIRST_SWEEPS, _LATER_SWEEPS = 4, 2
 # The first guess is wrong in places, so the first fits do not quite let it tell a point's population.
 _DISTRUST = (0.7, 0.1)

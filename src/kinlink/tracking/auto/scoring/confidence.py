@@ -1,26 +1,70 @@
-"""Keeps the rounds from talking themselves into certainty.
-
-Each round hears the tracks of the one before, so a close call that has once tipped looks ever surer. The
-first round has heard none of that. A link's doubt is therefore the geometric mean of its first and its last.
-"""
+"""Keeps the beliefs from talking themselves into certainty, by setting a least doubt for each link."""
 
 import numpy as np
 
+from kinlink.core.arrays import Ints
+from kinlink.tracking.auto.constraints import Constraints
+from kinlink.tracking.auto.estimates.robust import Sizes
+from kinlink.tracking.auto.scene import CLOSE
 from kinlink.tracking.auto.scoring.propagation import Beliefs
-from kinlink.tracking.auto.vectors import totals
+from kinlink.tracking.auto.vectors import Array, length, sample_of, totals
 
 _MOST_DOUBT = 0.4  # so that no link is unmade
 _LEAST_DOUBT = 1e-6
+_FEWEST_BENDS = 30
 
 
-def tempered(last: Beliefs, first: Beliefs, n: int) -> Beliefs:
+def tempered(beliefs: Beliefs, least_doubts: Array, n: int) -> Beliefs:
     """Move belief from each likely link to its target's other suitors, or else to its having no parent."""
-    likely = last.probabilities > 1 - _MOST_DOUBT
-    doubts = (1 - last.probabilities[likely]).clip(min=_LEAST_DOUBT)
-    places = first.find(last.sources[likely], last.targets[likely])
-    first_doubts = 1 - np.append(first.probabilities, np.float32(0))[places]
-    raised = np.sqrt(doubts * np.maximum(doubts, first_doubts)).clip(max=_MOST_DOUBT)
-    factors = 1 + totals(last.targets[likely], raised / doubts - 1, n)[last.targets]
-    factors = np.minimum(factors, np.maximum(1, _MOST_DOUBT / (last.probabilities + _LEAST_DOUBT)))
+    probabilities = beliefs.probabilities
+    likely = np.flatnonzero((probabilities > 1 - _MOST_DOUBT) & (least_doubts > 1 - probabilities))
+    doubts = (1 - probabilities[likely]).clip(min=_LEAST_DOUBT)
+    raised = least_doubts[likely].clip(_LEAST_DOUBT, _MOST_DOUBT)
+    factors = 1 + totals(beliefs.targets[likely], raised / doubts - 1, n)[beliefs.targets]
+    factors = np.minimum(factors, np.maximum(1, _MOST_DOUBT / (probabilities + _LEAST_DOUBT)))
     factors[likely] = (1 - raised) / (1 - doubts)
-    return last._replace(moves=last.moves * factors, daughters=last.daughters * factors)
+    return beliefs._replace(moves=beliefs.moves * factors, daughters=beliefs.daughters * factors)
+
+
+def doubts_of_rounds(last: Beliefs, first: Beliefs) -> Array:
+    """Return the geometric mean of each link's first and last doubt.
+
+    Each round hears the tracks of the one before, so a close call that has once tipped looks ever surer.
+    """
+    first_doubts = 1 - np.append(first.probabilities, np.float32(0))[first.find(last.sources, last.targets)]
+    return np.asarray(np.sqrt((1 - last.probabilities).clip(min=_LEAST_DOUBT) * first_doubts.clip(min=0)))
+
+
+def doubts_of_stand_ins(constraints: Constraints, beliefs: Beliefs) -> Array:
+    """Return the chance that a lone detection is the true one in place of either end of each link.
+
+    A track's two ways past such a pair form a loop, round which any lead would grow. So each way is weighed
+    once, by how often the movie's tracks bend as much.
+    """
+    scene, points = constraints.scene, np.arange(constraints.scene.n)
+    likely = np.flatnonzero(beliefs.probabilities > 0.5)
+    sources, targets = beliefs.sources[likely], beliefs.targets[likely]
+    parents, children = points.copy(), points.copy()
+    parents[targets], children[sources] = sources, targets
+    is_lone, is_amid = parents == children, (parents < points) & (points < children)
+    is_lone[constraints.dropped] = False
+    if not is_lone.any() or is_amid.sum() < _FEWEST_BENDS:
+        return np.zeros_like(beliefs.moves)
+
+    def bends(before: Ints, middles: Ints, after: Ints) -> Array:
+        early, late = (
+            np.float32(abs(scene.frames[each] - scene.frames[middles])) for each in (before, after)
+        )
+        offsets = late * scene.moves(before, middles) - early * scene.moves(middles, after)
+        return np.asarray(length(offsets) / np.sqrt(early * late * (early + late)))
+
+    some = sample_of(points[is_amid])
+    usual = bends(parents[some], some, children[some])
+    unit = usual.mean() + _LEAST_DOUBT
+    sizes = Sizes.of(usual / unit, np.ones_like(usual), len(scene.axes))
+    stand_ins, ranks = np.nonzero(np.append(is_amid, False)[scene.neighbours[is_lone, :CLOSE]])
+    stand_ins = points[is_lone][stand_ins]
+    own = scene.neighbours[stand_ins, ranks].astype(np.int64)
+    theirs, ours = (sizes.at(bends(parents[own], each, children[own]) / unit)[1] for each in (stand_ins, own))
+    kept = 1 / (1 + totals(own, np.exp(theirs - ours), scene.n))
+    return np.asarray(1 - kept[beliefs.sources] * kept[beliefs.targets])
