@@ -24,10 +24,11 @@ _IN_ROWS = 0.8  # the mean squared cosine between the way to a neighbour and the
 _REFITS = 2
 # As shares of the distance between neighbours: a stride that may hide a formation, unless even spacing does,
 # the misfit of a point that has a partner, and the usual misfit in a formation.
-_RESTLESS, _PAIRED, _SHARP = 0.3, 0.35, 0.15
-_LEAST_MISFIT = 1e-3
+_RESTLESS, _PAIRED, _SHARP = 0.3, 0.35, 0.2
+_LEAST_MISFIT = 0.01
 _OVERRULED = 0.06  # the share of a motion's pairs that must be other than the nearest
-_REGION, _LEFT_OUT = 7, 0.15  # probes, and the share of the regions that may fit worse, as at an exit
+_REGION = 7  # probes
+_OUTDONE, _OUTDONE_SHARE = 2, 0.18  # how much better another motion may fit, and in what share of the regions
 _SIGNIFICANT = 3.0  # standard errors
 
 
@@ -66,8 +67,9 @@ def find_formation(scene: Scene) -> AffineMotion | None:
     motions = _Motions(*map(np.concatenate, zip(*tried, strict=True)))
     partners, misfits = _partners(scene, probes, motions)
     is_near = ((partners != scene.ahead[probes, 0]) & (misfits < _PAIRED * gap)).mean(axis=1) < _OVERRULED
-    best = _beats_nearness(np.vstack((misfits, scene.strides[probes])) / gap, np.append(is_near, True))
-    if best is None or _leaves_a_region_out(scene.places[probes], misfits[best] / gap):
+    misfits = np.vstack((misfits, scene.strides[probes])) / gap  # the last motion is rest
+    best = _beats_nearness(misfits, np.append(is_near, True))
+    if best is None or not _serves_all(scene.places[probes], misfits, best):
         return None
     steps = scene.places @ motions.matrices[best] + motions.shifts[best] - scene.places
     return AffineMotion(scene.scaled(steps.T), motions.matrices[best].T.astype(np.float32))
@@ -147,7 +149,9 @@ def _beats_nearness(misfits: Array, is_near: Bools) -> int | None:
     return int(best) if is_better else None
 
 
-def _leaves_a_region_out(places: Floats, misfits: Array) -> bool:
+def _serves_all(places: Floats, misfits: Array, best: int) -> bool:
     """Two formations may move in different ways, and then the motion of one would mislead the other."""
     regions = np.linalg.norm(places[:, None] - places, axis=2).argsort(axis=1, kind="stable")[:, :_REGION]
-    return bool((np.median(misfits[regions], axis=1) > _SHARP).mean() > _LEFT_OUT)
+    usual = np.median(misfits[:, regions], axis=2).clip(_LEAST_MISFIT, _PAIRED)
+    is_outdone = (_OUTDONE * usual < usual[best]).mean(axis=1).max() > _OUTDONE_SHARE
+    return bool(np.median(misfits[best]) < _SHARP and not is_outdone)
