@@ -18,7 +18,7 @@ _FIRST_ALIGNED_ROUND = 3
 _DRAW_STEPS = 20
 _CONVERGED = 1e-2  # the squared gradient of the log probability
 _DAMPING = 0.01  # the preconditioner evens out only the patches that the data fix far better than the prior
-_RELAXATION = 5.0  # the penalty that chose the patches should not shrink them in the end
+_RELAXATION = 3.0  # the penalty that chose the patches should not shrink them in the end
 
 
 class Stage(NamedTuple):
