@@ -112,4 +112,4 @@ class Learner:
 
     def model(self, recipe):
         layers = self.links.layers(), self.divisions.layers()
-        return Model(*map(Network, self.names, layers), recipe)
+        return Model(*map(Network, self.names, layers, strict=True), recipe)

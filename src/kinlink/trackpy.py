@@ -21,7 +21,7 @@ from kinlink.core.solver import best_matching
 from kinlink.core.tracks import Tracks
 from kinlink.tracking.frame_pairs import as_edges, map_frame_pairs
 
-Range = float | Sequence[float]
+type Range = float | Sequence[float]
 _Known = tuple[Floats, Ints, Ints]
 
 _MAX_NEIGHBOURS = 10  # a point may continue only the ten tracks nearest to it, as in trackpy

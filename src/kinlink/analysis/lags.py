@@ -68,7 +68,7 @@ class LagSums:
     def means(self) -> Floats:
         return self.squared / self.n_pairs
 
-    def pooled(self) -> "LagSums":
+    def pooled(self) -> LagSums:
         """Return the sums of all tracks as if they were one."""
         n_pairs = np.bincount(self.lags, self.n_pairs).astype(np.int64)
         lags = np.flatnonzero(n_pairs)

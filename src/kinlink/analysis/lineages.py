@@ -46,7 +46,7 @@ class Pedigree:
             paths.interval,
         )
 
-    def subset(self, ids: Ints) -> "Pedigree":
+    def subset(self, ids: Ints) -> Pedigree:
         """Return some of the tracks, given parents first. One whose parent is left out has none."""
         entries = np.full(len(self.parents) + 1, -1)  # the last one answers for -1
         entries[ids] = np.arange(len(ids))

@@ -32,7 +32,7 @@ class BeadImage:
     pixels: Image
     asked: Detection
     spacing: Spacing | None
-    reference: "BeadImage | None" = None
+    reference: BeadImage | None = None
     """The image whose spot size this one shares. Else the beads of only one frame may be split."""
 
     @classmethod
@@ -112,7 +112,7 @@ class Channels:
     def spot_size(self) -> float:
         return max(each.spot_size for each in self.named.values())
 
-    def shares_pixels_with(self, other: "Channels") -> bool:
+    def shares_pixels_with(self, other: Channels) -> bool:
         """Whether all have one voxel size, and the channels of a frame one shape."""
         sizes = np.array([each.spacing for each in self.images + other.images])
         shapes = [{each.pixels.shape for each in side.named.values()} for side in (self, other)]

@@ -44,7 +44,7 @@ class SavedTracks(Tracks):
 
     def solve_again(
         self, *, force: Links = (), forbid: Links = (), drop: Rows = ()
-    ) -> "AutoTracks | SavedTracks":
+    ) -> AutoTracks | SavedTracks:
         """Return the tracks with these pairs of rows linked or not linked, and these false objects dropped.
 
         ``Auto``'s result is solved again with its saved options. In any other, only the named links change.

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Unpack, overload
 
 from kinlink.api.inputs import points_of
 from kinlink.api.movies import track_each_movie
-from kinlink.core.keywords import Input, MethodGiving, Result_co, TrackKeywords
+from kinlink.core.keywords import Input, MethodGiving, TrackKeywords
 from kinlink.core.method import Method
 from kinlink.core.parallel import Executor, Progress, running
 from kinlink.core.points import Spacing
@@ -21,13 +21,13 @@ def track(
     points: Input, method: None = None, *, executor: None = None, **keywords: Unpack[TrackKeywords]
 ) -> "AutoTracks": ...
 @overload
-def track(
+def track[Result: Tracks](
     points: Input,
-    method: MethodGiving[Result_co],
+    method: MethodGiving[Result],
     *,
     executor: None = None,
     **keywords: Unpack[TrackKeywords],
-) -> Result_co: ...
+) -> Result: ...
 @overload
 def track(
     points: Input,

@@ -8,10 +8,10 @@ from pathlib import Path
 from kinlink.core.errors import OutputRefused
 from kinlink.formats.file_series import files_of
 
-Input = Path | list[Path]
+type Input = Path | list[Path]
 """A file, a folder or a pattern, or the files of one movie."""
 
-Mark = bytes | tuple[bytes, ...]
+type Mark = bytes | tuple[bytes, ...]
 """What our own files hold, or several things of which they hold one."""
 
 _SEARCHED_BYTES = 1 << 20

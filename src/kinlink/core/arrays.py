@@ -5,9 +5,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from kinlink.core.kernel import kernel
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
-Bools = NDArray[np.bool_]
+type Floats = NDArray[np.float64]
+type Ints = NDArray[np.int64]
+type Bools = NDArray[np.bool_]
 
 
 def as_floats(values: ArrayLike) -> Floats:

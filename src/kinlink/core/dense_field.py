@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from kinlink.core.arrays import Bools, Floats, as_floats
 
-Measure = Callable[[Floats], tuple[Floats, Floats]]
+type Measure = Callable[[Floats], tuple[Floats, Floats]]
 """Given a change of the field in pixels, returns the information and the pull that each box then has."""
 
 

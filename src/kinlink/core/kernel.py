@@ -7,23 +7,20 @@ takes settings as arguments.
 import logging
 import os
 from collections.abc import Callable
-from typing import Any, ParamSpec, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.core import event
 
-P = ParamSpec("P")
-R = TypeVar("R")
-
 _CACHE = not os.environ.get("KINLINK_NO_CACHE")
 
 
-def kernel(function: Callable[P, R]) -> Callable[P, R]:
+def kernel[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """Compile ``function`` on first use, without the GIL, and keep the result on disk where possible."""
     return _compile(function)
 
 
-def lean_kernel(function: Callable[P, R]) -> Callable[P, R]:
+def lean_kernel[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """A kernel that makes and returns no array, and so need not count references to those it is given.
 
     The atomic counting on each call to a helper would otherwise cost as much as a small helper itself.
@@ -31,12 +28,12 @@ def lean_kernel(function: Callable[P, R]) -> Callable[P, R]:
     return _compile(function, _nrt=False, forceinline=True)
 
 
-def fused_kernel(function: Callable[P, R]) -> Callable[P, R]:
+def fused_kernel[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """A lean kernel that may multiply and add in one instruction."""
     return _compile(function, _nrt=False, forceinline=True, fastmath={"contract"})
 
 
-def _compile(function: Callable[P, R], **options: Any) -> Callable[P, R]:
+def _compile[**P, R](function: Callable[P, R], **options: Any) -> Callable[P, R]:
     options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     try:
         compiled = numba.njit(cache=_CACHE, **options)(function)

@@ -2,19 +2,17 @@
 
 from collections.abc import Iterable, Sequence
 from os import PathLike
-from typing import Any, Protocol, TypeAlias, TypedDict, TypeVar
+from typing import Any, Protocol, TypedDict
 
 from kinlink.core.parallel import Progress
 from kinlink.core.points import Points, Spacing
 from kinlink.core.tracks import Tracks
 
-Result_co = TypeVar("Result_co", bound=Tracks, covariant=True)
 
-
-class MethodGiving(Protocol[Result_co]):
+class MethodGiving[Result: Tracks](Protocol):
     """A method, seen as the kind of tracks that its ``track`` returns."""
 
-    def track(self, points: Points) -> Result_co: ...
+    def track(self, points: Points) -> Result: ...
 
 
 class _Shaped(Protocol):
@@ -28,8 +26,8 @@ class _LazyFrame(Protocol):
     def collect(self) -> Any: ...
 
 
-ImageInput: TypeAlias = str | PathLike[str] | Iterable[Any] | _Shaped
-Input: TypeAlias = ImageInput | Points | _LazyFrame
+type ImageInput = str | PathLike[str] | Iterable[Any] | _Shaped
+type Input = ImageInput | Points | _LazyFrame
 
 
 class TableKeywords(TypedDict, total=False):

@@ -10,19 +10,16 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import partial
 from numbers import Integral
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 from weakref import WeakSet
 
 from kinlink.core.errors import InvalidOption
 
-T = TypeVar("T")
-R = TypeVar("R")
-
 COPIES_A_TASK = 1 << 18  # rows: merely moving fewer is not worth a thread
 _POLL_SECONDS = 0.1  # once polars is loaded, Ctrl-C does not end a wait that has no timeout
 
-Submit = Callable[[Callable[[], Any]], Future[Any]]
-Progress = Callable[[str, int, int], None]
+type Submit = Callable[[Callable[[], Any]], Future[Any]]
+type Progress = Callable[[str, int, int], None]
 """Told the name of a stage, how many of its steps are done, and how many it has."""
 
 
@@ -37,7 +34,7 @@ class _Run:
     workers: int | None = None
     progress: Progress | None = None
     stopped: threading.Event = field(default_factory=threading.Event)
-    maps: WeakSet[Generator[Any, None, None]] = field(default_factory=WeakSet)
+    maps: WeakSet[Generator[Any]] = field(default_factory=WeakSet)
     """The lazy maps that were begun in it."""
 
 
@@ -76,7 +73,7 @@ def worker_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def parallel_map(function: Callable[[T], R], items: Sequence[T], stage: str | None = None) -> list[R]:
+def parallel_map[T, R](function: Callable[[T], R], items: Sequence[T], stage: str | None = None) -> list[R]:
     """Return ``function`` of each item, in order. A call from within a worker stays on that thread."""
     workers = min(worker_count(), len(items))
     if workers <= 1:
@@ -108,7 +105,7 @@ def parallel_map(function: Callable[[T], R], items: Sequence[T], stage: str | No
     return [results[place] for place in range(len(items))]
 
 
-def lazy_map(
+def lazy_map[R](
     tasks: Iterable[Callable[[], R]], executor: Executor | None = None, *, are_large: bool = False
 ) -> Iterator[R]:
     """Yield the result of each task, in order. Only a few are begun ahead, which bounds the memory.
@@ -121,9 +118,7 @@ def lazy_map(
     return results
 
 
-def _in_turn(
-    tasks: Iterable[Callable[[], R]], executor: Executor | None, are_large: bool
-) -> Generator[R, None, None]:
+def _in_turn[R](tasks: Iterable[Callable[[], R]], executor: Executor | None, are_large: bool) -> Generator[R]:
     begun: deque[Future[R]] = deque()
     with _on_threads(are_large) if executor is None else _on_executor(executor) as (submit, most):
         for task in tasks:
@@ -193,7 +188,7 @@ def _on_executor(executor: Any) -> Iterator[tuple[Submit, int]]:
         yield submit, 2 * slots
 
 
-def _on_one_thread(task: Callable[[], R]) -> R:
+def _on_one_thread[R](task: Callable[[], R]) -> R:
     with running(workers=1):
         return task()
 
@@ -215,7 +210,7 @@ def slices(n: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, n)) for start in range(0, max(n, 1), size)]
 
 
-def _result(future: Future[R]) -> R:
+def _result[R](future: Future[R]) -> R:
     while not future.done():
         checkpoint()
         with suppress(TimeoutError):
@@ -223,7 +218,7 @@ def _result(future: Future[R]) -> R:
     return future.result()
 
 
-def _collect(results: Iterable[R], total: int, stage: str | None) -> list[R]:
+def _collect[R](results: Iterable[R], total: int, stage: str | None) -> list[R]:
     collected = []
     for result in results:
         checkpoint()

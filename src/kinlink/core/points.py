@@ -14,7 +14,7 @@ from kinlink.core.errors import InvalidInput, InvalidScale, NonFiniteCoordinate
 from kinlink.core.numbers import is_positive
 from kinlink.core.tables import Table, new_table, read_numbers, wrap
 
-Spacing = float | Sequence[float]
+type Spacing = float | Sequence[float]
 PIXELS = "px"
 
 
@@ -176,7 +176,7 @@ def _converted(numbers: Ints, pairs: Sequence[Sequence[int]]) -> Ints:
 def _as_frame(values: ArrayLike, number: int) -> Floats:
     try:
         array = as_floats(values)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InvalidInput(f"Frame {number} is not an array of numbers. Give one row a point.") from None
     if array.shape[1:] not in ((2,), (3,)) and array.shape[:1] != (0,):
         raise InvalidInput(

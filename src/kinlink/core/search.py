@@ -34,13 +34,13 @@ class Candidates(NamedTuple):
     squared: Floats
     """The squared distance of each pair."""
 
-    def take(self, which: ArrayLike) -> "Candidates":
+    def take(self, which: ArrayLike) -> Candidates:
         """Return the pairs picked by a mask or by their positions."""
         picked = np.asarray(which)
         return Candidates(self.sources[picked], self.targets[picked], self.squared[picked])
 
     @staticmethod
-    def join(parts: "list[Candidates]") -> "Candidates":
+    def join(parts: list[Candidates]) -> Candidates:
         if len(parts) == 1:
             return parts[0]
         none = Candidates(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))

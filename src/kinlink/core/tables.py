@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 Table = Any
 """A pandas or polars data frame, or a pyarrow table."""
 
-Columns = Mapping[str, NDArray[Any]]
+type Columns = Mapping[str, NDArray[Any]]
 """Named arrays of equal length. Masked entries are empty cells."""
 
 MISSING_MARKS = ("", "na", "n/a", "#n/a", "nan", "none", "null", "ø")
@@ -55,7 +55,7 @@ def read_numbers(table: Table, name: str) -> Floats:
     for row, (cell, empty) in enumerate(zip(column.to_list(), column.is_null().to_list(), strict=True)):
         try:
             values[row] = np.nan if empty or str(cell).strip().lower() in MISSING_MARKS else float(cell)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InvalidInput(
                 f"Row {row} (counting from 0) has {str(cell)[:40]!r} in column {name!r}, which is not a "
                 "plain number. Write it without units or thousands separators, or remove that row."
@@ -75,7 +75,7 @@ def read_times(table: Table, name: str) -> Floats:
         texts, rows = np.unique(cells.astype(str), return_inverse=True)
         try:
             return np.array(_seconds(texts.tolist()))[rows]
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             if dates := [text for text in texts.tolist() if _DATE.match(text)]:
                 raise InvalidInput(
                     f"Column {name!r} has dates such as {dates[0][:40]!r}, which cannot all be put in order. "
@@ -120,7 +120,7 @@ def as_polars(table: Table) -> "pl.DataFrame":
     for name, cells in frame.to_native().items():
         try:
             column = pl.Series(pl.from_pandas(cells.rename("")))
-        except (ImportError, TypeError, ValueError, OverflowError, NotImplementedError):
+        except ImportError, TypeError, ValueError, OverflowError, NotImplementedError:
             # Cells of mixed types become text. So would all text and nullable columns without pyarrow.
             numeric = cells.dtype.kind in "iufb"
             values = zip(cells.tolist(), cells.isna(), strict=True)

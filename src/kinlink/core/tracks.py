@@ -50,7 +50,7 @@ class Tracks:
     @classmethod
     def of_movies(
         cls, points: Points, movies: Sequence[tuple[Ints, Self]], settings: dict[str, Any]
-    ) -> "Tracks":
+    ) -> Tracks:
         """Join the results of a table's movies, each given with its rows of ``points``."""
         edges = np.concatenate([rows[part.edges] for rows, part in movies])
         confidence = [part.confidence for _, part in movies if part.confidence is not None]
@@ -97,7 +97,7 @@ class Tracks:
     @cached_property
     def lineage_ids(self) -> Ints:
         """Each row's lineage: a connected family of tracks. Numbered from 0 by its first track."""
-        lineages = number_families(self.track_ids.max(initial=-1) + 1, self.track_ids.take(self.edges))
+        lineages = number_families(int(self.track_ids.max(initial=-1)) + 1, self.track_ids.take(self.edges))
         return lineages[self.track_ids]
 
     @cached_property

@@ -10,14 +10,14 @@ import numpy as np
 from kinlink.core.arrays import Floats, Ints
 from kinlink.core.kernel import lean_kernel
 
-Index = int | np.uint64
-Place = tuple[float, float, float]
-Box = tuple[float, float, float, float, float, float]
-Tree = tuple[Floats, Floats, Ints, Ints]
+type Index = int | np.uint64
+type Place = tuple[float, float, float]
+type Box = tuple[float, float, float, float, float, float]
+type Tree = tuple[Floats, Floats, Ints, Ints]
 """The positions, the nodes' boxes and spans, and a stack to walk them with."""
-Queries = tuple[Floats, Floats, Ints]
+type Queries = tuple[Floats, Floats, Ints]
 """The position, the squared radius and the root (-1 for none) of each query."""
-Shortlist = tuple[Floats, Floats, Floats, Ints, Floats]
+type Shortlist = tuple[Floats, Floats, Floats, Ints, Floats]
 """The z, y, x and number of each collected point, and room for its squared distance."""
 
 _BUNCH = 32  # queries

@@ -23,7 +23,7 @@ from kinlink.formats.images.movie import Movie
 from kinlink.formats.images.pixels import Image
 from kinlink.formats.reading import spelled
 
-Finder = SpotFinder | RingFinder | LabelFinder
+type Finder = SpotFinder | RingFinder | LabelFinder
 
 # Where in a movie to look, in turn: spread out first, then the ends, which are often blank or bleached.
 _SHARES = (1 / 2, 1 / 6, 5 / 6, 0, 1, *(step * 0.381966 % 1 for step in range(1, 28)))

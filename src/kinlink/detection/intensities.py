@@ -123,7 +123,7 @@ def _open_like(image: ImageSource, masks: Movie) -> Movie:
     for axes in [*stated, stored, masks.axes, *with_channels]:
         try:
             movies = open_movies(image, axes=axes, channel=0)
-        except (InvalidInput, InvalidOption):
+        except InvalidInput, InvalidOption:
             continue
         if (len(movie := _same_position(movies, masks)), movie.shape) == (len(masks), masks.shape):
             return movie

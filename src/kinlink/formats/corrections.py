@@ -20,7 +20,7 @@ from kinlink.formats.tables.groups import group_numbers
 from kinlink.formats.tables.own_frames import own_frames
 from kinlink.formats.tables.text import read_table
 
-Action = Literal["link", "unlink", "drop"]
+type Action = Literal["link", "unlink", "drop"]
 
 _SIDES = ("", "later_")
 # Under half the way to its nearest neighbour, an object that is gone cannot be mistaken for that neighbour.
@@ -168,7 +168,7 @@ class Names:
                 "Give the file that the report or napari saved."
             )
         actions = table["action"].cast(pl.String).fill_null("").str.strip_chars().str.to_lowercase()
-        if unknown := [each for each in actions if each not in get_args(Action)]:
+        if unknown := [each for each in actions if each not in get_args(Action.__value__)]:
             raise InvalidInput(f"{path} has the action {unknown[0][:40]!r}. Write link, unlink or drop.")
         return table.with_columns(actions)
 

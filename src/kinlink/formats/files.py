@@ -15,7 +15,7 @@ from kinlink.formats.safe_write import check_destination, replacing
 if TYPE_CHECKING:
     from kinlink.core.tracks import Tracks
 
-FilePath = str | PathLike[str]
+type FilePath = str | PathLike[str]
 _CTC_RESULT = re.compile(r".*_RES|\d+_res")  # and not high_res
 _WRITING = ("save", "write_table")
 

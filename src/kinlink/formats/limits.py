@@ -65,7 +65,7 @@ def parsing(path: Path, kind: str) -> Iterator[None]:
         if path.is_file() and path.stat().st_size == 0:
             raise InvalidInput(f"{path} is empty. Export it again.")
         yield
-    except (KinlinkError, MemoryError, KeyboardInterrupt, SystemExit, GeneratorExit):
+    except KinlinkError, MemoryError, KeyboardInterrupt, SystemExit, GeneratorExit:
         raise
     except BaseException as error:  # a panic in a Rust library is no Exception
         cause = f"it lacks {cause_of(error)}" if isinstance(error, KeyError) else cause_of(error)

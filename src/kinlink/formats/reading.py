@@ -24,7 +24,7 @@ def _are_names(value: object) -> bool:
 def _is_encoding(value: Any) -> bool:
     try:
         "".encode(value)  # which refuses codecs that are not for text
-    except (LookupError, TypeError, ValueError):
+    except LookupError, TypeError, ValueError:
         return False
     return True
 

@@ -12,7 +12,7 @@ from kinlink import __version__
 from kinlink.core.arrays import Ints
 from kinlink.core.points import Origin, Points
 
-Record = Mapping[str, Any]
+type Record = Mapping[str, Any]
 
 _NAMING_ROWS = ("forced", "forbidden", "dropped")
 _LONGEST_SETTING = 64  # values of an array; a longer one is data, and only its shape is recorded

@@ -59,7 +59,7 @@ class Frame:
         sample = forest.positions[:: 1 + len(forest) // _SAMPLE]
         return float(np.sqrt(np.median(forest.nearest(sample, 2)[1][:, 1])))
 
-    def notes(self, name: str, other: "Frame") -> list[str]:
+    def notes(self, name: str, other: Frame) -> list[str]:
         """Say which beads cannot be paired with those of ``other``."""
         lone = [channel for channel in self.rows if channel not in other.rows]
         notes = [

@@ -16,7 +16,7 @@ _WIDENING = 3  # candidates to start with, and added each time
 _WIDEST = 150
 _OPEN = 0.5  # a bead looks farther while P*(p) is above this
 
-Constants = tuple[float, float, int]
+type Constants = tuple[float, float, int]
 """A, B and the number of iterations."""
 
 

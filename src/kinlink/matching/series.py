@@ -47,7 +47,7 @@ class Series(Tracks):
     @classmethod
     def of_movies(
         cls, points: Points, movies: Sequence[tuple[Ints, Self]], settings: dict[str, Any]
-    ) -> "SeriesSet":
+    ) -> SeriesSet:
         joined = Tracks.of_movies(points, movies, settings)
         return SeriesSet(points, joined.edges, joined.confidence, settings, movies=tuple(movies))
 

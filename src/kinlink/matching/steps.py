@@ -16,7 +16,7 @@ from kinlink.core.points import Points
 from kinlink.matching.frames import Frame
 from kinlink.matching.series import Series, Step
 
-Compare = Callable[[Frame, Frame, tuple[int, int]], Matches]
+type Compare = Callable[[Frame, Frame, tuple[int, int]], Matches]
 """Pairs two frames, given with their places in the series."""
 
 

@@ -9,7 +9,7 @@ from kinlink.core.arrays import Floats
 from kinlink.simulation.gels import Displacement
 from kinlink.simulation.images import spots
 
-Pair = tuple[NDArray[np.float32], NDArray[np.float32]]
+type Pair = tuple[NDArray[np.float32], NDArray[np.float32]]
 
 _MARGIN = 32  # pixels of gel around the image, from which beads can move into it
 _BRIGHTNESS_SPREAD = 0.25

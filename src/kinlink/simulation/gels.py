@@ -15,7 +15,7 @@ import numpy as np
 from kinlink.core.arrays import Floats, Ints
 from kinlink.core.search import UNIT_BALL
 
-Displacement = Callable[[Floats], Floats]
+type Displacement = Callable[[Floats], Floats]
 
 _SIDE = 4.0
 _POISSON_RATIO = 0.2
@@ -44,7 +44,7 @@ class Gel:
         angle: float = 0.0,
         axis: Sequence[float] = (1.0, 0.0, 0.0),
         stretch: float | Sequence[float] = 1.0,
-    ) -> "Gel":
+    ) -> Gel:
         """Stretch the second frame (along x, or by one factor an axis), turn it, and shift it.
 
         ``angle`` is in degrees about ``axis``, which a plane ignores, and ``drift`` is in spacings.
@@ -59,7 +59,7 @@ class Gel:
 
         return replace(self, after=move(self.after), field=lambda at: move(at + self.field(at)) - at)
 
-    def observed(self, *, noise: float = 0.0, lost: float = 0.0, seed: int = 0) -> "Gel":
+    def observed(self, *, noise: float = 0.0, lost: float = 0.0, seed: int = 0) -> Gel:
         """Add errors to both frames, and drop a share ``lost`` of the beads from each independently.
 
         Errors are uniform over a width of ``noise`` spacings in x and y, and three times that in z.

@@ -120,6 +120,6 @@ def _around(
     """Return the voxels within ``reach`` sizes of ``position``, and their squared distances in sizes."""
     starts = np.floor(position - reach * sizes).astype(int).clip(0, shape)
     stops = np.ceil(position + reach * sizes + 1).astype(int).clip(0, shape)
-    window = tuple(map(slice, starts, stops))
+    window = tuple(map(slice, starts, stops, strict=True))
     offsets = zip(np.ogrid[window], position, sizes, strict=True)
     return window, np.asarray(sum(((grid - centre) / size) ** 2 for grid, centre, size in offsets))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
-from typing import NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -15,8 +15,6 @@ from kinlink.core.points import Points
 from kinlink.core.tables import read_numbers
 from kinlink.formats.limits import parsing
 from kinlink.formats.tables.parquet import scan
-
-T = TypeVar("T")
 
 INPUT_ROW = "__input_row__"
 """A column of blocks whose rows had to be put in time order."""
@@ -44,7 +42,7 @@ class Block:
         """Return a run of the block's frames."""
         frames = slice(start, stop)
         skipped, counts = int(self.counts[:start].sum()), self.counts[frames]
-        home = self.home if isinstance(self.home, Path) else self.home.slice(skipped, counts.sum())
+        home = self.home if isinstance(self.home, Path) else self.home.slice(skipped, int(counts.sum()))
         return type(self)(
             self.frames[frames], counts, self.first + skipped, home, self.offset + skipped, self.key
         )
@@ -63,7 +61,7 @@ class Layout(NamedTuple):
     """No points, but the names of the columns, the spacing and the unit."""
     clock: str | None
 
-    def widened(self, blocks: Iterable[Block]) -> "Layout":
+    def widened(self, blocks: Iterable[Block]) -> Layout:
         """Return the layout whose columns hold those of all blocks, such as floats after integers."""
         files = dict.fromkeys(block.home for block in blocks if isinstance(block.home, Path))
         tables = [self.like.table, *(pl.DataFrame(schema=scan(file).collect_schema()) for file in files)]
@@ -114,7 +112,7 @@ def windows(blocks: Iterable[Block], before: int, after: int) -> Iterator[Window
         previous, current = current, following
 
 
-def in_runs(frames: Iterable[T], count: Callable[[T], int], size: int, fewest: int) -> Iterator[list[T]]:
+def in_runs[T](frames: Iterable[T], count: Callable[[T], int], size: int, fewest: int) -> Iterator[list[T]]:
     """Gather frames until they hold ``size`` points, in at least ``fewest`` frames that are not empty."""
     run: list[T] = []
     n_points = n_frames = 0

@@ -12,7 +12,7 @@ from kinlink.core.arrays import Floats, Ints
 from kinlink.core.points import Points
 from kinlink.core.tracks import Tracks, number_families
 
-Columns = dict[str, NDArray[Any]]
+type Columns = dict[str, NDArray[Any]]
 
 
 class Part(NamedTuple):

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from kinlink.formats.files import format_of
 from kinlink.formats.tables import parquet, text
 
-Blocks = Iterator[tuple[pl.DataFrame, Mapping[str, Any]]]
+type Blocks = Iterator[tuple[pl.DataFrame, Mapping[str, Any]]]
 """Each block's table, and the record of how it was made."""
 
 

@@ -6,7 +6,6 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
 
 import polars as pl
 
@@ -16,8 +15,7 @@ from kinlink.core.parallel import Executor, lazy_map
 from kinlink.formats.limits import cause_of
 from kinlink.formats.tables.parquet import scan
 
-T = TypeVar("T")
-Tables = dict[str, pl.DataFrame]
+type Tables = dict[str, pl.DataFrame]
 
 _MARK = "kinlink-work"
 
@@ -68,7 +66,7 @@ class Work:
                 "command again to resume."
             ) from error
 
-    def run(
+    def run[T](
         self, jobs: Iterable[tuple[T, str, Callable[[], Tables]]], are_large: bool = False
     ) -> Iterator[tuple[T, str]]:
         """Yield each job's item and key, in order, once its task's tables are stored. None is done twice."""

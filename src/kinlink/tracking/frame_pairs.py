@@ -1,7 +1,6 @@
 """What the trackers share: candidate links from each frame to the next, in batches spread over threads."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 import numpy as np
 
@@ -10,10 +9,8 @@ from kinlink.core.parallel import COPIES_A_TASK, parallel_map
 from kinlink.core.search import Candidates, Forest
 from kinlink.core.trees import batches
 
-R = TypeVar("R")
 
-
-def map_frame_pairs(
+def map_frame_pairs[R](
     function: Callable[[Candidates], R],
     movie: Forest,
     radius: float,

@@ -26,7 +26,7 @@ from kinlink.formats.exchange.trackmate import read_lap_settings
 from kinlink.tracking.frame_pairs import as_edges, map_frame_pairs
 from kinlink.tracking.lap_costs import LinkCost
 
-Penalties = Mapping[str, float] | None
+type Penalties = Mapping[str, float] | None
 
 
 def _are_penalties(value: Any) -> bool:

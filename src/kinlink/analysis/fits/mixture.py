@@ -171,12 +171,12 @@ class Mixture:
         weights = np.exp(logs - logs.max(axis=1, keepdims=True))
         return as_floats(weights / weights.sum(axis=1, keepdims=True))
 
-    def slowest_first(self) -> "Mixture":
+    def slowest_first(self) -> Mixture:
         own = self.own[np.argsort(self.variances)]
         own[:, Own.LOG_WEIGHT :] -= own[0, Own.LOG_WEIGHT :].copy()
         return Mixture(np.append(self.shared, own))
 
-    def only(self, population: int) -> "Mixture":
+    def only(self, population: int) -> Mixture:
         return Mixture(np.append(self.shared, self.own[population]))
 
     def log_likelihoods(self, steps: Steps) -> Floats:

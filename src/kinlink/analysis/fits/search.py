@@ -131,7 +131,7 @@ def maximise(start: Mixture, steps: Steps, limits: Limits, settled: float = _SET
         move = np.zeros(len(values))
         move[free] = lsq_linear(root.T, np.linalg.solve(root, gradient), reach, "bvls").x
         before = terms.sum()
-        values, terms = _line_search(values, move, gradient @ move[free], terms, steps, lower, upper)
+        values, terms = _line_search(values, move, float(gradient @ move[free]), terms, steps, lower, upper)
         if terms.sum() - before < settled:
             break
     covariance = as_floats(np.linalg.inv(information))

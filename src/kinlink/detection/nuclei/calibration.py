@@ -137,11 +137,13 @@ def _hold_spots(part: Image, factors: Ints, found: Segmentation, like: Likeness)
     """Tell whether the objects are only the ground of spots: bright foci, or molecules in a cell or two."""
     size = np.minimum(_FOCI_SAMPLE, part.shape)
     starts = (like.middle * factors - size // 2).astype(np.int64).clip(0, part.shape - size)
-    image = cleaned(part[tuple(map(slice, starts, starts + size))])
+    image = cleaned(part[tuple(map(slice, starts, starts + size, strict=True))])
     band = BandPass(FINEST * np.array([len(image) > 1, 1, 1]))
     response = band.apply(image)
     reach, body = np.ceil(3 * band.widths / factors) * (0, 1, 1), (found.labels > 0).astype(np.float32)
-    places = np.ix_(*map(np.floor_divide, map(np.arange, starts, starts + size), factors))
+    places = np.ix_(
+        *map(np.floor_divide, map(np.arange, starts, starts + size, strict=True), factors, strict=True)
+    )
     interior, nearby = (np.pad(grown(body, reach), (0, 1))[places] > 0 for grown in (eroded, dilated))
     if not interior.any():
         return False
@@ -158,7 +160,7 @@ def _hold_spots(part: Image, factors: Ints, found: Segmentation, like: Likeness)
 def _around(frame: Image, middle: Ints, size: Floats) -> Image:
     lengths = np.minimum(np.ceil(size).clip(1), frame.shape).astype(np.int64)
     starts = (middle - lengths // 2).clip(0, frame.shape - lengths)
-    return frame[tuple(map(slice, starts, starts + lengths))]
+    return frame[tuple(map(slice, starts, starts + lengths, strict=True))]
 
 
 def _busiest_place(frame: Image, radius: float) -> Ints:

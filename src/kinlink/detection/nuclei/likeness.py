@@ -1,9 +1,8 @@
 """Measures how much the objects of a segmentation look like nuclei: oval, with an edge, on a dark ground."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from kinlink.core.arrays import Bools, Floats, Ints
 from kinlink.core.search import UNIT_BALL
@@ -45,7 +44,7 @@ def likeness(found: Segmentation) -> Likeness:
     ndim, sizes = 2 + (len(labels) > 1), np.bincount(owners)
     voxels = np.unravel_index(places, labels.shape)[-ndim:]
 
-    def means(each: ArrayLike) -> Floats:
+    def means(each: Any) -> Floats:
         return np.asarray(np.bincount(owners, each) / sizes)
 
     heights = means(values)

@@ -15,7 +15,7 @@ from kinlink.detection.compact import compact
 from kinlink.detection.spots.filters import Volume
 from kinlink.formats.images.pixels import Image
 
-Labels = NDArray[np.int32]
+type Labels = NDArray[np.int32]
 
 
 def binned(image: Image, factors: Ints) -> Volume:
@@ -43,7 +43,7 @@ def enlarged(image: Volume, factors: Ints, shape: tuple[int, ...]) -> Volume:
 
 def outlined(labels: Labels, margins: Volume, factors: Ints, shape: tuple[int, ...]) -> Labels:
     """Return binned labels at full size, with their outlines where the interpolated ``margins`` pass 0."""
-    (z, dz), (y, dy), (x, dx) = map(_between, shape, labels.shape, factors)
+    (z, dz), (y, dy), (x, dx) = map(_between, shape, labels.shape, factors, strict=True)
     result = np.zeros(shape, np.int32)
     for plane, (k, share) in enumerate(zip(z.tolist(), dz.tolist(), strict=True)):
         checkpoint()

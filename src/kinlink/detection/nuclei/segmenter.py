@@ -80,7 +80,7 @@ class Segmenter:
         labels = labels.reshape(frame.shape)
         return labels if blank is None else labels * ~blank
 
-    def refined(self, radii: Floats, usual: float, texture: float, noise: float) -> "Segmenter":
+    def refined(self, radii: Floats, usual: float, texture: float, noise: float) -> Segmenter:
         """Return the segmenter for the nuclei that this one found, under so much smoothed noise."""
         smoothing = self.smoothing * (_CLEAR * noise / usual) ** (2 / np.count_nonzero(radii))
         return Segmenter(
@@ -99,7 +99,7 @@ class Segmenter:
         radii = np.array(self.radii) / factors
         light, background, noise = own_light(image, radii, self.smoothing, self.usual)
         floor = np.float32(
-            max(_ABOVE_NOISE * noise, _DIMMEST * self.usual, _ROUNDING * abs(image).max(), 1e-30)
+            max(_ABOVE_NOISE * noise, _DIMMEST * self.usual, _ROUNDING * float(abs(image).max()), 1e-30)
         )
         edge = np.maximum(dilated(light, np.maximum(_EDGE * radii, radii > 0)), floor)
         outline = _OUTLINE / (1 + _TEXTURE_ROOM * self.texture**2) * edge

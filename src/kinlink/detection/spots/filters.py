@@ -14,7 +14,7 @@ from kinlink.core.arrays import Floats, Ints
 from kinlink.core.kernel import lean_kernel
 from kinlink.core.parallel import checkpoint, parallel_map, slices
 
-Volume = NDArray[np.float32]
+type Volume = NDArray[np.float32]
 
 _ROWS_A_TILE = 512
 _VOXELS_A_TILE = 1 << 20

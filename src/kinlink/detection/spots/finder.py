@@ -19,7 +19,7 @@ from kinlink.detection.spots.satellites import on_ring_or_tail, stands_alone
 from kinlink.detection.spots.shapes import on_edge
 from kinlink.detection.spots.uncertainty import centre_variances
 
-Found = dict[str, NDArray[Any]]
+type Found = dict[str, NDArray[Any]]
 """The points of a frame: (``z``,) ``y``, ``x`` and what was measured, as columns."""
 
 _CLEAR_MISFIT = 1.35  # times the noise: more than the few pixels of a window give by chance
@@ -35,10 +35,10 @@ class Spots(NamedTuple):
     variances: Floats
     """Of the centre, along z, y and x."""
 
-    def take(self, which: NDArray[Any]) -> "Spots":
+    def take(self, which: NDArray[Any]) -> Spots:
         return Spots(self.fits.take(which), self.quality[which], self.variances[which])
 
-    def join(self, others: "Spots") -> "Spots":
+    def join(self, others: Spots) -> Spots:
         rest = (np.concatenate(both) for both in zip(self[1:], others[1:], strict=True))
         return Spots(self.fits.join(others.fits), *rest)
 
@@ -59,7 +59,7 @@ class SpotFinder:
     """See :class:`Model`."""
     scales: tuple[float, float] = SHARP
     """See :class:`BandPass`."""
-    larger: "SpotFinder | None" = None
+    larger: SpotFinder | None = None
     """The finder of a second, larger size."""
 
     def __call__(self, frame: NDArray[Any]) -> Found:

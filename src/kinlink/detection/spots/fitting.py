@@ -39,11 +39,11 @@ class Fits(NamedTuple):
     misfits: Floats
     """The root mean square of what the fit leaves unexplained in each window."""
 
-    def take(self, which: NDArray[Any]) -> "Fits":
+    def take(self, which: NDArray[Any]) -> Fits:
         rows = which.nonzero()[0] if which.dtype == bool else which
         return Fits(*[values.take(rows, axis=0) for values in self])
 
-    def join(self, others: "Fits") -> "Fits":
+    def join(self, others: Fits) -> Fits:
         return Fits(*map(np.concatenate, zip(self, others, strict=True)))
 
 

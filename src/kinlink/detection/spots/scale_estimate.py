@@ -41,7 +41,7 @@ class Sample(NamedTuple):
     """See :func:`noise_shape` for these two."""
     frame_size: int
 
-    def signed(self, sign: int) -> "Sample":
+    def signed(self, sign: int) -> Sample:
         """Return the sample with spots of that sign bright. Noise has no long tail towards the dark."""
         return self if sign > 0 else self._replace(image=-self.image, skew=0.0)
 
@@ -125,7 +125,7 @@ def _parts(frame: Image) -> Iterator[Image]:
     size = np.array(_FIRST_SAMPLE[frame.ndim])
     while np.minimum(size, shape).prod() < 0.6 * frame.size:
         starts = np.maximum(shape - size, 0) // 2
-        yield frame[tuple(map(slice, starts, starts + size))]
+        yield frame[tuple(map(slice, starts, starts + size, strict=True))]
         size = (size * 4 ** (1 / np.count_nonzero(size < shape))).astype(int)
     yield frame
 

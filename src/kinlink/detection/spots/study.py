@@ -75,7 +75,9 @@ def study(samples: Sequence[Sample], band: BandPass) -> Study:
         skew / max(spread, 1e-30) * band.skew_gain,
         spread * band.noise_gain(samples[0].image.shape)[0],
     )
-    rounding = _ROUNDING * max(float(max(each.image.max(), -each.image.min(), 1e-30)) for each in samples)
+    rounding = _ROUNDING * max(
+        max(float(each.image.max()), -float(each.image.min()), 1e-30) for each in samples
+    )
     if not (parts := [part for part in parts if part.usual > 0]):
         return Study(
             band,
@@ -181,7 +183,7 @@ def _have_rings(sample: Sample, fits: Fits, widths: Floats) -> bool:
 def _study_one(sample: Sample, band: BandPass) -> _Part:
     shape, response = sample.image.shape, band.apply(sample.image)
     white, spread = sample.blocks * band.noise_gain(shape), spread_of(response)
-    floors = np.maximum(_FITTED * sample.long_tails * white, min(2.5 * spread, 0.3 * response.max()))
+    floors = np.maximum(_FITTED * sample.long_tails * white, min(2.5 * spread, 0.3 * float(response.max())))
     voxels, peaks = find_peaks(response, floors, band)
     fits, residual = _fitted(sample.image, response, voxels, peaks, band)
     typical = float(medians(white.ravel()))

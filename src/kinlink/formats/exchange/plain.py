@@ -69,7 +69,7 @@ def _plain_column(column: Any) -> pl.Series:
         if values.dtype.is_integer() or values.dtype in (pl.Boolean, pl.Float32):
             return values
         return values.cast(pl.Float64 if values.dtype.is_numeric() else pl.String)
-    except (pl.exceptions.PolarsError, ValueError):
+    except pl.exceptions.PolarsError, ValueError:
         raise OutputRefused(
             f"Column {column.name!r} is neither numbers nor text. Drop it, or use .parquet."
         ) from None

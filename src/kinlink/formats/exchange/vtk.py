@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from kinlink.core.arrays import Floats
 
-Fields = Mapping[str, Floats]
+type Fields = Mapping[str, Floats]
 """Scalars (n,), vectors (n, 2|3) and tensors (n, 2|3, 2|3), in (z,) y, x order. Names have no spaces."""
 
 _HEADER = b"# vtk DataFile Version 3.0\nkinlink\nBINARY\n"

@@ -11,7 +11,7 @@ from typing import Any
 
 from kinlink.formats.limits import parsing
 
-Opener = Callable[[str], AbstractContextManager[Any]]
+type Opener = Callable[[str], AbstractContextManager[Any]]
 
 
 class Handle:

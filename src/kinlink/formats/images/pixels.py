@@ -14,9 +14,9 @@ from kinlink.core.numbers import is_positive
 from kinlink.formats.limits import parsing
 from kinlink.formats.tables.column_names import unit_named
 
-Image = NDArray[Any]
-Index = tuple[int | slice, ...]
-Reader = Callable[[], Image]
+type Image = NDArray[Any]
+type Index = tuple[int | slice, ...]
+type Reader = Callable[[], Image]
 """Reads one part of an image. It can be pickled, and reads nothing else."""
 
 UNKNOWN = "?"

@@ -131,7 +131,7 @@ def _check_length(stream: Any, stamps: list[int], count: int) -> None:
             raise ValueError("it is cut short")
 
 
-def _opened(path: str) -> "closing[_Video]":
+def _opened(path: str) -> closing[_Video]:
     return closing(_Video(path))
 
 

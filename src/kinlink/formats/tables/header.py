@@ -17,7 +17,7 @@ from kinlink.formats.tables.columns import named
 from kinlink.formats.tables.own_columns import record_taken_out
 from kinlink.formats.tables.stray_rows import COMMENT_MARKS, NUMBER, without_stray_rows
 
-Rows = Sequence[Sequence[str]]
+type Rows = Sequence[Sequence[str]]
 
 FIRST_ROWS = 200
 """How many rows are searched."""

@@ -14,7 +14,7 @@ from kinlink.formats.tables.stray_rows import COMMENT_MARKS, MOST_FOOTER_ROWS, i
 HEAD_BYTES = 1 << 20
 """How much of a file's start is searched for its header, and of its end for a footer."""
 
-Text = bytes | mmap
+type Text = bytes | mmap
 """UTF-8. A file that needs no change stays mapped, and polars reads it in place."""
 
 _SEPARATORS = ("\t", ";", ",", "|", " ")  # the first wins a tie, as in 1,5;2,5

@@ -11,7 +11,7 @@ from kinlink.core.arrays import Bools, Floats, Ints, as_floats, as_ints
 from kinlink.core.parallel import parallel_map, slices
 from kinlink.core.search import Forest
 
-Neighbours = NDArray[np.int32]
+type Neighbours = NDArray[np.int32]
 
 _NEIGHBOURS = 32
 _BEADS_A_TASK = 1 << 11

@@ -18,7 +18,7 @@ _RIDGE = 1e-6  # keeps a slope that flat neighbourhoods leave open at 0
 _FINEST = 1e-4  # no error bar is narrower than this share of a neighbourhood's radius
 
 
-Samples = tuple[Floats, Floats, Bools, Floats]
+type Samples = tuple[Floats, Floats, Bools, Floats]
 """Of every bead: its position, its step, whether that is known, and the radius of its neighbourhood."""
 
 

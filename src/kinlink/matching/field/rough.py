@@ -16,7 +16,7 @@ from kinlink.matching.field.growth import Growth
 from kinlink.matching.field.likelihood import clutter_density
 from kinlink.matching.field.probabilities import MatchProbabilities, prior_odds
 
-Messages = tuple[Floats, Floats, Floats, Floats, Neighbours]
+type Messages = tuple[Floats, Floats, Floats, Floats, Neighbours]
 """Of every bead: its position, the step it tells, the variance of that, its radius and its neighbours."""
 
 _TRIAL_BEADS = 256

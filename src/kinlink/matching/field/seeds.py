@@ -11,7 +11,7 @@ from kinlink.core.search import Forest
 from kinlink.matching.field.cloud import Cloud, evenly
 from kinlink.matching.field.patches import compare, describe
 
-Search = Callable[[Cloud, Cloud, Ints, Ints], Ints]
+type Search = Callable[[Cloud, Cloud, Ints, Ints], Ints]
 """Given the frames and the beads of each that are still open, returns (k, 2) pairs."""
 
 _MARGIN = 6.0  # the log of the odds against one false patch in a search
@@ -79,8 +79,8 @@ def _seeds(before: Cloud, after: Cloud, probes: Ints, candidates: Ints, *, turne
     score(chosen, partners)
     centres = probes[which[chosen]]
     members = np.column_stack((centres, before.neighbours[centres, : partners.shape[1]]))
-    pairs = np.column_stack((members.ravel(), np.column_stack((beads[chosen], partners)).ravel()))
-    return as_ints(pairs[pairs[:, 1] >= 0])
+    pairs = as_ints(np.column_stack((members.ravel(), np.column_stack((beads[chosen], partners)).ravel())))
+    return pairs[pairs[:, 1] >= 0]
 
 
 def _choose(scores: Floats, starts: Floats, ends: Floats, candidates: Ints) -> Ints:

@@ -31,15 +31,15 @@ class Evidence(NamedTuple):
     def diagonal(self) -> Singles:
         return as_singles(np.einsum("ii...->i...", self.information))
 
-    def in_units(self, sizes: Floats) -> "Evidence":
+    def in_units(self, sizes: Floats) -> Evidence:
         """Convert from pixels to a unit in which they have ``sizes``."""
         scale = as_singles(1 / sizes).reshape(-1, *(1,) * len(sizes))
         return Evidence(self.information * (scale * scale[:, None]), self.pull * scale)
 
-    def after(self, change: Singles) -> "Evidence":
+    def after(self, change: Singles) -> Evidence:
         return Evidence(self.information, self.pull - times(self.information, change))
 
-    def times(self, factor: float | Singles) -> "Evidence":
+    def times(self, factor: float | Singles) -> Evidence:
         return Evidence(as_singles(self.information * factor), as_singles(self.pull * factor))
 
     def dispersion(self) -> float:

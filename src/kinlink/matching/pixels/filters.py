@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 from kinlink.core.arrays import Floats, Ints, as_ints
 from kinlink.core.kernel import fused_kernel
 
-Singles = NDArray[np.float32]
-Indices = NDArray[np.uint64]  # unsigned, which spares the test for a negative one
+type Singles = NDArray[np.float32]
+type Indices = NDArray[np.uint64]  # unsigned, which spares the test for a negative one
 
 BOX = 4
 """The pixels along x that share a node."""
@@ -52,7 +52,7 @@ class Filter(NamedTuple):
             folded.astype(np.uint64, order="C"), taps, run if len(run) > _MOSTLY * len(taps) else range(0)
         )
 
-    def transposed(self, length: int) -> "Filter":
+    def transposed(self, length: int) -> Filter:
         outputs, taps = np.nonzero(self.weights)
         order = np.argsort(self.sources[outputs, taps], kind="stable")
         outputs, taps = outputs[order], taps[order]

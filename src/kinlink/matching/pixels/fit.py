@@ -17,7 +17,7 @@ from kinlink.matching.pixels.registration import KnownPairs, Registration, regis
 from kinlink.matching.pixels.rewarp import Rewarp
 from kinlink.matching.pixels.support import find_support
 
-Channel = tuple[FrameImage, FrameImage]
+type Channel = tuple[FrameImage, FrameImage]
 
 _CHANCE = 25.0  # unrelated images reach a correlation of about this over the root of their pixels
 _LEAST_CHANCE = 0.02

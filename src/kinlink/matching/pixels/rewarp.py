@@ -23,7 +23,7 @@ class Rewarp:
     @classmethod
     def of(
         cls, images: Sequence[Sequence[Singles]], spacing: Sequence[float], affine: Floats, nodes: Singles
-    ) -> "Rewarp":
+    ) -> Rewarp:
         pyramid = Pyramid.of(images, spacing, None)
         return cls(Tiles(pyramid, pyramid.levels[0], affine), nodes)
 

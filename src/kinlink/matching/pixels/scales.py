@@ -33,12 +33,17 @@ class Scales:
             steps.append(factors[len(steps)] if len(steps) < len(factors) else (2,) * len(boxes))
             counts.append(-(-counts[-1] // steps[-1]))
         shapes = [tuple((each + 2 * MARGIN).tolist()) for each in counts]
-        up = [list(map(_subdivision, *each)) for each in zip(shapes, shapes[1:], steps, strict=False)]
+        up = [
+            list(map(_subdivision, *each, strict=True))
+            for each in zip(shapes, shapes[1:], steps, strict=False)
+        ]
         return cls(
-            shapes, up, [list(map(Filter.transposed, *each)) for each in zip(up, shapes[1:], strict=True)]
+            shapes,
+            up,
+            [list(map(Filter.transposed, *each, strict=True)) for each in zip(up, shapes[1:], strict=True)],
         )
 
-    def from_level(self, level: int) -> "Scales":
+    def from_level(self, level: int) -> Scales:
         return Scales(self.shapes[level:], self.up[level:], self.down[level:])
 
     @property
@@ -92,7 +97,7 @@ class Scales:
 
     @cached_property
     def _from_nodes(self) -> list[Filter]:
-        return list(map(Filter.transposed, self._to_nodes, self.shapes[0]))
+        return list(map(Filter.transposed, self._to_nodes, self.shapes[0], strict=True))
 
 
 def _subdivision(n_fine: int, n_coarse: int, factor: int) -> Filter:

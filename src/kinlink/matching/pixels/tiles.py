@@ -17,7 +17,7 @@ _SIDE = {2: 72, 3: 32}  # boxes
 _OVERLAP = 2
 _LINEAR = 0.2  # pixels, which the field may move before a tile is warped again
 
-Index = tuple[Any, ...]
+type Index = tuple[Any, ...]
 
 
 class _Tile(NamedTuple):

@@ -163,7 +163,7 @@ class Forces:
             return np.sqrt(np.mean(np.square(np.subtract(others, best)), axis=0)) / solution.draw_scale
 
         totals = {
-            label: Totals(*map(scatter, best, *(each[label] for each in drawn)))
+            label: Totals(*map(scatter, best, *(each[label] for each in drawn), strict=True))
             for label, best in self._totals.items()
         }
         return Errors(

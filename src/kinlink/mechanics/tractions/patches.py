@@ -15,8 +15,8 @@ from kinlink.core.arrays import Floats, Ints
 from kinlink.core.kernel import fused_kernel
 from kinlink.matching.pixels.filters import Indices, Singles, as_singles
 
-Spectrum = NDArray[np.complex64]
-Footprints = tuple[Indices, Singles]
+type Spectrum = NDArray[np.complex64]
+type Footprints = tuple[Indices, Singles]
 """Along one axis: the nodes under each patch of a level, and its weight on them."""
 
 LEVELS_A_TIER = 3
@@ -46,7 +46,9 @@ class Tier(NamedTuple):
         steps = extent / shape
         footprints = []
         for level in levels:
-            down, across = map(_footprints, level.shape, shape, np.sqrt(level.width**2 - width**2) / steps)
+            down, across = map(
+                _footprints, level.shape, shape, np.sqrt(level.width**2 - width**2) / steps, strict=True
+            )
             footprints.append((down, across))
         ky, kx = wavevectors(shape, steps)
         blur = np.exp(-(ky**2 + kx**2) * width**2 / 2).astype(np.complex64)

@@ -38,7 +38,7 @@ class Grid(NamedTuple):
     def positions(self) -> Floats:
         return self.origin + self.step * np.indices(self.shape).reshape(2, -1).T
 
-    def coarsened(self, factor: int) -> "Grid":
+    def coarsened(self, factor: int) -> Grid:
         return Grid(self.origin, self.step * factor, tuple(-(-each // factor) for each in self.shape))
 
     def nearest(self, places: Floats) -> tuple[Ints, ...]:
@@ -121,7 +121,7 @@ class SurfaceModel:
         else:
             layers = np.array([each @ self.sampler for each in loads]).reshape(len(loads), -1, *self.shape)
             waves = fft.rfft2(layers, norm="ortho")
-        total = reduce(np.add, map(_product, self._adjoints, waves.swapaxes(0, 1)))
+        total = reduce(np.add, map(_product, self._adjoints, waves.swapaxes(0, 1), strict=True))
         amplitudes = np.empty((len(loads), len(patches)), np.float32)
         for tier in reversed(self.tiers):
             rows, columns = tier.blur.shape

@@ -202,7 +202,7 @@ def _nearest(shares: Floats, length: int) -> Ints:
 
 def _blurred(images: Singles, model: SurfaceModel, level: Level, widths: float) -> Singles:
     shares = widths * level.width / (model.grid.step * model.shape)
-    return filtered(as_singles(images), list(map(_gaussian, images.shape[-2:], shares)))
+    return filtered(as_singles(images), list(map(_gaussian, images.shape[-2:], shares, strict=True)))
 
 
 @lru_cache(256)
@@ -219,7 +219,7 @@ def _resized(images: Singles, shape: tuple[int, ...]) -> Singles:
     """Interpolate periodic images linearly."""
     if images.shape[-2:] == shape:
         return images
-    return filtered(as_singles(images), list(map(_linear, images.shape[-2:], shape)))
+    return filtered(as_singles(images), list(map(_linear, images.shape[-2:], shape, strict=True)))
 
 
 @lru_cache(256)

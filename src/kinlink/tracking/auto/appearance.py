@@ -38,7 +38,7 @@ class Appearance(NamedTuple):
     logs: Array
     """The logarithm of each point's value over the typical one; 0 where it has none."""
 
-    def take(self, rows: Ints) -> "Appearance":
+    def take(self, rows: Ints) -> Appearance:
         return self._replace(logs=self.logs[rows])
 
 

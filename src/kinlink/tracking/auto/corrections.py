@@ -9,8 +9,8 @@ from kinlink.core.arrays import Ints
 from kinlink.core.errors import InvalidOption
 from kinlink.core.method import Rule
 
-Links = Sequence[tuple[int, int]] | Ints
-Rows = Sequence[int] | Ints
+type Links = Sequence[tuple[int, int]] | Ints
+type Rows = Sequence[int] | Ints
 
 
 def _are_rows(value: Any, shape: tuple[int, ...]) -> bool:
@@ -55,10 +55,10 @@ class Corrections(NamedTuple):
                 named = f"link {tuple(outside[0].tolist())}" if rows.ndim == 2 else f"row {outside[0]}"
                 raise InvalidOption(f"The {name} {named} is not between rows 0 and {n_rows - 1}.")
 
-    def joined(self, other: "Corrections") -> "Corrections":
+    def joined(self, other: Corrections) -> Corrections:
         return Corrections._make(np.concatenate(each) for each in zip(self, other, strict=True))
 
-    def within(self, rows: Ints) -> "Corrections":
+    def within(self, rows: Ints) -> Corrections:
         """Return those of the movie that has these rising rows of a table, renumbered from 0."""
         own = []
         for links in (self.forced, self.forbidden):

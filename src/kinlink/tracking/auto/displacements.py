@@ -59,4 +59,4 @@ class AffineMotion(NamedTuple):
         return total
 
 
-Displacement = Jumps | SteadyFlow | AffineMotion
+type Displacement = Jumps | SteadyFlow | AffineMotion

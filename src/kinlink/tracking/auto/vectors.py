@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from kinlink.core.arrays import Ints, as_ints
 from kinlink.core.kernel import lean_kernel
 
-Array = NDArray[np.floating[Any]]
-Features = dict[str, NDArray[Any] | float]
+type Array = NDArray[np.floating[Any]]
+type Features = dict[str, NDArray[Any] | float]
 """Named evidence: one value an item, or one for all."""
 
 _SAMPLE = 8000

@@ -18,7 +18,7 @@ from kinlink.view.napari.layers import (
     vectors_layer,
 )
 
-Paths = str | list[str]
+type Paths = str | list[str]
 
 
 def reader_for(path: Paths) -> Callable[[Paths], list[LayerData]] | None:

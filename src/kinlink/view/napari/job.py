@@ -3,14 +3,12 @@
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 from magicgui import widgets
 
 from kinlink.core.errors import KinlinkError
 from kinlink.core.parallel import running
-
-Result = TypeVar("Result")
 
 _MS_BETWEEN_UPDATES = 50
 
@@ -36,7 +34,7 @@ class Jobs:
     def is_busy(self) -> bool:
         return self._timer.isActive()
 
-    def start(self, work: Callable[[], Result], finish: Callable[[Result], None]) -> None:
+    def start[Result](self, work: Callable[[], Result], finish: Callable[[Result], None]) -> None:
         """``work`` must touch no widget or layer that is shown. ``finish`` runs on the window's thread."""
         if self.is_busy:
             return

@@ -18,7 +18,7 @@ from kinlink.formats.reading import NONE
 from kinlink.formats.sources import read_points
 from kinlink.formats.tables.column_names import unit_named
 
-LayerData = tuple[Any, dict[str, Any], str]
+type LayerData = tuple[Any, dict[str, Any], str]
 """What napari makes a layer of: its data, its keywords and its kind."""
 
 PLACEMENT = ("scale", "translate", "rotate", "shear", "affine", "units")

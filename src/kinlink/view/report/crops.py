@@ -95,7 +95,7 @@ class Pictures:
             low[0], high[0] = np.rint(planes.min()) - _PLANES_BEYOND, np.rint(planes.max()) + _PLANES_BEYOND
         starts, stops = np.floor(low).clip(0, last).astype(int), np.ceil(high).clip(0, last).astype(int) + 1
         steps = [1] * (len(last) - 2) + [math.ceil((stops - starts)[-2:].max() / _MOST_PIXELS)] * 2
-        return tuple(map(slice, starts.tolist(), stops.tolist(), steps))
+        return tuple(map(slice, starts.tolist(), stops.tolist(), steps, strict=True))
 
     def _corner(self, window: tuple[slice, ...]) -> Content:
         """Describe where a crop lies, as physical x and y."""
@@ -158,7 +158,7 @@ def _check_fit(points: Points, movie: Movie, pixel: Floats, masks: MaskPoints | 
     fits = len(movie.shape) == len(points.axes) and (masks is None or masks.masks.shape == movie.shape)
     if fits:
         places = points.physical / pixel
-        fits = ((places > -1) & (places < movie.shape)).all(axis=1).mean() >= _LEAST_INSIDE
+        fits = float(((places > -1) & (places < movie.shape)).all(axis=1).mean()) >= _LEAST_INSIDE
     if not fits:
         raise InvalidInput(
             f"The objects do not fit the frames of {movie.name}, of shape {movie.shape}. {remedy}"

@@ -11,7 +11,7 @@ from kinlink.core.arrays import Bools, Floats, Ints, group_by, sort_into_runs
 from kinlink.core.neighbours import nearest_rows, neighbour_distance
 from kinlink.core.points import PIXELS, Points
 
-Content = dict[str, Any]
+type Content = dict[str, Any]
 """JSON values and arrays, under the names that the scripts in ``assets`` read."""
 
 NO_UNIT = "unit unknown"
@@ -83,7 +83,7 @@ class Scene:
     @cached_property
     def _boxes(self) -> Floats:
         """(movies, 2, axes): each movie's centre, from which the page counts positions, and sides."""
-        order, starts = group_by(self.movies, self.movies.max(initial=0) + 1)
+        order, starts = group_by(self.movies, int(self.movies.max(initial=0)) + 1)
         return np.array([_box(self.positions[rows]) for rows in np.split(order, starts[1:-1])])
 
     def on_page(self, positions: Floats, movies: Ints | int) -> Floats:

@@ -81,7 +81,7 @@ def _suspects(scene: Scene, stays: Bools) -> Ints:
     suspects = np.flatnonzero(
         (n_together >= _FEWEST + by_chance) & ~scene.in_a_burst[scene.movie.starts[:-2]]
     )
-    return suspects[np.argsort(-(n_together / scene.counts[:-1])[suspects], kind="stable")]
+    return suspects.take(np.argsort(-(n_together / scene.counts[:-1])[suspects], kind="stable"))
 
 
 def _match(scene: Scene, before: Ints, after: Ints) -> tuple[Ints, Array] | None:

@@ -136,8 +136,8 @@ class Motion:
         usual = np.linalg.solve(total[:, :2] + ridge, total[:, 2:])
         prior = 2 * ridge + _FOR_A_FRAMES_FLOW * total[:, :2] / (weights.sum() + 1)
         shares = np.linalg.solve(sums[:, :, :2] + prior, sums[:, :, 2:] + prior @ usual)[:, :, 0].T
-        shares = pick(shares.clip(0, _MOST_SHARE).astype(np.float32), frame_index)
-        return np.asarray(shares[0] * nearby + shares[1] * smooth)
+        of_nearby, of_smooth = pick(shares.clip(0, _MOST_SHARE).astype(np.float32), frame_index)
+        return np.asarray(of_nearby * nearby + of_smooth * smooth)
 
     def _noise(self) -> tuple[float, Array, Array]:
         """Return the mean misfit of the movie, a point's frame and its neighbours. Each leans on the last."""

@@ -22,7 +22,7 @@ class RobustEstimate(NamedTuple):
     centre: float
     spread: float
 
-    def given(self, values: Array, weights: Array) -> "RobustEstimate":
+    def given(self, values: Array, weights: Array) -> RobustEstimate:
         """Lean on this estimate while events are few, and discount outliers."""
         events = sample_of(np.flatnonzero(weights > _UNLIKELY))
         values, weights = values[events], weights[events]

@@ -41,10 +41,10 @@ class Ends(NamedTuple):
     probabilities: Floats
 
     @classmethod
-    def alike(cls, rows: Ints, reason: str) -> "Ends":
+    def alike(cls, rows: Ints, reason: str) -> Ends:
         return cls(rows, np.full(len(rows), reason), np.full(len(rows), -1), np.zeros(len(rows)))
 
-    def renumbered(self, rows: Ints) -> "Ends":
+    def renumbered(self, rows: Ints) -> Ends:
         return self._replace(rows=rows[self.rows], candidates=np.append(rows, -1)[self.candidates])
 
 

@@ -35,7 +35,7 @@ class Buds(NamedTuple):
     def none(cls) -> Self:
         return cls(np.empty((0, 2), np.int64), np.empty(0), np.empty((0, 2), np.int64))
 
-    def renumbered(self, rows: Ints) -> "Buds":
+    def renumbered(self, rows: Ints) -> Buds:
         return Buds(rows[self.links], self.odds, rows[self.sprouts])
 
     def among(self, allowed: Bools) -> tuple[Ints, Floats]:

@@ -47,10 +47,10 @@ class Motion:
         logs = np.log(rest / np.median(rest))
         return cls(shared, np.exp((weights * logs[near]).sum(axis=1) / (counts + _NEIGHBOURS / 2)))
 
-    def take(self, which: Ints) -> "Motion":
+    def take(self, which: Ints) -> Motion:
         return Motion(self.steps[which], self.noise[which])
 
-    def with_unions(self, pairs: Ints) -> "Motion":
+    def with_unions(self, pairs: Ints) -> Motion:
         steps, noise = (np.concatenate((each, each[pairs].mean(axis=1))) for each in (self.steps, self.noise))
         return Motion(steps, noise)
 

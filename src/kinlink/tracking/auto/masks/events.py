@@ -38,7 +38,7 @@ class Reading(IntEnum):
         return (self != Reading.NOTHING) + (self >= Reading.SPLIT)
 
 
-Kind = tuple[Reading, Reading]
+type Kind = tuple[Reading, Reading]
 """What an event's source and target are taken for. One from or to ``NOTHING`` is a start or an end."""
 
 NOTHING, CELL, MERGED, SPLIT, TWO_CELLS = Reading
@@ -117,13 +117,13 @@ class Groups:
         pairs = np.append(self.pairs, [[-1, -1]], axis=0)[np.maximum(groups - self.n_objects, -1)]
         return np.where((groups < self.n_objects)[:, None], np.outer(groups, [1, 0]) - [0, 1], pairs)
 
-    def at_boundary(self, kind: Kind, matches: "Matches") -> Bools:
+    def at_boundary(self, kind: Kind, matches: Matches) -> Bools:
         """Return which starts are in the first frame, or which ends in the last."""
         if kind[0] == NOTHING:
             return np.asarray(self.frame_index[matches.targets] == 0)
         return np.asarray(self.frame_index[matches.sources] == self.frame_index.max())
 
-    def matched(self, sources: Ints, targets: Ints) -> "Matches":
+    def matched(self, sources: Ints, targets: Ints) -> Matches:
         return Matches(sources, targets, changes(self.shapes, self.motion, sources, targets))
 
 
@@ -134,7 +134,7 @@ class Matches(NamedTuple):
     targets: Ints
     changes: Floats
 
-    def take(self, which: Bools) -> "Matches":
+    def take(self, which: Bools) -> Matches:
         return Matches(self.sources[which], self.targets[which], self.changes[which])
 
 

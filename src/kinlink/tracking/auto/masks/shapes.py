@@ -67,10 +67,10 @@ class Shapes:
         rows, columns = np.triu_indices(self.ndim)
         return np.column_stack((spread, stretch[:, rows[:-1], columns[:-1]]))
 
-    def take(self, which: Ints) -> "Shapes":
+    def take(self, which: Ints) -> Shapes:
         return Shapes(self.centres[which], self.sizes[which], self.moments[which], self.outlined)
 
-    def with_unions(self, pairs: Ints) -> "Shapes":
+    def with_unions(self, pairs: Ints) -> Shapes:
         """Return these shapes, followed by the union of each of the (m, 2) ``pairs``."""
         one, other = pairs.T
         sizes = self.sizes[one] + self.sizes[other]

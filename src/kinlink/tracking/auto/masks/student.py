@@ -25,7 +25,7 @@ class Student(NamedTuple):
         deviations = np.median(abs(values - centres), axis=0)
         return cls(centres, np.hypot(_SCALE_PER_MEDIAN * deviations, least_scales))
 
-    def widened(self, extra: Floats, factor: float = 1.0) -> "Student":
+    def widened(self, extra: Floats, factor: float = 1.0) -> Student:
         return Student(self.centres, np.hypot(factor * self.scales, extra))
 
     def standardised(self, values: Floats) -> Floats:
@@ -43,7 +43,7 @@ class Student(NamedTuple):
                 total -= power * np.log1p(squares[:, block] @ np.full(width, 1 / _FREEDOM))
         return total
 
-    def updated(self, values: Floats, weights: Floats) -> "Student":
+    def updated(self, values: Floats, weights: Floats) -> Student:
         """Return this first guess, moved towards weighted ``values`` as far as their number warrants."""
         fitted, count = self, weights.sum() + _PRIOR_COUNT
         for _ in range(4):

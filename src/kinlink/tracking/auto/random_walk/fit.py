@@ -173,7 +173,7 @@ def _drift(scene: Scene, walk: RandomWalk, steps: Steps, precisions: Array) -> A
     full = (scene.counts[:-1] >= _FEWEST_FOR_DRIFT) & (weight > 0)
     excess = dot(pulls, pulls)[full] / weight[full] - len(pulls)
     by_frame = np.zeros_like(pulls)
-    if excess.sum() > _SIGNIFICANT * np.sqrt(2 * len(pulls) * max(1, full.sum())):
+    if excess.sum() > _SIGNIFICANT * np.sqrt(2 * len(pulls) * max(1, int(full.sum()))):
         by_frame = pulls * full / (weight + len(pulls) * weight[full].sum() / excess.sum())
     return np.pad(np.cumsum((overall + by_frame) / walk.axis_scales, axis=1), ((0, 0), (1, 0)))
 

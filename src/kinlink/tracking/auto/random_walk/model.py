@@ -45,7 +45,7 @@ class Steps(NamedTuple):
             usual,
         )
 
-    def part(self, links: slice) -> "Steps":
+    def part(self, links: slice) -> Steps:
         return Steps._make(each[..., links] if isinstance(each, np.ndarray) else each for each in self)
 
 

@@ -37,7 +37,7 @@ def fit_random_walk(constraints: Constraints, beliefs: Beliefs) -> tuple[RandomW
     for number in range(_MOST_ROUNDS):
         starts = beliefs.starts(scene.n) * scene.has_before
         if abs(starts.sum() - mapped) > _MAPPED_AGAIN * starts.sum():
-            newcomers, mapped = newcomer_shares(scene, starts), starts.sum()
+            newcomers, mapped = newcomer_shares(scene, starts), float(starts.sum())
         if on_trial := number == 1 and walk.is_fleeting:
             walk = with_a_faster_population(walk)
         # Candidates that a walk unlike this one turned down may be wanted now.
@@ -85,7 +85,8 @@ def _are_chance(scene: Scene, beliefs: Beliefs) -> bool:
     """Judge divisions by their mothers, since in a crowd it may stay open who the daughters are."""
     n_sure = ((totals(beliefs.sources, beliefs.daughters, scene.n) / 2) ** 4).sum()
     return bool(
-        n_sure < max(_ONE_DIVISION, _RARE_DIVISIONS * (beliefs.starts(scene.n) * scene.has_before).sum())
+        n_sure
+        < max(_ONE_DIVISION, _RARE_DIVISIONS * float((beliefs.starts(scene.n) * scene.has_before).sum()))
     )
 
 

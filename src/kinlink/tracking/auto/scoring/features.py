@@ -32,7 +32,7 @@ class Links(NamedTuple):
     """(2, m): the least change of velocity from any proposed link before, and to any after."""
 
     @classmethod
-    def of(cls, statistics: MovieStatistics, sources: Ints, targets: Ints, scored: Ints) -> "Links":
+    def of(cls, statistics: MovieStatistics, sources: Ints, targets: Ints, scored: Ints) -> Links:
         """Return the ``scored`` ones of the proposed links. The rest still tell how smoothly they go on."""
         scene = statistics.scene
         frames = (scene.frames[targets] - scene.frames[sources]).astype(np.float32)
@@ -42,7 +42,7 @@ class Links(NamedTuple):
         _least_turns(residuals / frames, targets, group_by(sources, scene.n)[1], smoothest)
         return cls(sources, targets, frames, steps, residuals, np.sqrt(smoothest)).part(scored)
 
-    def part(self, which: slice | Ints) -> "Links":
+    def part(self, which: slice | Ints) -> Links:
         return Links._make(np.ascontiguousarray(field[..., which]) for field in self)
 
 

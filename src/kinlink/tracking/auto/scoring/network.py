@@ -115,7 +115,7 @@ def _apply(layer: Array, inputs: Array, outputs: Array, floor: np.float32) -> No
                 total[item] = total[item] + bias if total[item] + bias > floor else floor
 
 
-Four = tuple[np.float32, np.float32, np.float32, np.float32]
+type Four = tuple[np.float32, np.float32, np.float32, np.float32]
 
 
 @fused_kernel

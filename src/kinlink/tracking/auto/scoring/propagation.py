@@ -62,10 +62,10 @@ class Beliefs(NamedTuple):
         places = np.searchsorted(keys, wanted)
         return np.where(np.append(keys, -1)[places] == wanted, places, -1)
 
-    def likelier_than(self, probability: float) -> "Beliefs":
+    def likelier_than(self, probability: float) -> Beliefs:
         return self.take(np.flatnonzero(self.probabilities > probability))
 
-    def take(self, links: Ints) -> "Beliefs":
+    def take(self, links: Ints) -> Beliefs:
         """Return the beliefs about some links, in their order, and the pairs among them."""
         places = np.full(len(self.sources), -1)
         places[links] = np.arange(len(links))
@@ -82,7 +82,7 @@ class Beliefs(NamedTuple):
             self.scores[links],
         )
 
-    def joined(self, other: "Beliefs") -> "Beliefs":
+    def joined(self, other: Beliefs) -> Beliefs:
         """Add the beliefs about other sources."""
         other = other._replace(pairs=other.pairs + len(self.sources))
         both = Beliefs._make(np.concatenate(each, axis=-1) for each in zip(self, other, strict=True))

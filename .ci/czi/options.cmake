@@ -1,0 +1,5 @@
+# pylibCZIrw has no wheel for this Python. With these options it compiles without cloning other projects.
+set(LIBCZI_BUILD_CURL_BASED_STREAM OFF CACHE BOOL "" FORCE)
+set(LIBCZI_BUILD_PREFER_EXTERNALPACKAGE_EIGEN3 ON CACHE BOOL "" FORCE)
+set(LIBCZI_BUILD_PREFER_EXTERNALPACKAGE_ZSTD ON CACHE BOOL "" FORCE)
+set(zstd_DIR ${CMAKE_CURRENT_LIST_DIR})
