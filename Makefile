@@ -13,7 +13,7 @@ test-bounds: .venv/ready
 	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$(CURDIR)/.venv/numba-checked .venv/bin/pytest -n auto --dist loadfile \
 		tests/analysis tests/core tests/detection tests/matching tests/mechanics tests/tracking tests/test_trackpy.py
 
-# The tests, with the oldest version of each library that pyproject.toml allows. Use the oldest Python, too.
+# The tests, with the oldest version of each library that pyproject.toml allows.
 test-floors: .venv-floors/ready
 	NUMBA_CACHE_DIR=$(CURDIR)/.venv-floors/numba .venv-floors/bin/pytest -n auto --dist loadfile
 
@@ -47,6 +47,6 @@ clean:
 	sed -n '/^dependencies/,/^all =/p' pyproject.toml | grep -oE '[][A-Za-z0-9-]+>=[0-9.]+' \
 		| sed -E 's/\[.*\]//; s/>=/==/' > .venv-floors/floors.txt
 	.venv-floors/bin/pip install --quiet --constraint .venv-floors/floors.txt \
-		--editable ".[czi,dask,geff,hdf5,lif,nd2,networkx,tiff-codecs,video,zarr]" \
+		--editable ".[dask,geff,hdf5,lif,nd2,networkx,tiff-codecs,video,zarr]" \
 		hypothesis openpyxl ortools pandas pytest pytest-xdist scikit-image "trackpy>=0.6" xlsxwriter
 	touch $@

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import re
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -42,6 +43,7 @@ _AXES = (
 )
 _COUNTED_KINDS = ("shaped", "imagej", "ome")  # which state their number of pages
 _BLANK_BYTES = 32  # no compressed page, and no directory, ends in so many zeros
+_NO_DAMAGE = re.compile("TiffTag|MMStack is missing")  # an odd tag; an acquisition that was stopped early
 
 
 class _Page(NamedTuple):
@@ -120,7 +122,8 @@ def _refusing_damage() -> Iterator[None]:
     thread, errors = threading.get_ident(), []
 
     def note(record: logging.LogRecord) -> bool:
-        if record.thread == thread and record.levelno >= logging.ERROR and "TiffTag" not in str(record.msg):
+        is_damage = record.levelno >= logging.ERROR and not _NO_DAMAGE.search(str(record.msg))
+        if record.thread == thread and is_damage:
             errors.append(record)
         return record.thread != thread
 
