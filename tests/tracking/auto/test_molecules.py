@@ -63,16 +63,24 @@ def test_one_trapped_bead_is_one_track():
 
 
 def test_stated_localisation_errors_help():
-    truth = molecules(60, 20, [0.05], side=30, n=6000)
-    random = np.random.default_rng(1)
-    errors = random.choice([0.03, 0.4], len(truth.points), p=[0.8, 0.2])
-    table = truth.points.table.to_pandas()
-    table[["y", "x"]] += random.normal(size=(len(table), 2)) * errors[:, None]
+    told = untold = 0
+    for seed in range(4):
+        truth = molecules(60, 20, [0.05], side=30, n=6000, seed=seed)
+        random = np.random.default_rng(1)
+        errors = random.choice([0.03, 0.4], len(truth.points), p=[0.8, 0.2])
+        table = truth.points.table.to_pandas()
+        table[["y", "x"]] += random.normal(size=(len(table), 2)) * errors[:, None]
+        told += np.mean(kl.track(table.assign(uncertainty=errors)).parents != truth.parents)
+        untold += np.mean(kl.track(table).parents != truth.parents)
+    assert told < untold < 4 * 0.02
 
-    def n_wrong(table):
-        return np.count_nonzero(kl.track(table).parents != truth.parents)
 
-    assert n_wrong(table.assign(uncertainty=errors)) < n_wrong(table) < 0.02 * len(table)
+@pytest.mark.filterwarnings("ignore::kinlink.KinlinkWarning")
+@pytest.mark.parametrize("seed", range(4))
+def test_a_fast_population_that_lives_two_frames_counts_in_the_coefficient(seed):
+    truth = kl.simulation.molecules(4000, 400, coefficients=[0.5, 3], lifetime=2, missed=0.1, seed=seed)
+    tracks = kl.track(truth.table["frame", "y", "x"])
+    assert kl.diffusion(tracks).coefficient == pytest.approx(kl.diffusion(truth).coefficient, rel=0.05)
 
 
 # Five standard deviations of the fastest protein there, in nm and in pixels.

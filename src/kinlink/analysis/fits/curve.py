@@ -9,6 +9,9 @@ from kinlink.analysis.fits.pairs import Pairs, effective_count
 from kinlink.analysis.lags import LagSums, weighted_lines
 from kinlink.core.arrays import Floats, Ints, as_floats
 
+_STEPS_FOR_A_GAP = 4  # in a track with so few, a pair across a gap counts half
+_STEEPNESS = 6
+
 
 @dataclass(frozen=True)
 class Curve:
@@ -18,12 +21,14 @@ class Curve:
     weights: Floats
     squares: Floats
     shortest: Floats
-    """Sums, for each pair, its own track's mean squared jump at the first lag."""
+    """Sums, for each pair, the mean squared step between its points, or else in its track."""
 
     @classmethod
     def of(cls, pairs: Pairs, sums: LagSums, errors: Floats) -> Self:
         """A point weighs less the more it has of ``errors``, and the same at every lag."""
         precision, n_tracks = 1 / (1 + errors / (sums.means[0] or 1)), len(pairs.paths)
+        # A pair's own steps tell its population best, unless they are mostly localisation error.
+        motion_share = np.clip(sums.lines()[0][0] * sums.lags[0] / (sums.means[0] or 1), 0, 1)
         columns: list[list[Floats]] = []
         for lag in sums.lags:
             earlier, later = pairs.at(lag)
@@ -31,11 +36,15 @@ class Curve:
             squares = np.sum(pairs.jumps(earlier, later) ** 2, axis=1) - errors[earlier] - errors[later]
             if not columns:
                 totals = np.bincount(tracks, weights, n_tracks)
-                shortest = np.bincount(tracks, weights * squares, n_tracks) / np.where(totals, totals, 1)
-            weights *= totals[tracks] > 0
-            columns.append(
-                [pairs.by_group(earlier, weights * each) for each in (1, squares, shortest[tracks])]
-            )
+                of_track = np.bincount(tracks, weights * squares, n_tracks) / np.where(totals, totals, 1)
+                # The steps before each point, and the sum of their squares.
+                n_steps, so_far = (np.bincount(later, each, len(errors)).cumsum() for each in (None, squares))
+            within, shortest = n_steps[later] - n_steps[earlier], of_track[tracks]
+            is_unbroken = within * sums.lags[0] == lag
+            own = (so_far[later] - so_far[earlier]) / within.clip(min=1)
+            shortest += is_unbroken * motion_share**2 * (own - shortest)
+            weights *= np.where(is_unbroken, 1, totals[tracks] / (totals[tracks] + _STEPS_FOR_A_GAP))
+            columns.append([pairs.by_group(earlier, weights * each) for each in (1, squares, shortest)])
         return cls(sums.lags, *np.stack(columns, axis=-1))
 
     @property
@@ -65,10 +74,14 @@ class Curve:
         return np.column_stack(weighted_lines(lambda values: values.sum(axis=1), *terms))
 
     def lag_weights(self) -> Floats:
-        """Return one over the square of the curve, since its scatter grows in proportion to it."""
+        """Return weights that fall steeply as the curve rises.
+
+        Its scatter grows in proportion to it, and a later lag mostly repeats the earlier ones. Only where
+        localisation error keeps the curve flat does it tell much that is new.
+        """
         slope, offset = np.maximum(self.pooled().lines()[0], 0)
         heights = slope * self.lags + offset
-        return as_floats((heights[0] / heights) ** 2 if heights[0] else np.ones(len(self.lags)))
+        return as_floats((heights[0] / heights) ** _STEEPNESS if heights[0] else np.ones(len(self.lags)))
 
     @property
     def _sums(self) -> tuple[Floats, Floats, Floats]:

@@ -1,5 +1,6 @@
 """How alike steps are along a track and between neighbours. Steps of a random walk are not alike at all."""
 
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -33,16 +34,18 @@ class Alignment(NamedTuple):
         leaving = np.full(scene.n + 1, -1)
         leaving[sources] = np.arange(len(sources))
         following, links = np.append(leaving[targets], -1), sample_of(np.arange(len(sources)))
-        others = following[links], following[following[links]], leaving[scene.neighbours[sources[links], 0]]
+        pairs = following[links], following[following[links]], leaving[scene.neighbours[sources[links], 0]]
         # What is left of the drift aligns any two steps of a frame, so a far one is the control.
         first, count = (counts.cumsum() - counts)[frame_index[links]], counts[frame_index[links]]
         far = first + (links - first + count // 2) % count
         controls = pick(moves, far) * (count >= _FULL_FRAME)
         own = pick(moves, links)
-        return cls(*(_beyond_chance(own, controls, pick(moves, each) * (each >= 0)) for each in others))
+        others = tuple(pick(moves, each) * (each >= 0) for each in pairs)
+        # Two points that are each other's nearest are counted twice.
+        return cls(*map(partial(_beyond_chance, own, controls), others, (1, 1, 2)))
 
 
-def _beyond_chance(own: Array, controls: Array, others: Array) -> float:
+def _beyond_chance(own: Array, controls: Array, others: Array, repeats: int) -> float:
     excess = cosine(own, others) - cosine(controls, others)
-    total, chance = float(excess.sum()), _SIGNIFICANT * np.sqrt((excess**2).sum())
+    total, chance = float(excess.sum()), _SIGNIFICANT * np.sqrt(repeats * (excess**2).sum())
     return float(np.sign(total) * max(abs(total) - chance, 0) / max(np.count_nonzero(excess), 1))

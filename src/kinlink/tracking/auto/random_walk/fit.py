@@ -1,7 +1,5 @@
 """Fits the random walk to the believed links: a first estimate, and a step of expectation-maximisation."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -9,6 +7,7 @@ from kinlink.core.arrays import Ints
 from kinlink.tracking.auto.random_walk.chance import beyond_chance
 from kinlink.tracking.auto.random_walk.likelihood import Expectation
 from kinlink.tracking.auto.random_walk.model import LEAST_VARIANCE, Divisions, RandomWalk, Steps
+from kinlink.tracking.auto.random_walk.turnover import with_turnover
 from kinlink.tracking.auto.scene import Scene
 from kinlink.tracking.auto.scoring.propagation import Beliefs
 from kinlink.tracking.auto.vectors import Array, dot, length, mean, pick, sample_of, totals
@@ -26,14 +25,13 @@ _FIRST_SURVIVAL = {False: (0.3, 0.97), True: (0.3, 0.7)}  # in a sparse movie th
 _FIRST_EXITS, _FIRST_DIVISIONS, _FIRST_SWITCHING = 0.01, 0.005, 0.2
 _SWITCHING = (0.01, 0.95)
 _FASTER, _ON_TRIAL = 10.0, 0.15  # a ratio of variances, and a share
+_NARROWER = 2.0  # the ratio of variances by which a population that fails is tried again
 _DISTINCT = 1.8  # the least ratio of the variances of two populations
 _MOST_ANISOTROPY = 4.0
 _LEAST_GROWTH, _MOST_GROWTH = 0.1, 1.5
 _FEWEST_FOR_DRIFT = 8  # links in a frame
 _SIGNIFICANT = 3.0  # standard errors
 _FIRST_GAPS, _GAP_DECAY = 0.05, 0.4
-_FALSE_A_LONE_POINT = 4  # the most false detections that are inferred from each sure one
-_RARE = 1e-4  # the least chance of any event
 
 
 def first_walk(scene: Scene, guess: Beliefs, n_gaps: int, *, divisions: bool) -> RandomWalk:
@@ -86,7 +84,7 @@ def refit(scene: Scene, walk: RandomWalk, found: Expectation) -> RandomWalk:
     precisions = (shares / (variances[:, None] * stretches)).sum(axis=0)
     by_axis = (dot((residuals**2).T, precisions[:, None]) + 20) / (counts.sum() + 20)
     scales = (walk.axis_scales / np.sqrt(by_axis)[:, None]).clip(1 / _MOST_ANISOTROPY, _MOST_ANISOTROPY)
-    walk = walk._replace(
+    walk = with_turnover(scene, walk, found)._replace(
         variances=variances.astype(np.float32),
         growth=growth.astype(np.float32),
         switching=_switching(scene, walk, found),
@@ -95,9 +93,12 @@ def refit(scene: Scene, walk: RandomWalk, found: Expectation) -> RandomWalk:
         travelled=_drift(scene, walk, steps, precisions),
         divisions=walk.divisions and _divisions(scene, walk.divisions, found),
         unlinked=found.populations.unlinked(walk),
-        **_turnover(scene, walk, found),
     )
     kept[np.argmin(variances)] |= not kept.any()
+    # A population that is too wide to tell from chance may still hide a narrower one.
+    if not kept[-1] and walk.variances[-1] > _NARROWER * _DISTINCT * walk.variances[kept].max():
+        walk.variances[-1] /= _NARROWER
+        kept[-1] = True
     return _merged(_only(walk, np.flatnonzero(kept)))
 
 
@@ -116,41 +117,11 @@ def _least_variance(scene: Scene) -> float:
     return max(LEAST_VARIANCE, scene.grain**2 / 6)
 
 
-def _turnover(scene: Scene, walk: RandomWalk, found: Expectation) -> dict[str, Any]:
-    beliefs, (past, future, _) = found.beliefs, found.populations
-    starts, ends = (
-        beliefs.starts(scene.n) * scene.has_before,
-        beliefs.ends(scene.n) / found.populations.end_chances,
-    )
-    births = np.append(walk.births, 1 - walk.births.sum())
-    born = births * dot(future.T, starts[:, None])
-    # In a crowd, the propagation leaves every point some chance of being false. That is no evidence.
-    born[-1] = min(born[-1], _FALSE_A_LONE_POINT * ((starts * beliefs.ends(scene.n)) ** 4).sum())
-    died = (1 - walk.survival) * dot(past[:-1].T, ends[:, None])
-    moved = found.shares.sum(axis=1)
-    hidden = walk.survival * dot(past[:-1].T, (ends * found.unseen)[:, None])
-    present = np.append(moved + died + hidden, born[-1] * scene.n / scene.has_before.sum())
-    leaving = dot(walk.survival[:, None], past[:-1]) * ends * found.at_border * walk.exits
-    exposed = (found.at_border * (1 - past[-1])).sum()
-    prior = np.append(walk.occupancy, 0.1)
-    return {
-        "survival": ((moved + 1) / (moved + died + 1.5)).clip(max=1 - _RARE).astype(np.float32),
-        "births": _as_shares(born + 2 * prior)[:-1],
-        "occupancy": _as_shares(present + 1)[:-1],
-        "exits": float((leaving.sum() + 0.1) / (exposed + 20)),
-    }
-
-
 def _switching(scene: Scene, walk: RandomWalk, found: Expectation) -> float:
     """Take two steps at once, since this estimate is slow to settle."""
     weights = found.beliefs.moves * (1 - found.beliefs.ends(scene.n))[found.beliefs.targets]
     factor = mean(found.switches.clip(max=1 / walk.switching), weights, 1)
     return float(np.clip(walk.switching * factor**2, *_SWITCHING))
-
-
-def _as_shares(counts: Array) -> Array:
-    shares = (counts / counts.sum()).clip(min=_RARE)
-    return np.asarray(shares / shares.sum(), np.float32)
 
 
 def _gaps(misses: NDArray[np.int32], probabilities: Array, size: int) -> Array:

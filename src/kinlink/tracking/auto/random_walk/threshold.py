@@ -10,6 +10,7 @@ from kinlink.tracking.auto.scoring.propagation import Beliefs
 from kinlink.tracking.auto.vectors import dot
 
 _THRESHOLDS = np.linspace(0.35, 0.7, 15)
+_SLIGHT = 0.005  # a relative bias that is worth no mistake
 _PRICE = 0.2  # of straying from one half, where mistakes are fewest: squared, against a relative bias
 
 
@@ -26,5 +27,5 @@ def unbiased_threshold(scene: Scene, beliefs: Beliefs) -> float:
     )
     if counts.min() == 0 or not (expected := float(squared @ probabilities / probabilities.sum())):
         return 0.5
-    biases = np.abs(sums / counts / expected - 1)
+    biases = np.abs(sums / counts / expected - 1).clip(min=_SLIGHT)
     return float(_THRESHOLDS[np.argmin(biases + _PRICE * (_THRESHOLDS - 0.5) ** 2)])
