@@ -9,8 +9,8 @@ from kinlink.analysis.fits.pairs import Pairs, effective_count
 from kinlink.analysis.lags import LagSums, weighted_lines
 from kinlink.core.arrays import Floats, Ints, as_floats
 
-_STEPS_FOR_A_GAP = 4  # in a track with so few, a pair across a gap counts half
-_STEEPNESS = 6
+_ACROSS_A_GAP = 0.02  # the least weight of such a pair
+_STEEPNESS = 6  # the power of the curve's height by which a lag's weight falls
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,8 @@ class Curve:
         precision, n_tracks = 1 / (1 + errors / (sums.means[0] or 1)), len(pairs.paths)
         # A pair's own steps tell its population best, unless they are mostly localisation error.
         motion_share = np.clip(sums.lines()[0][0] * sums.lags[0] / (sums.means[0] or 1), 0, 1)
+        # Trackers miss the gaps in which a molecule moved far.
+        across_a_gap = max((1 - motion_share) ** 2, _ACROSS_A_GAP)
         columns: list[list[Floats]] = []
         for lag in sums.lags:
             earlier, later = pairs.at(lag)
@@ -43,7 +45,7 @@ class Curve:
             is_unbroken = within * sums.lags[0] == lag
             own = (so_far[later] - so_far[earlier]) / within.clip(min=1)
             shortest += is_unbroken * motion_share**2 * (own - shortest)
-            weights *= np.where(is_unbroken, 1, totals[tracks] / (totals[tracks] + _STEPS_FOR_A_GAP))
+            weights *= np.where(is_unbroken, 1, across_a_gap * (totals[tracks] > 0))
             columns.append([pairs.by_group(earlier, weights * each) for each in (1, squares, shortest)])
         return cls(sums.lags, *np.stack(columns, axis=-1))
 

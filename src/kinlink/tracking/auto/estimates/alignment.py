@@ -42,7 +42,7 @@ class Alignment(NamedTuple):
         own = pick(moves, links)
         others = tuple(pick(moves, each) * (each >= 0) for each in pairs)
         # Two points that are each other's nearest are counted twice.
-        return cls(*map(partial(_beyond_chance, own, controls), others, (1, 1, 2)))
+        return cls(*map(partial(_beyond_chance, own, controls), others, (1, 1, 2), strict=True))
 
 
 def _beyond_chance(own: Array, controls: Array, others: Array, repeats: int) -> float:
