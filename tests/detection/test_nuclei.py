@@ -1,4 +1,5 @@
 import pickle
+from functools import partial
 
 import numpy as np
 import pytest
@@ -6,18 +7,18 @@ import tifffile
 from scipy import ndimage
 
 import kinlink as kl
+from benchmarks import accuracy_nuclei
 from benchmarks.accuracy_nuclei import f1
 from kinlink.detection.detector import Plan
 from kinlink.detection.nuclei.morphology import binned, depths, eroded
 from kinlink.simulation.images import masks, nuclei, scatter, spots
 
 PLANE = (256, 256)
+scene = partial(accuracy_nuclei.scene, shape=PLANE, n=25, radius=10, apart=2.7)
 
 
-def scene(shape=PLANE, n=25, radius=10, apart=2.7, seed=0, **looks):
-    radii = np.broadcast_to(radius, len(shape))
-    positions = scatter(shape, n, apart=apart * radii, margin=radii, seed=seed)
-    return nuclei(shape, positions, radius=radius, seed=seed, **looks)
+def photographed(light):
+    return spots(PLANE, np.empty((0, 2)), background=20 + ndimage.gaussian_filter(light, 1))
 
 
 def phase_contrast(seed=0):
@@ -39,6 +40,7 @@ SCENES = {
     "from dim to bright": {"height": np.geomspace(60, 600, 25)},
     "on a slope": {"height": 40, "background": np.linspace(50, 250, 256)},
     "in a stack": {"shape": (24, 96, 96), "radius": (4, 9, 9), "n": 12},
+    "dim in a stack": {"shape": (24, 96, 96), "radius": (4, 9, 9), "n": 12, "height": 9, "background": 100},
     "touching in a stack": {"shape": (32, 80, 80), "radius": 7, "apart": 1.8, "n": 30},
 }
 
@@ -53,14 +55,55 @@ def test_nuclei_are_segmented_with_no_option(name):
 def test_real_nuclei_agree_with_their_published_masks(public_data):
     raw, labels = (tifffile.imread(public_data / f"masks/nuclei/{name}.tif") for name in ("raw", "masks"))
     found = kl.detect(raw, axes="TYX").masks
-    assert np.mean([f1(found.read(frame), labels[frame]) for frame in range(len(raw))]) > 0.92
+    assert np.mean([f1(found.read(frame), labels[frame]) for frame in range(len(raw))]) > 0.94
 
 
 def test_a_nucleolus_is_part_of_its_nucleus():
     middles = scatter(PLANE, 15, apart=42, margin=20)
     light = 200.0 * (masks(PLANE, middles, radius=16) > 0) * (masks(PLANE, middles + 3, radius=4) == 0)
-    points = kl.detect(spots(PLANE, middles[:0], background=20 + ndimage.gaussian_filter(light, 1)))
+    points = kl.detect(photographed(light))
     assert points.column("area") == pytest.approx([np.pi * 16**2] * 15, rel=0.12)
+
+
+@pytest.mark.parametrize("texture", [0, 0.2, 0.4])
+def test_texture_leaves_the_area_true(texture):
+    image, truth = scene(texture=texture, radius=14, n=20)
+    assert kl.detect(image).column("area").sum() == pytest.approx(np.count_nonzero(truth), rel=0.06)
+
+
+def test_a_lone_nucleus_is_not_parted_by_its_large_nucleoli():
+    truth = masks(PLANE, np.array([[120.0, 130]]), radius=(50, 58))
+    nucleoli = masks(PLANE, np.array([[118.0, 108], [112, 130], [128, 148]]), radius=15)
+    assert f1(kl.detect(photographed(200.0 * (truth > 0) - 150 * (nucleoli > 0))).masks.read(0), truth) == 1
+
+
+def test_small_overexposed_nuclei_are_no_beads():
+    image, truth = scene(radius=8, n=50)
+    assert f1(kl.detect(image.clip(max=190)).masks.read(0), truth) == 1
+
+
+def test_nuclei_that_the_lens_blurs_into_columns_are_parted():
+    _, truth = scene(shape=(32, 80, 80), n=100, radius=(4, 8, 8), apart=2.1)
+    light = ndimage.gaussian_filter(100.0 * (truth > 0), (2.2, 1, 1))
+    image = np.random.default_rng(0).poisson(50 + light)
+    assert f1(kl.detect(image, axes="ZYX").masks.read(0), truth) >= 0.95
+
+
+def test_a_row_of_nucleoli_does_not_part_a_nucleus():
+    middles = scatter(PLANE, 12, apart=55, margin=25)
+    truth = masks(PLANE, middles, radius=(16, 22))
+    nucleoli = masks(PLANE, np.vstack([middles + np.array([dy, 0]) for dy in (-6, 6)]), radius=4)
+    assert f1(kl.detect(photographed(200.0 * (truth > 0) - 150 * (nucleoli > 0))).masks.read(0), truth) == 1
+
+
+def test_nuclei_that_lie_side_by_side_are_parted():
+    middles = scatter(PLANE, 14, apart=52, margin=28)
+    middles = np.vstack((middles, middles[:4] + np.array([17, 0])))
+    each = [masks(PLANE, middle[None], radius=(10, 16)) for middle in middles]
+    domes = np.array([np.sqrt(ndimage.distance_transform_edt(one)) for one in each])
+    truth = (domes.argmax(axis=0) + 1) * domes.any(axis=0)
+    light = (truth > 0) * (130 + 25 * domes.max(axis=0))
+    assert f1(kl.detect(photographed(light)).masks.read(0), truth) == 1
 
 
 def test_tracked_nuclei_go_the_way_of_masks(tmp_path):

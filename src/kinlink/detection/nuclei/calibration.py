@@ -24,18 +24,23 @@ _SETTLED = 1.25  # the ratio of the radii tried and found
 _ASTRAY = 3.0  # the ratio of the radii found and first guessed
 
 _GAUSSIAN_STEEPNESS, _LEAST_STEEPNESS = 0.75, 1.0
+_TOPS = 0.09, 0.14  # the texture of a flat top, and of a Gaussian's
+_ALONE, _CROWDED_STEEPNESS = 0.9, 0.15  # a freedom, and how much steeper spots look below it
 _LEAST_OVALNESS = 0.83, 0.94  # the second for objects so large that a frame holds few
 _LARGE = 1 / 8  # a radius, as a share of the frame
 _LEAST_FREEDOM = 0.55
 _MOST_ELONGATION = 2.5
-_MOST_SHADOWS = 0.29  # clouds, relief and rings have 0.4 or more
+_MOST_SHADOWS = 0.33  # clouds, relief and rings have 0.38 or more
 
-# Crowded spots run together into soft, lumpy objects with no even ground between them.
-_CLUMP_STEEPNESS, _CLUMP_OVALNESS, _CLUMP_ELONGATION, _CLUMP_SHADOWS = 1.6, 0.965, 1.4, 0.16
+# Crowded spots run together into lumpy objects that are soft, or else rough and ragged.
+_LUMPY, _SOFT_STEEPNESS = (0.155, 0.965), 1.25  # the least texture and the most ovalness
+_RAGGED = (0.35, 0.92)
 _BEAD_RADIUS, _CLIPPED = 10.0, 0.08  # small objects with this share at the top of the range are clipped spots
+_BEAD_ELONGATION = 1.2  # those are round, unless they crowd each other
 _FOCI_SAMPLE = np.array([16, 160, 160])  # voxels
 _FOCUS = 4.5  # times the texture around it
 _FAINTEST_FOCUS, _BRIGHT_FOCUS = 0.06, 2.5  # times the height of its nucleus
+_OVER_TROUGHS = 1.5  # the edge of a nucleolus makes troughs as deep as its peaks are high
 _FEWEST_FOCI = 3
 _FEW_NUCLEI = 2
 
@@ -107,7 +112,9 @@ def _settle(frame: Image, radius: float) -> Trial | None:
     are_nuclei = _look_like_nuclei(like, segmenter.radii[2] / min(frame.shape[1:]))
     covered = np.count_nonzero(found.labels) * factors.prod()
     overexposed = (
-        segmenter.radii[2] < _BEAD_RADIUS and np.count_nonzero(part == part.max()) > _CLIPPED * covered
+        segmenter.radii[2] < _BEAD_RADIUS
+        and (like.elongation < _BEAD_ELONGATION or like.freedom < _ALONE)
+        and np.count_nonzero(part == part.max()) > _CLIPPED * covered
     )
     return Trial(
         segmenter, like, are_nuclei and not overexposed and not _hold_spots(part, factors, found, like)
@@ -116,14 +123,13 @@ def _settle(frame: Image, radius: float) -> Trial | None:
 
 def _look_like_nuclei(like: Likeness, radius: float) -> bool:
     """``radius`` is a share of the frame's shorter side."""
-    clumps = (
-        like.steepness < _CLUMP_STEEPNESS
-        and like.ovalness < _CLUMP_OVALNESS
-        and like.elongation > _CLUMP_ELONGATION
-        and like.shadows > _CLUMP_SHADOWS
-    )
+    texture, ovalness = _LUMPY if like.steepness < _SOFT_STEEPNESS else _RAGGED
+    clumps = like.texture > texture and like.ovalness < ovalness
+    # The smoothing that dim nuclei need takes away their edge, but not their flat top.
+    top = like.texture if like.n_objects >= _ENOUGH else _TOPS[1]
+    least = float(np.interp(top, _TOPS, (_GAUSSIAN_STEEPNESS, _LEAST_STEEPNESS)))
     return (
-        like.steepness > _LEAST_STEEPNESS
+        like.steepness > least + _CROWDED_STEEPNESS * (like.freedom < _ALONE)
         and like.ovalness > _LEAST_OVALNESS[radius > _LARGE]
         and like.freedom > _LEAST_FREEDOM
         and like.elongation < _MOST_ELONGATION
@@ -151,7 +157,8 @@ def _hold_spots(part: Image, factors: Ints, found: Segmentation, like: Likeness)
     if like.n_objects > _FEW_NUCLEI:  # an outline bends around a bright focus, and may leave it out
         least, within = max(_BRIGHT_FOCUS * as_high, 2 * _FOCUS * texture), nearby
     else:
-        least, within = max(_FAINTEST_FOCUS * as_high, _FOCUS * texture), interior
+        troughs = -float(np.quantile(response[interior], 0.01))
+        least, within = max(_FAINTEST_FOCUS * as_high, _FOCUS * texture, _OVER_TROUGHS * troughs), interior
     voxels, _ = find_peaks(response, np.full((1, 1, 1), least), band)
     nuclei = np.count_nonzero(interior.any(axis=0)) / (np.pi * (like.radii[2] * factors[2]) ** 2)
     return bool(np.count_nonzero(values_at(within, voxels)) >= max(_FEWEST_FOCI, nuclei))

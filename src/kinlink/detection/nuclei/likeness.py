@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kinlink.core.arrays import Bools, Floats, Ints
+from kinlink.core.arrays import Floats, Ints
 from kinlink.core.search import UNIT_BALL
 from kinlink.detection.nuclei.background import trend_of
-from kinlink.detection.nuclei.morphology import outline_slopes
+from kinlink.detection.nuclei.morphology import Labels, outline_slopes
 from kinlink.detection.nuclei.segmenter import Segmentation
 from kinlink.detection.spots.band_pass import blurred
 
@@ -69,7 +69,7 @@ def likeness(found: Segmentation) -> Likeness:
     half_radii = across * means(values > tops[owners] / 2) ** (1 / ndim)
     return Likeness(
         int(np.count_nonzero(weights > 0.2 * usual(weights))),
-        usual(short) * np.array([_flattening(labels > 0), 1, 1]),
+        usual(short) * np.array([_flattening(labels), 1, 1]),
         usual(heights),
         np.append([0] * (3 - ndim), middles[:, int(np.argmin(abs(across - usual(across))))]),
         usual(slopes * half_radii / tops),
@@ -98,9 +98,9 @@ def _shadows(found: Segmentation, radius: float) -> float:
     return float(-excess[len(excess) // 50] - 2 * found.noise)
 
 
-def _flattening(inside: Bools) -> float:
+def _flattening(labels: Labels) -> float:
     """Return the objects' depth over their width, from how often lines along each axis cross them."""
-    if len(inside) == 1:
+    if len(labels) == 1:
         return 0.0
-    along_z, along_y, along_x = (float(np.diff(inside, axis=axis).mean()) for axis in range(3))
+    along_z, along_y, along_x = (float((np.diff(labels, axis=axis) != 0).mean()) for axis in range(3))
     return (along_y + along_x) / 2 / max(along_z, 1e-9)
