@@ -65,6 +65,29 @@ def test_beads_that_are_in_one_image_only_make_no_spikes():
     assert np.abs(kl.deformation(matches, PLACES).displacements + matches.drift - field(PLACES)).max() < 0.7
 
 
+@pytest.mark.parametrize(("lost", "new", "most"), [(300, 0, 0.16), (200, 200, 0.24)])
+def test_a_third_of_the_beads_may_be_in_one_image_only(lost, new, most):
+    beads, field = np.random.default_rng(1).uniform(0, 192, (900, 2)), pinch(3)
+    before, after = spots(SHAPE, beads[: 900 - new]), spots(SHAPE, (beads + field(beads))[lost:], seed=1)
+    assert error(kl.match(before, after), field) < most
+
+
+def camera_pattern(kind):
+    random = np.random.default_rng(2)
+    if kind == "dirt":
+        return spots(SHAPE, random.uniform(0, 192, (12, 2)), size=2.5, height=400, background=0)
+    return random.normal(0, 15, SHAPE if kind == "pixels" else SHAPE[1])
+
+
+@pytest.mark.parametrize(("kind", "drift"), [("pixels", 0.0), ("columns", 0.0), ("dirt", 2.0)])
+def test_what_stays_with_the_camera_does_not_hold_the_field_back(kind, drift):
+    def field(places):
+        return pinch(2, width=25)(places) + drift
+
+    images = rendered(field, SHAPE, density=0.006)
+    assert error(kl.match(*(each + camera_pattern(kind) for each in images)), field) < 0.13
+
+
 def test_a_margin_of_zeros_is_missing_and_not_dark(pair):
     after = pair[1] + 1000
     after[:12], after[:, -15:] = 0, 0

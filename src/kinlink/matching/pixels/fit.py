@@ -12,10 +12,12 @@ from kinlink.detection.spots.filters import cleaned
 from kinlink.matching.field.cloud import Obstacle
 from kinlink.matching.pixels.evidence import Evidence
 from kinlink.matching.pixels.filters import Singles, as_singles, enlarged
+from kinlink.matching.pixels.flaws import Flaws, Images, register_despite_flaws
 from kinlink.matching.pixels.pyramid import Pyramid
 from kinlink.matching.pixels.registration import KnownPairs, Registration, register
 from kinlink.matching.pixels.rewarp import Rewarp
 from kinlink.matching.pixels.support import find_support
+from kinlink.matching.pixels.tiles import Tiles
 
 type Channel = tuple[FrameImage, FrameImage]
 
@@ -43,7 +45,7 @@ def fit_pixels(
     before, after = channels[0]
     images = [[_pixels(each) for each in channel] for channel in channels]
     usable = None if cell is None else _outside(cell, images[0][0].shape, before.spacing)
-    found = register(Pyramid.of(images, before.spacing, usable), pairs)
+    found, flaws = register_despite_flaws(images, before.spacing, usable, pairs)
     supported, agreement, mismatched = find_support(found.sums, found.pyramid.box)
     if pairs is None and not _beats_chance(agreement, images, before.spacing):
         supported[:] = False
@@ -64,7 +66,7 @@ def fit_pixels(
         before=before,
         after=after,
         from_pixels=np.eye(len(box)),
-        rewarp=partial(_rewarp, channels, found.affine, nodes) if cell is None else None,
+        rewarp=partial(_rewarp, channels, flaws, found.affine, nodes) if cell is None else None,
     )
     places = own.positions
     moved = places + spacing[-1] * np.moveaxis(nodes, 0, -1)
@@ -72,12 +74,13 @@ def fit_pixels(
     return PixelFit(own.mapped(ends.reshape(places.shape) - places, spacing[-1] * matrix), mismatched)
 
 
-def _rewarp(channels: Sequence[Channel], affine: Floats, nodes: Singles) -> Rewarp:
+def _rewarp(channels: Sequence[Channel], flaws: Flaws, affine: Floats, nodes: Singles) -> Rewarp:
     images = [[_pixels(each) for each in channel] for channel in channels]
-    return Rewarp.of(images, channels[0][0].spacing, affine, nodes)
+    pyramid = flaws.pyramid(images, channels[0][0].spacing)
+    return Rewarp(Tiles(pyramid, pyramid.levels[0], affine), nodes)
 
 
-def _beats_chance(agreement: float, images: list[list[Singles]], spacing: tuple[float, ...]) -> bool:
+def _beats_chance(agreement: float, images: Images, spacing: tuple[float, ...]) -> bool:
     """A free field can make unrelated images agree somewhat. In doubt, turn one over to see."""
     usual = max(_CHANCE / np.sqrt(images[0][0].size), _LEAST_CHANCE)
     if agreement > _SURE * usual:

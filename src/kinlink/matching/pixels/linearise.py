@@ -10,6 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from kinlink.core.arrays import Floats, Ints
+from kinlink.matching.pixels import strays
 from kinlink.matching.pixels.denoise import shared_picture
 from kinlink.matching.pixels.filters import (
     Singles,
@@ -76,7 +77,7 @@ class ImagePair:
         )
 
     def linearise(
-        self, tile: tuple[slice, ...], steps: Singles, gradients: Singles, affine: Floats
+        self, tile: tuple[slice, ...], steps: Singles, gradients: Singles, affine: Floats, caution: float
     ) -> BoxSums:
         """A pixel of ``tile`` goes to ``affine`` of itself plus its step. ``gradients`` are by box."""
         box, origin = self.box, np.eye(len(affine))
@@ -90,18 +91,22 @@ class ImagePair:
             return BoxSums.zeros(gradients.shape[2:])
         first = self.before[tile] * inside
         products = box_products(np.stack((first, second)), inside, box)[(0, 0, 1), (1, 0, 1)]
+        own = products[1:] * strays.likeness(products) if caution else products[1:]
         earlier, later = (
-            each + (_USUAL_GAIN * each.mean() + _TINY)
-            for each in blurred(products[1:], _BLEACHING, (1,) * len(box))
+            each + (_USUAL_GAIN * each.mean() + _TINY) for each in blurred(own, _BLEACHING, (1,) * len(box))
         )
         second *= enlarged(np.sqrt(earlier / later), box, first.shape)
 
-        residual = first - second
-        picture, noise_slope = shared_picture(first + second, residual)
+        total, residual = first + second, first - second
+        if caution:
+            total, residual = strays.set_apart(total, residual)
+        picture, noise_slope = shared_picture(total, residual)
         slopes = [slope(picture, axis) for axis in range(-len(box), 0)]
         self._discount_strain(residual, picture, slopes, gradients, sample)
         weights = _photon_weights(residual, picture + self.background[tile], sample)
         weights *= inside
+        if caution:
+            weights *= strays.trust(weights * np.square(residual), caution, sample)
         moments, cover = (
             box_products(np.stack((*slopes, picture, residual)), weights, box),
             box_sums(inside, box),

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import fft
 
 from kinlink.core.arrays import Floats
-from kinlink.matching.pixels.filters import BOX, Singles, blurred
+from kinlink.matching.pixels.filters import BOX, Singles, as_singles, blurred, box_sums
 from kinlink.matching.pixels.linearise import ImagePair
 
 _MOST_HALVINGS = 4
@@ -45,6 +45,10 @@ class Pyramid:
     aspect: Floats
     """The size of a voxel over its size along x."""
     box: tuple[int, ...]
+    clean: Singles | None = None
+    """(2, *boxes): the contrast that is not dirt, and all of it."""
+    caution: float = 0.0
+    """From 0 to 1: how far to suspect a misfit of being a bead that is in one image only."""
 
     @classmethod
     def of(
@@ -66,6 +70,13 @@ class Pyramid:
             images = [[blurred(each, _BLUR, factors[-1]) for each in channel] for channel in images]
             usable = None if usable is None else blurred(usable, _BLUR, factors[-1]).round()
             shrink = shrink * factors[-1]
+
+    def cleanness(self, level: Level) -> Singles | float:
+        """Return the weight of each box of a ``level``, from 0 for dirt to 1."""
+        if self.clean is None:
+            return 1.0
+        clean, whole = box_sums(self.clean, level.shrink.astype(int).tolist())
+        return as_singles(np.square(clean / whole))
 
     def shift(self) -> Floats:
         """Return the translation, in pixels, at which the images correlate best."""

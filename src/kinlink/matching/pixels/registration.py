@@ -1,6 +1,7 @@
 """Fits the displacement to two images, from their coarsest level to their pixels."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -43,6 +44,15 @@ class Registration:
     """For a change from the final field."""
     sums: list[BoxSums]
     """Of each channel."""
+
+    @cached_property
+    def steps(self) -> Singles:
+        """(d, *boxes): the whole displacement, in pixels."""
+        nodes, box = self.field.nodes(), np.array(self.pyramid.box)[:, None]
+        starts = (np.indices(nodes.shape[1:]).reshape(len(nodes), -1) + 0.5) * box - 0.5
+        moved = starts + nodes.reshape(starts.shape) / self.pyramid.aspect[:, None]
+        ends = self.affine[:-1, :-1] @ moved + self.affine[:-1, -1:]
+        return as_singles(ends - starts).reshape(nodes.shape)
 
 
 def register(pyramid: Pyramid, pairs: KnownPairs | None = None) -> Registration:

@@ -1,13 +1,11 @@
 """Compares two images again, under a displacement that was found by other means, such as elasticity."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from kinlink.core.arrays import Floats, as_floats
 from kinlink.matching.pixels.filters import Singles, as_singles, spline_coefficients
-from kinlink.matching.pixels.pyramid import Pyramid
 from kinlink.matching.pixels.scales import MARGIN
 from kinlink.matching.pixels.tiles import Tiles
 
@@ -19,13 +17,6 @@ class Rewarp:
     tiles: Tiles
     nodes: Singles
     """(d, *boxes): the field that the images gave alone."""
-
-    @classmethod
-    def of(
-        cls, images: Sequence[Sequence[Singles]], spacing: Sequence[float], affine: Floats, nodes: Singles
-    ) -> Rewarp:
-        pyramid = Pyramid.of(images, spacing, None)
-        return cls(Tiles(pyramid, pyramid.levels[0], affine), nodes)
 
     def __call__(self, change: Floats) -> tuple[Floats, Floats]:
         """Return the information and the pull of each box after a (*boxes, d) ``change`` of the field."""

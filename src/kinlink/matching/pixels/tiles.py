@@ -15,6 +15,8 @@ from kinlink.matching.pixels.scales import MARGIN
 
 _SIDE = {2: 72, 3: 32}  # boxes
 _OVERLAP = 2
+_RESOLVING = 2  # in images that are shrunk further, a stray bead has merged with the others
+_AMONG_STRAYS = 2.0  # so those count less, or the field would pair strays with one another
 _LINEAR = 0.2  # pixels, which the field may move before a tile is warped again
 
 type Index = tuple[Any, ...]
@@ -34,6 +36,8 @@ class Tiles:
 
     def __init__(self, pyramid: Pyramid, level: Level, affine: Floats) -> None:
         self._level, self._box = level, pyramid.box
+        self._caution = pyramid.caution * bool(level.shrink[-1] <= _RESOLVING)
+        self._weights = pyramid.cleanness(level) / (1 + _AMONG_STRAYS * (pyramid.caution - self._caution))
         self._affine = as_floats(np.linalg.solve(level.to_full, affine @ level.to_full))
         self._sizes = pyramid.aspect * level.shrink
         boxes = tuple(-(-n // side) for n, side in zip(level.shape, pyramid.box, strict=True))
@@ -51,7 +55,8 @@ class Tiles:
         for tile in stale:
             self._linearised_at[tile.own] = nodes[tile.own]
         information, pull = (sum(each[1:], each[0]) for each in zip(*map(weigh, self.sums), strict=True))
-        return Evidence(information, pull).in_units(self._sizes).after(nodes - self._linearised_at)
+        evidence = Evidence(information, pull).times(self._weights)
+        return evidence.in_units(self._sizes).after(nodes - self._linearised_at)
 
     def _linearise(self, tile: _Tile, spline: Singles, sizes: Singles) -> None:
         ndim, spans = len(self._box), tile.wider[1:]
@@ -66,7 +71,7 @@ class Tiles:
             [slope(spline, axis - ndim)[inner] / side for axis, side in enumerate(self._box)], 1
         )
         for pair, sums in zip(self._level.channels, self.sums, strict=True):
-            found = pair.linearise(pixels, steps, as_singles(gradients), self._affine)
+            found = pair.linearise(pixels, steps, as_singles(gradients), self._affine, self._caution)
             for whole, part in zip(sums, found, strict=True):
                 whole[tile.own] = part[tile.own_in_wider]
 
