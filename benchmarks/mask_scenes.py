@@ -93,6 +93,30 @@ def culture(
     return Scene(np.stack(masks), mothers)
 
 
+def epithelium(n=100, n_frames=25, *, width=20, step=1.5, turnover=0.02, seed=0):
+    """A Voronoi sheet with lines between its cells. They divide, or drop out and leave room to others."""
+    random, side = np.random.default_rng(seed), int(width * n**0.5)
+    places, cells, ages = random.uniform(0, side, (n, 2)), np.arange(1, n + 1), np.full(n, 9)
+    pixels, masks, mothers = np.indices((side, side)).reshape(2, -1).T, [], {}
+    for frame in range(-10, n_frames):
+        fates = random.random(len(cells)) if frame > 0 else np.full(len(cells), 0.5)
+        dividing = np.flatnonzero((fates < turnover) & (ages > 6))
+        staying = np.setdiff1d(np.flatnonzero(fates < 1 - turnover), dividing)
+        born = n + len(mothers) + 1 + np.arange(2 * len(dividing))
+        mothers |= dict(zip(born.tolist(), np.tile(cells[dividing], 2).tolist(), strict=True))
+        apart = 0.2 * width * unit(random.normal(size=(len(dividing), 2)))
+        places = np.vstack((places[staying], places[dividing] + apart, places[dividing] - apart))
+        cells, ages = np.append(cells[staying], born), np.append(ages[staying] + 1, 0 * born)
+        places = (places + random.normal(0, step, places.shape)).clip(0, side - 1)
+        owners = KDTree(places).query(pixels)[1]
+        mask = cells[owners].reshape(side, side).astype(np.int32)
+        masks.append(mask * (mask == np.roll(mask, 1, 0)) * (mask == np.roll(mask, 1, 1)))
+        pulls = np.zeros_like(places)
+        np.add.at(pulls, owners, pixels - places[owners])
+        places += 0.3 * pulls / np.bincount(owners, minlength=len(cells)).clip(min=1)[:, None]
+    return Scene(np.stack(masks[10:]), mothers)
+
+
 def yeast(n=4, n_frames=60, *, ndim=2, radius=13.0, cycle=18, step=0.3, apart=6.0, seed=0):
     """Colonies of budding cells. A mother keeps her number, and a bud stays on her for most of a cycle."""
     random = np.random.default_rng(seed)
@@ -141,8 +165,8 @@ def public(folder):
     return Scene(np.stack([own[frame] for own, frame in zip(cells, labels, strict=True)]), mothers)
 
 
-def spoil(scene, split=0.0, merged=0.0, *, gap=3, seed=0):
-    """Return labels with these shares of the masks cut, or fused with a neighbour, for 1 to 3 frames."""
+def spoil(scene, split=0.0, merged=0.0, *, parts=2, gap=3, seed=0):
+    """Return labels with these shares of the masks cut, or fused with neighbours, for 1 to 3 frames."""
     random, labels = np.random.default_rng(seed), scene.masks.copy()
     boxes = [dict(enumerate(ndimage.find_objects(mask), 1)) for mask in scene.masks]
     seen = [(frame, cell) for frame, each in enumerate(boxes) for cell, box in each.items() if box]
@@ -170,23 +194,21 @@ def spoil(scene, split=0.0, merged=0.0, *, gap=3, seed=0):
                     pixels = np.argwhere(near == cell)
                     # In the cell's own frame, so that a rod is cut across and not along.
                     heights = pixels @ (np.cov(pixels.T) @ normal if len(pixels) > 1 else normal)
-                    near[tuple(pixels[heights > np.quantile(heights, part + random.normal(0, 0.03))].T)] = (
-                        spare + cell
-                    )
+                    first = (part + random.normal(0, 0.03)) * 2 / parts
+                    for piece, cut in enumerate(np.linspace(first, 1, parts)[:-1], 1):
+                        near[tuple(pixels[heights > np.quantile(heights, cut)].T)] = piece * spare + cell
                     busy.add((frame, cell))
             else:
                 others = set.intersection(*(touching(frame, cell) for frame in frames))
-                if not (
-                    others := sorted(
-                        each for each in others if all((frame, each) not in busy for frame in frames)
-                    )
-                ):
+                others = sorted(each for each in others if all((frame, each) not in busy for frame in frames))
+                if len(others) < parts - 1:
                     continue
-                other = random.choice(others)
-                for frame in frames:
-                    near = labels[around(frame, other)]
-                    near[near == other] = cell
-                    busy |= {(frame, cell), (frame, other)}
-                left -= len(frames)
+                for _ in range(parts - 1):
+                    others.remove(other := random.choice(others))
+                    for frame in frames:
+                        near = labels[around(frame, other)]
+                        near[near == other] = cell
+                        busy |= {(frame, cell), (frame, other)}
+                    left -= len(frames)
             left -= len(frames)
     return labels

@@ -7,7 +7,7 @@ from scipy.optimize import linprog
 
 import kinlink as kl
 from benchmarks.accuracy_masks import cells_of, detect, right_mothers, score, without_outlines
-from benchmarks.mask_scenes import culture, public, spoil, yeast
+from benchmarks.mask_scenes import culture, epithelium, public, spoil, yeast
 from kinlink.tracking.auto.masks.cover import Cover
 
 
@@ -64,6 +64,51 @@ def test_merged_cells_each_keep_their_track():
     before, after = tracks.track_ids[own[:2]].tolist(), tracks.track_ids[own[-2:]].tolist()
     assert before == after and len(set(before)) == 2 and len(tracks.divisions) == 0
     assert tracks.table.filter(pl.col("mask_error") == "merged")["frame"].to_list() == [5, 6]
+
+
+def test_a_cell_in_three_pieces_keeps_its_track():
+    pieces = [(0, -5, 60), (0, 0, 80), (0, 5, 60)]
+    table, own = resting_cells(lambda frame: pieces if frame in (5, 6) else [(0, 0, 200)])
+    tracks = kl.track(table)
+    assert tracks.track_ids[own[0]] == tracks.track_ids[own[-1]] and len(tracks.divisions) == 0
+    assert (tracks.table["mask_error"] == "split").arg_true().to_list() == own[5:11].tolist()
+    assert tracks.decisions["mask errors"].startswith("2 split and 0 merged")
+
+
+def test_three_cells_in_one_mask_each_keep_their_track():
+    cells = [(0, 0, 200), (0, 16, 200), (14, 8, 200)]
+    table, own = resting_cells(lambda frame: [(14 / 3, 8, 600)] if frame in (5, 6) else cells)
+    tracks = kl.track(table)
+    assert tracks.track_ids[own[:3]].tolist() == tracks.track_ids[own[-3:]].tolist()
+    assert tracks.table.filter(pl.col("mask_error") == "merged")["frame"].to_list() == [5, 6]
+
+
+def test_a_cell_that_passes_from_one_merge_to_another_keeps_its_track():
+    left, middle, right = (0, 0, 200), (0, 16, 200), (0, 32, 200)
+    merges = {4: [(0, 8, 400), right], 5: [(0, 8, 400), right], 6: [left, (0, 24, 400)]}
+    table, own = resting_cells(lambda frame: merges.get(frame, [left, middle, right]))
+    tracks = kl.track(table)
+    assert tracks.track_ids[own[:3]].tolist() == tracks.track_ids[own[-3:]].tolist()
+    assert tracks.table.filter(pl.col("mask_error") == "merged")["frame"].to_list() == [4, 5, 6]
+
+
+@pytest.mark.parametrize("shares", [(0.04, 0), (0, 0.05)])
+def test_identities_and_divisions_survive_mistakes_of_three_parts(shares):
+    scene = culture(40, 20, cover=0.5, cycle=25, seed=8)
+    points = detect(labels := spoil(scene, *shares, parts=3, seed=8))
+    kept, f1, *_ = score(kl.track(points), cells_of(points, labels, scene), scene.mothers)
+    assert kept >= 0.9 and f1 >= 0.9
+
+
+def test_cells_that_drop_out_of_a_sheet_are_no_mistakes_and_hide_none():
+    scene = epithelium(60, 20, seed=9)
+    assert kl.track(detect(scene.masks)).table["mask_error"].is_null().all()
+    points = detect(labels := spoil(scene, 0, 0.05, seed=9))
+    tracks, cells = kl.track(points), cells_of(points, labels, scene)
+    kept, _, false, expected = score(tracks, cells, scene.mothers)
+    marked = np.flatnonzero(tracks.table["mask_error"].is_not_null())
+    assert kept >= 0.9 and false + 10 <= 1.5 * (expected + 10)
+    assert np.mean([len(cells[row]) > 1 for row in marked]) >= 0.9
 
 
 def test_a_lone_bud_joins_its_mother_unless_cells_may_not_divide():

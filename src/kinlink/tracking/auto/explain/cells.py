@@ -108,7 +108,7 @@ class CellMovie(Movie):
         return {"split": self.rows[self.repairs.split], "merged": self.rows[self.repairs.merged]}
 
     def findings(self) -> dict[str, str]:
-        n_cut, n_merged = self.repairs.split.sum() // 2, self.repairs.merged.sum()
+        n_cut, n_merged = self.repairs.split[self.repairs.rows].sum(), self.repairs.merged.sum()
         n_buds = np.isin(self._made.edges[:, 1], self.buds.links[:, 1]).sum()
         errors = f"{n_cut:,} split and {n_merged:,} merged (see the column mask_error)"
         return ({"mask errors": errors} if n_cut or n_merged else {}) | (

@@ -50,8 +50,12 @@ class Motion:
     def take(self, which: Ints) -> Motion:
         return Motion(self.steps[which], self.noise[which])
 
-    def with_unions(self, pairs: Ints) -> Motion:
-        steps, noise = (np.concatenate((each, each[pairs].mean(axis=1))) for each in (self.steps, self.noise))
+    def with_unions(self, parts: Ints) -> "Motion":
+        weights = (parts >= 0) / (parts >= 0).sum(axis=1, keepdims=True)
+        steps, noise = (
+            np.concatenate((each, np.einsum("mk,mk...->m...", weights, each[parts])))
+            for each in (self.steps, self.noise)
+        )
         return Motion(steps, noise)
 
 
@@ -137,6 +141,13 @@ class Baseline:
         reaches = np.where(np.isfinite(squared), np.sqrt(squared), 10 * shapes.radii[sample])
         reach = max(np.median(reaches), np.median(shapes.radii))
         return float(np.log(k / UNIT_BALL[shapes.ndim]) - shapes.ndim * np.log(reach))
+
+    def unions(self, parts: Ints) -> tuple[Shapes, Motion]:
+        """Return each row of objects as one. In a row, -1 is no object."""
+        n = parts.size
+        own, unions = np.where(parts >= 0, np.arange(n).reshape(parts.shape), -1), n + np.arange(len(parts))
+        shapes, motion = self.shapes.take(parts.ravel()), self.motion.take(parts.ravel())
+        return shapes.with_unions(own).take(unions), motion.with_unions(own).take(unions)
 
     def loose_ends(self) -> Bools:
         """Return which objects lack a steady link before or after them, where the movie has a frame."""

@@ -1,6 +1,6 @@
 """Everything that may happen between two frames near a loose end: moves, divisions, cuts and fusions.
 
-A group is one object, or two neighbours taken together. Groups are numbered with the objects first.
+A group is one object, a pair of neighbours, or a cluster of more. Groups are numbered in that order.
 """
 
 from dataclasses import dataclass
@@ -13,6 +13,7 @@ import numpy as np
 from kinlink.core.arrays import Bools, Floats, Ints
 from kinlink.tracking.auto.masks.changes import Baseline, Motion, changes
 from kinlink.tracking.auto.masks.cover import Cover
+from kinlink.tracking.auto.masks.parts import find_clusters, padded
 from kinlink.tracking.auto.masks.shapes import Shapes
 
 _FARTHEST = {True: 1.5, False: 3.0}  # the separation of a pair, with and without outlines
@@ -28,24 +29,26 @@ class Reading(IntEnum):
     NOTHING = 0
     CELL = 1
     MERGED = 2
-    """One object that is two cells."""
+    """One object that is several cells."""
     SPLIT = 3
-    """Two objects that are one cell."""
-    TWO_CELLS = 4
-
-    @property
-    def n_objects(self) -> int:
-        return (self != Reading.NOTHING) + (self >= Reading.SPLIT)
+    """Several objects that are one cell."""
+    SEVERAL = 4
+    MIXED = 5
+    """A pair of a merged mask and, smaller than that, a cell."""
 
 
 type Kind = tuple[Reading, Reading]
 """What an event's source and target are taken for. One from or to ``NOTHING`` is a start or an end."""
 
-NOTHING, CELL, MERGED, SPLIT, TWO_CELLS = Reading
-MOVE, DIVISION, START, END = (CELL, CELL), (CELL, TWO_CELLS), (NOTHING, CELL), (CELL, NOTHING)
+NOTHING, CELL, MERGED, SPLIT, SEVERAL, MIXED = Reading
+MOVE, DIVISION, START, END = (CELL, CELL), (CELL, SEVERAL), (NOTHING, CELL), (CELL, NOTHING)
 CUT, STAYS_SPLIT, HEALING = (CELL, SPLIT), (SPLIT, SPLIT), (SPLIT, CELL)
-FUSION, STAYS_MERGED, PARTING = (TWO_CELLS, MERGED), (MERGED, MERGED), (MERGED, TWO_CELLS)
-DIVISIONS = DIVISION, (SPLIT, TWO_CELLS), (CELL, MERGED)
+FUSION, STAYS_MERGED, PARTING = (SEVERAL, MERGED), (MERGED, MERGED), (MERGED, SEVERAL)
+TAKEOVER = SEVERAL, CELL
+"""A cell is lost, and its neighbour takes its place, as is common in a tissue."""
+EXCHANGE = MIXED, MIXED
+"""A cell passes from a merge with one neighbour to a merge with another."""
+DIVISIONS = DIVISION, (SPLIT, SEVERAL), (CELL, MERGED)
 
 
 @dataclass(frozen=True)
@@ -53,17 +56,19 @@ class Groups:
     shapes: Shapes
     motion: Motion
     frame_index: Ints
-    pairs: Ints
-    """(m, 2) objects, the larger first."""
+    parts: Ints
+    """The objects of each pair and cluster, the largest first, and then -1."""
     separations: Floats
     """Of each pair; 1 is touching."""
     neighbours: Floats
     """The separations of all neighbours of the suspects, paired or not."""
     suspects: Bools
     """The objects that may be part of a mistake."""
+    rough_odds: Floats
+    """How much likelier each object's perimeter is for a rough mask than for a cell."""
 
     @classmethod
-    def of(cls, baseline: Baseline) -> Self:
+    def of(cls, baseline: Baseline, rough_odds: Floats) -> Self:
         shapes, movie, loose = baseline.shapes, baseline.movie, baseline.loose_ends()
         suspects = baseline.along_links(baseline.along_links(loose))
         asked = np.flatnonzero(suspects)
@@ -80,21 +85,34 @@ class Groups:
         kept = np.flatnonzero(near & (suspects[other] | is_fragment))
         pairs = np.sort(np.column_stack((one[kept], other[kept])), axis=1)
         firsts = np.unique(pairs[:, 0] * len(shapes) + pairs[:, 1], return_index=True)[1]
-        pairs = pairs[firsts]
-        pairs = np.where(np.diff(shapes.sizes[pairs]) > 0, pairs[:, ::-1], pairs)
+        parts = pairs[firsts]
+        if len(clusters := find_clusters(baseline)):
+            parts = np.vstack((padded(parts), clusters))
+        by_size = np.argsort(-np.append(shapes.sizes, 0)[parts], axis=1, kind="stable")
+        parts = np.take_along_axis(parts, by_size[:, : (parts >= 0).sum(axis=1).max(initial=2)], axis=1)
         return cls(
-            shapes.with_unions(pairs),
-            baseline.motion.with_unions(pairs),
-            np.concatenate((baseline.frame_index, baseline.frame_index[pairs[:, 0]])),
-            pairs,
+            shapes.with_unions(parts),
+            baseline.motion.with_unions(parts),
+            np.concatenate((baseline.frame_index, baseline.frame_index[parts[:, 0]])),
+            parts,
             separations[kept[firsts]],
             separations[near],
             suspects,
+            rough_odds,
         )
 
     @property
     def n_objects(self) -> int:
         return len(self.suspects)
+
+    @property
+    def pairs(self) -> Ints:
+        return self.parts[: len(self.separations), :2]
+
+    @cached_property
+    def counts(self) -> Ints:
+        """The number of objects in each group, and last, 0 for group -1."""
+        return np.concatenate((np.ones(self.n_objects, np.int64), (self.parts >= 0).sum(axis=1), [0]))
 
     @cached_property
     def looks(self) -> Floats:
@@ -105,6 +123,12 @@ class Groups:
         )
 
     @cached_property
+    def departures(self) -> Floats:
+        """How far each group's size and form are from the usual object's, in the columns of a change."""
+        values = np.column_stack((0 * self.shapes.centres, np.log(self.shapes.sizes), self.shapes.forms))
+        return np.asarray(values - np.median(values[: self.n_objects], axis=0))
+
+    @cached_property
     def layouts(self) -> Floats:
         """Each pair's separation, the ratio of its sizes, and the mean form of its objects."""
         larger, smaller = self.looks[self.pairs.T]
@@ -113,9 +137,11 @@ class Groups:
         )
 
     def members(self, groups: Ints) -> Ints:
-        """Return the (n, 2) objects of each group, with -1 for none. Group -1 has none."""
-        pairs = np.append(self.pairs, [[-1, -1]], axis=0)[np.maximum(groups - self.n_objects, -1)]
-        return np.where((groups < self.n_objects)[:, None], np.outer(groups, [1, 0]) - [0, 1], pairs)
+        """Return the objects of each group, and then -1. Group -1 has none."""
+        members = np.full((len(groups), self.parts.shape[1]), -1)
+        members[:, 0], is_union = groups, groups >= self.n_objects
+        members[is_union] = self.parts[groups[is_union] - self.n_objects]
+        return members
 
     def at_boundary(self, kind: Kind, matches: Matches) -> Bools:
         """Return which starts are in the first frame, or which ends in the last."""
@@ -145,6 +171,8 @@ def cover_of(groups: Groups, events: dict[Kind, Matches]) -> Cover:
         ends = list(enumerate((matches.sources, matches.targets)))
         members = [(side, groups.members(each)) for side, each in ends]
         ports.append(np.hstack([np.where(each >= 0, 2 * each + side, -1) for side, each in members]))
-        wrong = [reading in (MERGED, SPLIT) for reading in kind]
+        wrong = [reading in (MERGED, SPLIT, MIXED) for reading in kind]
+        if kind == EXCHANGE:  # only the larger object of each pair is a mistake
+            ends = [(side, each[:, 0]) for side, each in members]
         sides.append(np.where(wrong, np.column_stack([2 * each + side for side, each in ends]), -1))
     return Cover.of(np.concatenate(ports), np.concatenate(sides))

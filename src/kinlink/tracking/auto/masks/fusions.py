@@ -1,6 +1,7 @@
-"""Where the two cells lie inside a merged mask, judged by how they lay before and after."""
+"""Where the cells lie inside a merged mask, judged by how they lay before and after."""
 
 from collections.abc import Iterator
+from itertools import permutations
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -10,21 +11,22 @@ from kinlink.tracking.auto.masks.events import FUSION, MERGED, PARTING, STAYS_ME
 from kinlink.tracking.auto.masks.mistakes import Mistakes
 from kinlink.tracking.auto.masks.student import Student
 
-# How much two unrelated pairs in one place differ: on each axis, in radii of their union, and in share.
-_UNRELATED_APART, _UNRELATED_SHARE = 0.5, 0.12
+# How much two unrelated cells in one place differ: on each axis, in radii of their mask, and in share.
+_UNRELATED_APART, _UNRELATED_SHARE = 0.5, 0.24
 _LEAST_ODDS = 0.3  # a division or a push during a merge also changes how its cells lie
 _ROUNDS = 30
 
 
 class Fusions(NamedTuple):
-    """The objects that may be two cells."""
+    """The cells that may lie in merged masks. Those of a mask follow one another."""
 
     objects: Ints
-    apart: Floats
-    """The vector from the first cell to the second."""
+    offsets: Floats
+    """From the centre of the mask."""
     shares: Floats
-    """The second cell's share of the size."""
+    """Of its size."""
     chances: Floats
+    """That the mask is merged."""
 
     @classmethod
     def of(cls, mistakes: Mistakes) -> Self:
@@ -32,34 +34,38 @@ class Fusions(NamedTuple):
         shapes, chances = mistakes.groups.shapes, mistakes.chances(MERGED)
         objects, layouts, lengths, odds = [], [np.empty((0, shapes.ndim + 1))], [], []
         for run, known in _runs(mistakes, chances):
-            start, end = known[0], known[-1]
-            unrelated = np.append([_UNRELATED_APART * shapes.radii[run[0]]] * shapes.ndim, _UNRELATED_SHARE)
-            end = end if start @ (end / unrelated**2) >= 0 else -end  # the cells may have swapped in size
-            # Two cells add their noise in each frame, and a share changes by a quarter of a size ratio.
-            scales = mistakes.usual.scales[: shapes.ndim + 1] * np.sqrt(2 * (len(run) + 1))
-            same = Student(np.zeros(len(scales)), scales / np.append([1] * shapes.ndim, 4))
-            densities = [
-                each.log_density((end - start)[None], [slice(None)])
-                for each in (same, same.widened(unrelated))
-            ]
-            returns = (densities[0] - densities[1])[0] if len(known) == 2 else 0.0
+            start, end, returns = known[0], known[0], 0.0
+            if len(known) == 2 and len(start) == len(known[1]):
+                end, returns = _returned(mistakes, run, *known)
             odds.append(np.exp([returns, mistakes.looks_merged[run].mean()]))
-            objects += run
-            lengths.append(len(run))
-            layouts.append(np.linspace(start, end, len(run) + 2)[1:-1])
+            objects += np.repeat(run, len(start)).tolist()
+            lengths.append(len(run) * len(start))
+            layouts += list(np.linspace(start, end, len(run) + 2)[1:-1])
         joined, merged = np.concatenate(layouts), np.array(objects, np.int64)
         real = np.repeat(_chances_of_return(*np.reshape(odds, (-1, 2)).T), np.array(lengths, np.int64))
-        return cls(merged, joined[:, :-1], joined[:, -1] + 0.5, chances[merged] * real)
+        return cls(merged, joined[:, :-1], joined[:, -1], chances[merged] * real)
+
+
+def _returned(mistakes: Mistakes, run: list[int], start: Floats, end: Floats) -> tuple[Floats, float]:
+    """Return the cells of ``end`` in the order of ``start``, and the log odds that they are the same."""
+    shapes = mistakes.groups.shapes
+    unrelated = np.append([_UNRELATED_APART * shapes.radii[run[0]]] * shapes.ndim, _UNRELATED_SHARE)
+    # Two cells add their noise in each frame, and a share changes by its own part of the growth.
+    scales = mistakes.usual.scales[: shapes.ndim + 1] * np.sqrt(2 * (len(run) + 1))
+    same = Student(np.zeros(len(scales)), scales / np.append([1] * shapes.ndim, len(start)))
+    end = min(map(np.array, permutations(end)), key=lambda each: (((each - start) / unrelated) ** 2).sum())
+    changes = (end - start)[1:] - (end - start)[0]
+    return end, float(same.log_odds(same.widened(unrelated), changes).sum())
 
 
 def _runs(mistakes: Mistakes, chances: Floats) -> Iterator[tuple[list[int], list[Floats]]]:
     """Yield the objects of each merge, with the layout of its cells before it, after it, or both."""
     groups, shapes = mistakes.groups, mistakes.groups.shapes
 
-    def layout(pair: int) -> Floats:
-        first, second = groups.pairs[pair - groups.n_objects]
-        return np.append(
-            shapes.centres[second] - shapes.centres[first], shapes.sizes[second] / shapes.sizes[pair] - 0.5
+    def layout(group: int) -> Floats:
+        cells = groups.parts[group - groups.n_objects, : groups.counts[group]]
+        return np.column_stack(
+            (shapes.centres[cells] - shapes.centres[group], shapes.sizes[cells] / shapes.sizes[group])
         )
 
     before = {merged: pair for pair, merged in mistakes.likely(FUSION).tolist()}

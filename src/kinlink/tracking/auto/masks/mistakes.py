@@ -6,15 +6,23 @@ import numpy as np
 
 from kinlink.core.arrays import Floats, Ints
 from kinlink.tracking.auto.masks.changes import Baseline
-from kinlink.tracking.auto.masks.events import NOTHING, Groups, Kind, Matches, Reading, cover_of
+from kinlink.tracking.auto.masks.events import (
+    EXCHANGE,
+    MERGED,
+    NOTHING,
+    Groups,
+    Kind,
+    Matches,
+    Reading,
+    cover_of,
+)
 from kinlink.tracking.auto.masks.model import Model
 from kinlink.tracking.auto.masks.parameters import Parameters
 from kinlink.tracking.auto.masks.proposals import find_seam, propose
-from kinlink.tracking.auto.masks.signs import shows_mistakes
 from kinlink.tracking.auto.masks.student import Student
 
 _ROUNDS = 4
-_DOUBT = 0.3  # rates are learnt against these odds, so that close calls alone cannot keep one up
+_DOUBT = 0.1  # rates are learnt against these odds, so that close calls alone cannot keep one up
 _RULED_OUT = 1e-12  # a share
 
 
@@ -22,8 +30,9 @@ class Mistakes(NamedTuple):
     groups: Groups
     usual: Student
     """The changes of a cell that merely moves."""
+    n_breaks: int
     looks_merged: Floats
-    """The log odds that each group is two cells, from its form alone."""
+    """The log odds that each object is several cells, from its outline alone."""
     events: dict[Kind, Matches]
     shares: dict[Kind, Floats]
 
@@ -35,7 +44,9 @@ class Mistakes(NamedTuple):
             for kind, shares in self.shares.items()
             if kind[1] == reading
         )
-        return np.asarray(sum(entered), np.float64).clip(max=1)
+        exchanged = self.groups.members(self.events[EXCHANGE].targets)[:, 0]
+        total = sum(entered) + (reading == MERGED) * np.bincount(exchanged, self.shares[EXCHANGE], n)
+        return np.asarray(total, np.float64).clip(max=1)
 
     def likely(self, kind: Kind) -> Ints:
         """Return the (k, 2) source and target of the events of a kind, the likeliest last."""
@@ -43,11 +54,9 @@ class Mistakes(NamedTuple):
         return np.column_stack(self.events[kind][:2])[order[self.shares[kind][order] > 0.05]]
 
 
-def find_mistakes(baseline: Baseline) -> Mistakes | None:
-    """Return ``None`` if there is no sign of one."""
-    if not shows_mistakes(baseline):
-        return None
-    groups = Groups.of(baseline)
+def find_mistakes(baseline: Baseline, rough_odds: Floats) -> Mistakes | None:
+    """Return ``None`` if no objects are near enough for one."""
+    groups = Groups.of(baseline, rough_odds)
     if len(groups.pairs) == 0:
         return None
     known = guess = Parameters.first_guess(baseline, groups, find_seam(baseline, groups))
@@ -56,7 +65,8 @@ def find_mistakes(baseline: Baseline) -> Mistakes | None:
         model = Model(groups, baseline.log_crowding, known.doubting(doubt))
         # Every story has each object once, so a common term does no harm, and this one keeps scores near 0.
         scores = [
-            model.scores(kind, each) - kind[1].n_objects * model.newcomer for kind, each in events.items()
+            model.scores(kind, each) - groups.counts[each.targets] * model.newcomer
+            for kind, each in events.items()
         ]
         bounds = np.cumsum([len(each) for each in scores])[:-1]
         found = np.split(cover_of(groups, events).shares(np.concatenate(scores)), bounds)
@@ -65,4 +75,4 @@ def find_mistakes(baseline: Baseline) -> Mistakes | None:
         alive = {kind: (each > _RULED_OUT) | (NOTHING in kind) for kind, each in shares.items()}
         events = {kind: each.take(alive[kind]) for kind, each in events.items()}
         shares = {kind: each[alive[kind]] for kind, each in shares.items()}
-    return Mistakes(groups, baseline.usual, model.looks_merged(), events, shares)
+    return Mistakes(groups, baseline.usual, len(baseline.breaks), model.looks_merged(), events, shares)

@@ -10,16 +10,18 @@ from kinlink.tracking.auto.masks.events import (
     CELL,
     CUT,
     DIVISION,
+    EXCHANGE,
     FUSION,
     HEALING,
     MERGED,
     MOVE,
     NOTHING,
     PARTING,
+    SEVERAL,
     SPLIT,
     STAYS_MERGED,
     STAYS_SPLIT,
-    TWO_CELLS,
+    TAKEOVER,
     Groups,
     Kind,
     Matches,
@@ -33,6 +35,7 @@ _LARGEST_GROWTH = 0.9  # as a logarithm; daughters that are each as large as the
 _HOPELESS, _OUTDONE = 6.0, 3.0
 _MIDDLE_FRAMES = 2  # how far a mistake is followed from its first frame, and from its last
 _SEAMS = (0.0, 0.08, 0.16, 0.25, 0.35)
+_SEAM_ODDS = 2.0  # how much likelier a seam must be than none, as a logarithm
 _GROUPS_A_TASK = 8_192
 
 
@@ -40,10 +43,11 @@ def propose(baseline: Baseline, model: Model) -> dict[Kind, Matches]:
     """Steady links far from any suspect stand, and the events explain all else."""
     groups, n = model.groups, model.groups.n_objects
     active = groups.suspects.copy()
-    active[groups.pairs] = True
+    active[groups.parts[groups.parts >= 0]] = True
     standing = baseline.steady[~active[baseline.steady].any(axis=1)]
     leaving, entering = (np.flatnonzero(np.bincount(end, minlength=n) == 0) for end in standing.T)
-    pairs, suspects = np.arange(n, len(groups.shapes)), np.flatnonzero(groups.suspects)
+    unions, suspects = np.arange(n, len(groups.shapes)), np.flatnonzero(groups.suspects)
+    pairs = unions[: len(groups.pairs)]
 
     events = {MOVE: _matches(model, MOVE, leaving, entering)}
     best, fits = np.full((2, len(groups.shapes)), -np.inf), model.fit(MOVE, events[MOVE])
@@ -51,10 +55,11 @@ def propose(baseline: Baseline, model: Model) -> dict[Kind, Matches]:
     np.maximum.at(best[1], events[MOVE].targets, fits)
     for kind, sources, targets in (
         (DIVISION, leaving, pairs),
-        (CUT, suspects, pairs),
-        (PARTING, suspects, pairs),
-        (HEALING, pairs, suspects),
-        (FUSION, pairs, suspects),
+        (TAKEOVER, pairs, suspects),
+        (CUT, suspects, unions),
+        (PARTING, suspects, unions),
+        (HEALING, unions, suspects),
+        (FUSION, unions, suspects),
     ):
         matches = _matches(model, kind, sources, targets)
         rivals = np.maximum(best[0, matches.sources], best[1, matches.targets])
@@ -69,10 +74,16 @@ def propose(baseline: Baseline, model: Model) -> dict[Kind, Matches]:
         events[kind] = matches.take(reached[matches.sources] & reached[matches.targets])
         return np.flatnonzero(reached)
 
-    split = followed(STAYS_SPLIT, pairs, events[CUT].targets, events[HEALING].sources)
+    split = followed(STAYS_SPLIT, unions, events[CUT].targets, events[HEALING].sources)
     merged = followed(STAYS_MERGED, suspects, events[FUSION].targets, events[PARTING].sources)
-    events[SPLIT, TWO_CELLS] = _matches(model, (SPLIT, TWO_CELLS), split, np.unique(events[DIVISION].targets))
+    events[SPLIT, SEVERAL] = _matches(model, (SPLIT, SEVERAL), split, np.unique(events[DIVISION].targets))
     events[CELL, MERGED] = _matches(model, (CELL, MERGED), leaving, merged)
+    mixed = pairs[np.isin(groups.pairs[:, 0], merged)]
+    exchanges = _matches(model, EXCHANGE, mixed, mixed)
+    # Where both objects could as well move on, nothing passes between them.
+    before, after = groups.pairs[exchanges.sources - n], groups.pairs[exchanges.targets - n]
+    rivals = np.minimum(best[0, before], best[1, after]).min(axis=1)
+    events[EXCHANGE] = exchanges.take(model.fit(EXCHANGE, exchanges) > rivals - _OUTDONE)
     for reading, starts, ends in ((CELL, entering, leaving), (MERGED, merged, merged), (SPLIT, split, split)):
         events[NOTHING, reading] = Matches(np.full(len(starts), -1), starts, _no_changes(starts))
         events[reading, NOTHING] = Matches(ends, np.full(len(ends), -1), _no_changes(ends))
@@ -80,16 +91,20 @@ def propose(baseline: Baseline, model: Model) -> dict[Kind, Matches]:
 
 
 def find_seam(baseline: Baseline, groups: Groups) -> float:
-    """Return the loss of size with which most pairs of pieces become whole again."""
+    """Return the loss of size with which most pieces become whole again."""
     guesses = (Parameters.first_guess(baseline, groups, seam) for seam in _SEAMS)
     models = [Model(groups, baseline.log_crowding, guess) for guess in guesses]
-    pairs = groups.n_objects + np.flatnonzero(baseline.loose_ends()[groups.pairs].all(axis=1))
-    pairs = pairs[:: len(pairs) // _GROUPS_A_TASK + 1]
-    matches = _matches(models[0], HEALING, pairs, np.flatnonzero(groups.suspects), np.inf)
-    support = [
-        np.logaddexp(0, each.fit(HEALING, matches) - each.newcomer - _HOPELESS).sum() for each in models
-    ]
-    return _SEAMS[int(np.argmax(support))] if max(support) > support[0] + _HOPELESS else 0.0
+    is_loose = np.append(baseline.loose_ends(), True)[groups.parts].all(axis=1)
+    unions = groups.n_objects + np.flatnonzero(is_loose)
+    unions = unions[:: len(unions) // _GROUPS_A_TASK + 1]
+    matches = _matches(models[0], HEALING, unions, np.flatnonzero(groups.suspects), np.inf)
+    # Each object counts once, or two of its three pieces would pass for a wide seam.
+    best = np.zeros((len(models), groups.n_objects))
+    for own, model in zip(best, models, strict=True):
+        odds = model.fit(HEALING, matches) - model.newcomer - _HOPELESS
+        np.maximum.at(own, matches.targets, np.logaddexp(0, odds))
+    support = best.sum(axis=1)
+    return _SEAMS[int(np.argmax(support))] if max(support) > support[0] + _SEAM_ODDS else 0.0
 
 
 def _no_changes(groups: Ints) -> Floats:

@@ -14,10 +14,12 @@ from kinlink.tracking.auto.masks.changes import Baseline
 from kinlink.tracking.auto.masks.events import HEALING, SPLIT
 from kinlink.tracking.auto.masks.fusions import Fusions
 from kinlink.tracking.auto.masks.mistakes import Mistakes, find_mistakes
+from kinlink.tracking.auto.masks.roughness import rough_odds
 from kinlink.tracking.auto.masks.shapes import Shapes, ball_moments
+from kinlink.tracking.auto.masks.signs import shows_mistakes
 
-# A segmenter's mistakes are mostly plain to see. A movie with little but close calls has none.
-_SURE, _LEAST_SURE_SHARE = 0.9, 0.08
+# Where many tracks break, a few of the breaks look like sure mistakes by chance.
+_SURE, _LEAST_SURE_SHARE = 0.9, 0.04
 _CELL_SIZE = re.compile("area|volume|pixels|voxels|radius|diameter", re.IGNORECASE)
 _AMOUNT = re.compile("area|volume|pixels|voxels|mass|sum|total|integrated|intden|photons", re.IGNORECASE)
 _WIDTH = re.compile("radius|diameter|size|sigma", re.IGNORECASE)
@@ -26,10 +28,10 @@ _WIDTH = re.compile("radius|diameter|size|sigma", re.IGNORECASE)
 @dataclass(frozen=True)
 class Repairs:
     points: Points
-    """One point for each cell: the larger piece stands for a split one, and a merged mask is there twice."""
+    """One point for each cell: the largest piece stands for a split one, and a merged mask is repeated."""
     shapes: Shapes
     rows: Ints
-    """The input row of each point, rising. Then follow the second cells of merged masks."""
+    """The input row of each point, rising. Then follow the further cells of merged masks."""
     n_own: int
     """How many points have a row of their own."""
     split: Bools
@@ -47,20 +49,23 @@ class Repairs:
         """``rows`` has each object's input row."""
         groups, n = mistakes.groups, len(points)
         shapes, splits, fusions = groups.shapes, mistakes.chances(SPLIT)[n:], Fusions.of(mistakes)
-        merges = np.bincount(fusions.objects, fusions.chances, n)
+        merges = np.zeros(n)
+        merges[fusions.objects] = fusions.chances
         n_sure = np.count_nonzero(np.append(mistakes.shares[HEALING], merges) > _SURE)
-        if n_sure <= _LEAST_SURE_SHARE * (splits.sum() + merges.sum()):
+        if n_sure <= _LEAST_SURE_SHARE * mistakes.n_breaks:
             return cls.none(points, shapes.take(np.argsort(rows)))
         cuts = np.flatnonzero(splits > 0.5)
-        larger, smaller = groups.pairs[cuts].T
-        fused, apart, second_shares, _ = Fusions._make(each[fusions.chances > 0.5] for each in fusions)
+        pieces = groups.parts[cuts]
+        larger, smaller = pieces[:, 0], pieces[:, 1:]
+        fused, offsets, shares, _ = Fusions._make(each[fusions.chances > 0.5] for each in fusions)
+        is_further = np.diff(fused, prepend=-1) == 0  # a mask's first cell takes its row
 
-        objects = np.concatenate((np.arange(n), fused))
+        objects = np.concatenate((np.arange(n), fused[is_further]))
         shifts, growth = np.zeros((len(objects), shapes.ndim)), np.ones(len(objects))
         shifts[larger] = shapes.centres[n + cuts] - shapes.centres[larger]
         growth[larger] = shapes.sizes[n + cuts] / shapes.sizes[larger]
-        shifts[fused], shifts[n:] = -second_shares[:, None] * apart, (1 - second_shares[:, None]) * apart
-        growth[fused], growth[n:] = 1 - second_shares, second_shares
+        inside = np.where(is_further, n - 1 + np.cumsum(is_further), fused)
+        shifts[inside], growth[inside] = offsets, shares
 
         sizes, moments = shapes.sizes[objects] * growth, shapes.moments[objects]
         moments[larger] = shapes.moments[n + cuts]
@@ -69,15 +74,17 @@ class Repairs:
         by_row = np.argsort(rows)
         own = by_row[~np.isin(by_row, smaller)]
         order = np.concatenate((own, np.arange(n, len(objects))))
-        certainty = 1 - merges - np.bincount(groups.pairs.ravel(), np.repeat(splits, 2), n)
-        certainty[fused], certainty[larger], certainty[smaller] = merges[fused], splits[cuts], splits[cuts]
+        in_pieces = np.zeros(n + 1)  # the last takes what is added for no object
+        np.add.at(in_pieces, groups.parts, splits[:, None])
+        is_split, is_merged = np.isin(np.arange(n), pieces), merges > 0.5
+        certainty = np.select([is_split, is_merged], [in_pieces[:n], merges], 1 - merges - in_pieces[:n])
         return cls(
             _changed(points.take(rows[objects[order]]), shifts[order], growth[order]),
             Shapes(shapes.centres[objects] + shifts, sizes, moments, shapes.outlined).take(order),
             rows[objects[order]],
             len(own),
-            np.isin(by_row, groups.pairs[cuts]),
-            np.isin(by_row, fused),
+            is_split[by_row],
+            is_merged[by_row],
             certainty[by_row].clip(0, 1),
         )
 
@@ -85,7 +92,7 @@ class Repairs:
         """Return links between ``points`` as links between input rows. A cell without a row leaves a gap."""
         parents, chances = np.full(len(self.rows), -1), np.ones(len(self.rows))
         parents[edges[:, 1]], chances[edges[:, 1]] = edges[:, 0], confidence
-        chances[self.n_own :] *= self.certainty[self.rows[self.n_own :]]
+        chances[edges[:, 1]] *= self.certainty[self.rows[edges]].min(axis=1)
         while len(late := np.flatnonzero(parents >= self.n_own)):
             chances[late] = np.minimum(chances[late], chances[parents[late]])
             parents[late] = parents[parents[late]]
@@ -111,8 +118,11 @@ def find_repairs(points: Points, sizes: Floats, edges: Ints, confidence: Floats)
     shapes, by_row = Shapes.of(points, sizes, movie), np.argsort(movie.rows)
     if (baseline := Baseline.of(movie, shapes, by_row[edges], confidence)) is None:
         return None
-    mistakes = find_mistakes(baseline)
-    return Repairs.of(points, movie.rows, mistakes) if mistakes else Repairs.none(points, shapes.take(by_row))
+    if shows_mistakes(baseline):
+        mistakes = find_mistakes(baseline, rough_odds(points, movie.rows, shapes))
+        if mistakes:
+            return Repairs.of(points, movie.rows, mistakes)
+    return Repairs.none(points, shapes.take(by_row))
 
 
 def _changed(points: Points, shifts: Floats, growth: Floats) -> Points:

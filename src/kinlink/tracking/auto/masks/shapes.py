@@ -1,4 +1,4 @@
-"""Each object as an ellipse or ellipsoid. Moments add up, so two objects can be weighed as one."""
+"""Each object as an ellipse or ellipsoid. Moments add up, so several objects can be weighed as one."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -70,17 +70,18 @@ class Shapes:
     def take(self, which: Ints) -> Shapes:
         return Shapes(self.centres[which], self.sizes[which], self.moments[which], self.outlined)
 
-    def with_unions(self, pairs: Ints) -> Shapes:
-        """Return these shapes, followed by the union of each of the (m, 2) ``pairs``."""
-        one, other = pairs.T
-        sizes = self.sizes[one] + self.sizes[other]
-        share = (self.sizes[other] / sizes)[:, None]
-        apart = self.centres[other] - self.centres[one]
-        moments = (1 - share)[..., None] * self.moments[one] + share[..., None] * self.moments[other]
-        moments += (share * (1 - share) * apart)[:, :, None] * apart[:, None]
+    def with_unions(self, parts: Ints) -> "Shapes":
+        """Return these shapes, followed by the union of each row of ``parts``, in which -1 is no object."""
+        sizes = self.sizes[parts] * (parts >= 0)
+        shares = sizes / sizes.sum(axis=1, keepdims=True)
+        centres = np.einsum("mk,mkd->md", shares, self.centres[parts])
+        moments = np.zeros((len(parts), self.ndim, self.ndim))
+        for part, share in zip(parts.T, shares.T, strict=True):
+            offsets = self.centres[part] - centres
+            moments += share[:, None, None] * (self.moments[part] + offsets[:, :, None] * offsets[:, None])
         return Shapes(
-            np.concatenate((self.centres, self.centres[one] + share * apart)),
-            np.concatenate((self.sizes, sizes)),
+            np.concatenate((self.centres, centres)),
+            np.concatenate((self.sizes, sizes.sum(axis=1))),
             np.concatenate((self.moments, moments)),
             self.outlined,
         )
