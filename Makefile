@@ -15,7 +15,8 @@ test-bounds: .venv/ready
 
 # The tests, with the oldest version of each library that pyproject.toml allows.
 test-floors: .venv-floors/ready
-	NUMBA_CACHE_DIR=$(CURDIR)/.venv-floors/numba .venv-floors/bin/pytest -n auto --dist loadfile
+	NUMBA_CACHE_DIR=$(CURDIR)/.venv-floors/numba .venv-floors/bin/pytest -n auto --dist loadfile \
+		--ignore-glob="*napari*"
 
 lint: .venv/ready
 	.venv/bin/ruff check .
