@@ -9,7 +9,8 @@ from kinlink.core.arrays import Bools, Ints
 from kinlink.core.errors import InvalidOption
 from kinlink.tracking.auto.corrections import Corrections
 from kinlink.tracking.auto.scene import Scene
-from kinlink.tracking.auto.scoring.propagation import SWEEPS, Beliefs, Propagation
+from kinlink.tracking.auto.scoring.beliefs import Beliefs
+from kinlink.tracking.auto.scoring.propagation import SWEEPS, Propagation
 from kinlink.tracking.auto.vectors import Array
 
 _CERTAIN = 14.0  # log odds
@@ -82,6 +83,8 @@ class Constraints:
     ) -> Beliefs:
         """Return the beliefs for these log odds, among the solutions that keep every constraint."""
         sources, targets, pairs = propagation.hypotheses
+        if not self.barred(sources[:0], targets[:0]):
+            return propagation.infer(moves, divisions, n_sweeps)
         shifts = np.where(self.allowed(sources, targets), np.float32(0), np.float32(-np.inf))
         if not self.forced.size:
             beliefs = propagation.infer(moves + shifts, divisions + shifts[pairs].sum(axis=0), n_sweeps)

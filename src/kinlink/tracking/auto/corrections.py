@@ -60,6 +60,8 @@ class Corrections(NamedTuple):
 
     def within(self, rows: Ints) -> Corrections:
         """Return those of the movie that has these rising rows of a table, renumbered from 0."""
+        if not any(map(len, self)):
+            return self
         own = []
         for links in (self.forced, self.forbidden):
             inside = np.isin(links, rows)

@@ -4,19 +4,23 @@ from dataclasses import replace
 
 import numpy as np
 
+from kinlink.core.arrays import Ints
 from kinlink.tracking.auto.appearance import Appearance
 from kinlink.tracking.auto.constraints import Constraints
 from kinlink.tracking.auto.estimates.formation import find_formation
 from kinlink.tracking.auto.estimates.jumps import find_jumps
 from kinlink.tracking.auto.estimates.steady_flow import find_steady_flow
 from kinlink.tracking.auto.scene import Scene
-from kinlink.tracking.auto.scoring.propagation import Beliefs, Hypotheses, Propagation
-from kinlink.tracking.auto.vectors import length, log, pick, sample_of, totals
+from kinlink.tracking.auto.scoring.beliefs import Beliefs
+from kinlink.tracking.auto.scoring.propagation import Hypotheses, Propagation
+from kinlink.tracking.auto.tasks import joined_map
+from kinlink.tracking.auto.vectors import Array, length, log, sample_of
 
 _LASTING = 3.0  # the log odds that an object is seen again
 _LEANING = 5  # points: how far a frame's step size leans on the movie's
 _SWEEPS = 4
 _USUAL_CHANGE, _TRIPLING = 0.5, 1.1  # as changes of the logarithm; no division explains more than the second
+_STEEP = 6  # log odds for each unit of change beyond that
 _FEWEST_TO_JUDGE, _TELLING = 100, 0.25  # links, and the correlation along them that makes a column evidence
 
 
@@ -31,25 +35,33 @@ def first_guess(constraints: Constraints) -> tuple[Constraints, Beliefs]:
     )
     constraints = replace(constraints, scene=scene)
 
-    known = guided.ahead >= 0
-    sources, targets = np.nonzero(known)[0], guided.ahead[known].astype(np.int64)
-    misfits = length(guided.moves(sources, targets))
-    logs = log(guided.strides[: scene.movie.starts[-2]])
-    in_frames = totals(scene.frame_index[: len(logs)], logs, scene.n_frames) + _LEANING * logs.mean()
-    noise = pick(np.exp(in_frames / (scene.counts + _LEANING), dtype=np.float32), scene.frame_index)
-
-    # A heavy-tailed step against the chance of an unrelated point there.
-    ndim = len(scene.axes)
-    scores = (_LASTING + ndim * np.log(scene.spacing / noise))[sources]
-    scores -= (ndim + 3) / 2 * np.log(1 + (misfits / noise[sources]) ** 2 / 2)
-    for _, logs in scene.appearance.values():
-        change = np.abs(logs[targets] - logs[sources])
-        scores -= 2 * np.log1p((change / _USUAL_CHANGE) ** 2) + 6 * (change - _TRIPLING).clip(min=0)
-    scores[
-        ~constraints.allowed(sources, targets) | scene.in_a_burst[sources] | scene.in_a_burst[targets]
-    ] = -np.inf
+    sources, targets, scores = _score_nearest(constraints, guided)
     hypotheses = Hypotheses(sources, targets, np.empty((2, 0), np.int64))
     return constraints, Propagation(hypotheses).infer(scores, np.empty(0, np.float32), _SWEEPS)
+
+
+def _score_nearest(constraints: Constraints, guided: Scene) -> tuple[Ints, Ints, Array]:
+    """Weigh a heavy-tailed step to each of the nearest points against the chance of a stranger there."""
+    scene, ndim = constraints.scene, len(guided.axes)
+    logs = log(guided.strides) * scene.has_after
+    in_frames = scene.frame_totals(logs) + _LEANING * logs[: scene.movie.starts[-2]].mean()
+    frame_noise = np.exp(in_frames / (scene.counts + _LEANING), dtype=np.float32)
+
+    def score(span: slice) -> tuple[Ints, Ints, Array]:
+        known = np.flatnonzero(guided.ahead[span] >= 0)
+        sources = span.start + known // guided.ahead.shape[1]
+        targets = guided.ahead[span].take(known).astype(np.int64)
+        noise = frame_noise[scene.frame_index[sources]]
+        scores = _LASTING + ndim * np.log(scene.spacing[sources] / noise)
+        scores -= (ndim + 3) / 2 * np.log(1 + (length(guided.moves(sources, targets)) / noise) ** 2 / 2)
+        for _, sizes in scene.appearance.values():
+            change = np.abs(sizes[targets] - sizes[sources])
+            scores -= 2 * np.log1p((change / _USUAL_CHANGE) ** 2) + _STEEP * (change - _TRIPLING).clip(min=0)
+        in_a_burst = scene.in_a_burst[sources] | scene.in_a_burst[targets]
+        scores[in_a_burst | ~constraints.allowed(sources, targets)] = -np.inf
+        return sources, targets, scores
+
+    return joined_map(score, scene.batches())
 
 
 def _tells(scene: Scene, appearance: Appearance) -> bool:

@@ -12,12 +12,13 @@ from kinlink.tracking.auto.constraints import Constraints
 from kinlink.tracking.auto.estimates.motion import Motion
 from kinlink.tracking.auto.estimates.signs import Signs
 from kinlink.tracking.auto.estimates.statistics import MovieStatistics
+from kinlink.tracking.auto.scoring.beliefs import Beliefs
 from kinlink.tracking.auto.scoring.candidates import distinct, gap_to_search, propose_divisions, propose_links
 from kinlink.tracking.auto.scoring.division_rules import divisions_are_chance, symmetry_bonus
 from kinlink.tracking.auto.scoring.features import Links, describe_divisions, describe_links
 from kinlink.tracking.auto.scoring.movie_features import describe_movie
 from kinlink.tracking.auto.scoring.network import Model, Network
-from kinlink.tracking.auto.scoring.propagation import Beliefs, Hypotheses, Propagation
+from kinlink.tracking.auto.scoring.propagation import Hypotheses, Propagation
 from kinlink.tracking.auto.vectors import Array, Features, mean, pick, totals
 
 MOST_ROUNDS = 7
@@ -64,7 +65,7 @@ class Round:
         is_open[beliefs.sources[certain]] = False
         most_hops = gap_to_search(statistics, constraints.max_gap) + 1
         proposals = propose_links(statistics, np.flatnonzero(is_open), most_hops)
-        sources, targets = distinct(constraints, proposals)
+        sources, targets = distinct(constraints, [*proposals, tuple(constraints.forced)])
         is_open[sources[np.bincount(sources)[sources] + np.bincount(targets)[targets] > 2]] = True
         stays = certain & ~is_open[beliefs.sources]
         if among is not None:

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from kinlink.core.arrays import Bools, Ints
+from kinlink.core.arrays import Bools, Floats, Ints
 from kinlink.core.solver import best_matching
 from kinlink.tracking.auto.constraints import Constraints
 from kinlink.tracking.auto.estimates.motion import Motion
@@ -18,9 +18,10 @@ from kinlink.tracking.auto.random_walk.model import RandomWalk
 from kinlink.tracking.auto.random_walk.rounds import fit_random_walk, link_again
 from kinlink.tracking.auto.random_walk.threshold import unbiased_threshold
 from kinlink.tracking.auto.scene import Scene
+from kinlink.tracking.auto.scoring.beliefs import Beliefs
 from kinlink.tracking.auto.scoring.confidence import doubts_of_rounds, doubts_of_stand_ins, tempered
 from kinlink.tracking.auto.scoring.network import Model, load_model
-from kinlink.tracking.auto.scoring.propagation import Beliefs
+from kinlink.tracking.auto.tasks import in_parts
 from kinlink.tracking.auto.vectors import Array, pick
 
 MEMORY = 8  # frames, over which a track's heading and pace fade
@@ -103,11 +104,27 @@ class Solution:
         beliefs = self.beliefs
         fleeting = isinstance(self.motion, RandomWalk) and self.motion.is_fleeting
         worth = unbiased_threshold(self.scene, beliefs) if fleeting else _WORTH_LINKING
-        bonus = np.float32(_FORCED) * self.constraints.is_forced(beliefs.sources, beliefs.targets) - worth
-        gains = np.stack((beliefs.probabilities + bonus, beliefs.daughters + bonus))
-        slots, links = np.nonzero(gains > 0)
-        taken = best_matching(2 * beliefs.sources[links] + slots, beliefs.targets[links], gains[slots, links])
-        return np.sort(links[taken])
+
+        def offer(part: slice) -> tuple[Ints, Ints, Ints, Floats]:
+            sources, targets, daughters = (
+                beliefs.sources[part],
+                beliefs.targets[part],
+                beliefs.daughters[part],
+            )
+            bonus = np.float32(_FORCED) * self.constraints.is_forced(sources, targets) - worth
+            gains = np.column_stack((beliefs.moves[part] + daughters + bonus, daughters + bonus)).ravel()
+            links, slots = np.divmod(worthy := np.flatnonzero(gains > 0), 2)
+            return (
+                part.start + links,
+                2 * sources[links] + slots,
+                targets[links],
+                gains[worthy].astype(np.float64),
+            )
+
+        links, slots, targets, gains = in_parts(offer, len(beliefs.sources))
+        is_taken = np.zeros(len(beliefs.sources), bool)
+        is_taken[links[best_matching(slots, targets, gains)]] = True
+        return np.flatnonzero(is_taken)
 
     @property
     def links(self) -> tuple[Ints, Ints]:

@@ -15,8 +15,8 @@ type Features = dict[str, NDArray[Any] | float]
 _SAMPLE = 8000
 
 
-def pick(values: Array, which: Ints) -> Array:
-    return values.take(which, axis=-1)
+def pick[T: np.generic](values: NDArray[T], which: Ints | slice) -> NDArray[T]:
+    return values[..., which] if isinstance(which, slice) else values.take(which, axis=-1)
 
 
 def dot(one: Array, other: Array) -> Array:
@@ -48,6 +48,13 @@ def totals(groups: Ints, values: NDArray[Any], n_groups: int) -> Array:
         return np.stack([totals(groups, row, n_groups) for row in values])
     sums = np.zeros(n_groups, np.float32)
     _add_up(as_ints(groups), np.ascontiguousarray(values, np.float32), sums)
+    return sums
+
+
+def run_totals(values: Array, starts: Ints) -> Array:
+    """Sum (..., m) values from each start to the next. The last start is m."""
+    sums, is_full = np.zeros((*values.shape[:-1], len(starts) - 1), np.float32), starts[:-1] < starts[1:]
+    sums[..., is_full] = np.add.reduceat(values, starts[:-1][is_full], axis=-1)
     return sums
 
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from kinlink.core.arrays import Ints
 from kinlink.tracking.auto.scene import Scene
-from kinlink.tracking.auto.vectors import Array, cosine, pick, sample_of, totals
+from kinlink.tracking.auto.tasks import in_parts
+from kinlink.tracking.auto.vectors import Array, cosine, pick, run_totals, sample_of
 
 _SIGNIFICANT = 3.0  # standard errors
 _FULL_FRAME = 20  # links from which a frame has a drift of its own
@@ -24,23 +25,35 @@ class Alignment(NamedTuple):
     @classmethod
     def of(cls, scene: Scene, sources: Ints, targets: Ints) -> Self:
         """Measure links that are sorted by source, less each frame's drift."""
-        direct = scene.frame_index[targets] == scene.frame_index[sources] + 1
-        sources, targets = sources[direct], targets[direct]
-        moves, frame_index = scene.moves(sources, targets), scene.frame_index[sources]
-        counts = np.bincount(frame_index, minlength=scene.n_frames)
-        drift = totals(frame_index, moves, scene.n_frames) / counts.clip(min=1).astype(np.float32)
-        overall = moves.sum(axis=1, keepdims=True) / np.float32(max(len(sources), _FULL_FRAME))
-        moves -= pick(np.where(counts >= _FULL_FRAME, drift, overall), frame_index)
-        leaving = np.full(scene.n + 1, -1)
-        leaving[sources] = np.arange(len(sources))
-        following, links = np.append(leaving[targets], -1), sample_of(np.arange(len(sources)))
-        pairs = following[links], following[following[links]], leaving[scene.neighbours[sources[links], 0]]
+
+        def measure(part: slice) -> tuple[Ints, Ints, Array]:
+            direct = np.flatnonzero(scene.are_direct(sources[part], targets[part]))
+            ends = sources[part][direct], targets[part][direct]
+            return *ends, scene.moves(*ends)
+
+        sources, targets, moves = in_parts(measure, len(sources))
+        firsts = np.searchsorted(sources, scene.movie.starts)
+        counts, sums = np.diff(firsts), run_totals(moves, firsts)
+        overall = sums.sum(axis=1, keepdims=True) / np.float32(max(len(sources), _FULL_FRAME))
+        drift = np.where(counts >= _FULL_FRAME, sums / counts.clip(min=1).astype(np.float32), overall)
+
+        def relative(links: Ints) -> Array:
+            return np.asarray(
+                (pick(moves, links) - pick(drift, scene.frame_index[sources[links]])) * (links >= 0)
+            )
+
+        def leaving(points: Ints) -> Ints:
+            links = np.searchsorted(sources, points, "right") - 1
+            return np.where(sources[links] == points, links, -1)
+
+        links = sample_of(np.arange(len(sources)))
+        following = leaving(targets[links])
+        after_next = np.where(following >= 0, leaving(targets[following]), -1)
+        others = map(relative, (following, after_next, leaving(scene.close[sources[links], 0])))
         # What is left of the drift aligns any two steps of a frame, so a far one is the control.
-        first, count = (counts.cumsum() - counts)[frame_index[links]], counts[frame_index[links]]
-        far = first + (links - first + count // 2) % count
-        controls = pick(moves, far) * (count >= _FULL_FRAME)
-        own = pick(moves, links)
-        others = tuple(pick(moves, each) * (each >= 0) for each in pairs)
+        first, count = (each[scene.frame_index[sources[links]]] for each in (firsts, counts))
+        controls = relative(first + (links - first + count // 2) % count) * (count >= _FULL_FRAME)
+        own = relative(links)
         # Two points that are each other's nearest are counted twice.
         return cls(*map(partial(_beyond_chance, own, controls), others, (1, 1, 2), strict=True))
 

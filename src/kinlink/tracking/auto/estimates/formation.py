@@ -132,7 +132,7 @@ def _first_stretches(places: Floats, along: Floats) -> _Motions:
 
 
 def _direction_of_rows(scene: Scene, probes: Ints) -> Floats | None:
-    ways = scene.steps(probes, scene.neighbours[probes, 0]).astype(np.float64)
+    ways = scene.steps(probes, scene.close[probes, 0]).astype(np.float64)
     ways /= length(ways) + 1e-9
     shares, directions = np.linalg.eigh(ways @ ways.T / len(probes))
     return np.asarray(directions[:, -1]) if shares[-1] > _IN_ROWS else None

@@ -6,7 +6,7 @@ A link is judged by its source's past and its target's future, neither of which 
 import numpy as np
 
 from kinlink.tracking.auto.estimates.motion import Motion
-from kinlink.tracking.auto.scoring.propagation import Beliefs
+from kinlink.tracking.auto.scoring.beliefs import Beliefs
 from kinlink.tracking.auto.vectors import Array, carry, length, pick, strongest, totals
 
 _HEADING_MEMORY, _PACE_MEMORY = 0.65, 0.88  # the weight that is left after a frame

@@ -12,7 +12,7 @@ from kinlink.matching import field
 from kinlink.matching.local_fit import fit_locally
 from kinlink.tracking.auto.displacements import Jumps
 from kinlink.tracking.auto.scene import Scene
-from kinlink.tracking.auto.vectors import Array, length, sample_of, totals
+from kinlink.tracking.auto.vectors import Array, length, sample_of
 
 _STRAYED = 0.3  # spacings from the nearest point of the next frame; in an unrelated frame most are farther
 _AT_REST = 0.02  # spacings that no point is said to have strayed by
@@ -21,8 +21,10 @@ _FEWEST = 8
 _VAGUE, _CLEAR = 1.4, 6.0  # how much longer a jump is than what the neighbours leave unexplained of it
 _SURE = 0.5  # the confidence of a pair
 _FAR, _FAR_SHARE = 0.39, 0.4  # spacings beyond which nearness fails, and the share of a jump's pairs that are
-_GUIDES = 16
+_GUIDES = 16  # pairs that tell a point's jump
+_GUIDED = 12  # neighbours, one of which must be paired for a point to share a patch's jump
 _TRIES = 2  # frames
+_POINTS_A_TASK = 2000
 
 
 def find_jumps(scene: Scene) -> tuple[Jumps | None, Jumps | None]:
@@ -54,7 +56,7 @@ def find_jumps(scene: Scene) -> tuple[Jumps | None, Jumps | None]:
         if whole:
             jumps[:, here] = _interpolate(scene, *known, here)
         else:
-            near = here[np.isin(scene.neighbours[here], known[0]).any(axis=1)]
+            near = here[np.isin(scene.neighbours_of(here, _GUIDED)[0], known[0]).any(axis=1)]
             shifts = _interpolate(scene, *known, near)
             better = scene.nearest_ahead(near, scene.landings(near, shifts), 1)[1] < scene.strides[near]
             jumps[:, near[better]] = shifts[:, better]
@@ -72,8 +74,13 @@ def find_jumps(scene: Scene) -> tuple[Jumps | None, Jumps | None]:
 
 def _suspects(scene: Scene, stays: Bools) -> Ints:
     """Return the frames whose lost points lie together, those that lose the most first."""
-    among_lost = ~stays & (scene.around(stays, 6) <= 3)
-    n_lost, n_together = totals(scene.frame_index, np.stack((~stays, among_lost)), scene.n_frames)[:, :-1]
+    strays = np.flatnonzero(~stays & scene.has_after)
+    parts = slices(len(strays), _POINTS_A_TASK)
+    around = np.concatenate(parallel_map(lambda part: scene.neighbours_of(strays[part], 6)[0], parts))
+    among_lost = strays[np.append(stays, False)[around].sum(axis=1) <= 3]
+    n_lost, n_together = (
+        np.diff(np.searchsorted(each, scene.movie.starts[:-1])) for each in (strays, among_lost)
+    )
     lost = n_lost / scene.counts[:-1]
     usual = np.minimum(lost, np.median(lost))
     three_of_six = 20 * usual**3 - 45 * usual**4 + 36 * usual**5 - 10 * usual**6

@@ -10,8 +10,9 @@ import numpy as np
 from kinlink.core.arrays import Ints
 from kinlink.core.search import Forest
 from kinlink.matching.local_fit import fit_locally
-from kinlink.tracking.auto.scene import CLOSE, Scene
-from kinlink.tracking.auto.scoring.propagation import Beliefs
+from kinlink.tracking.auto.layout import CLOSE
+from kinlink.tracking.auto.scene import Scene
+from kinlink.tracking.auto.scoring.beliefs import Beliefs
 from kinlink.tracking.auto.vectors import Array, dot, length, mean, pick, totals
 
 _LEAST_NOISE = 2e-3  # spacings
@@ -109,14 +110,14 @@ class Motion:
         return significant(sums), significant(pick(sums, frame_index) - terms)
 
     def _nearby(self, relative: Array, weights: Array) -> Array:
-        sums = self.scene.around(np.vstack((weights, weights * relative)), CLOSE)
+        sums = self.scene.surroundings.sums(np.vstack((weights, weights * relative)), CLOSE)
         return np.asarray(sums[1:] / (sums[0] + 0.1))
 
     def _smooth(self, relative: Array, weights: Array, nearby: Array) -> Array:
         """Fit a local affine field, and fall back on the nearby steps as far as the fit is ill determined."""
         places = self.scene.places
         fit = fit_locally(
-            places, relative.T, places, self.scene.neighbours, weights=weights, reach=_FIT_REACH
+            places, relative.T, places, self.scene.surroundings.neighbours, weights=weights, reach=_FIT_REACH
         )
         trust = (fit.support > 0) / (1 + (fit.leverage / _MOST_LEVERAGE) ** 2)
         return (trust * fit.values.T + (1 - trust) * nearby).astype(np.float32)
@@ -149,7 +150,7 @@ class Motion:
             pick(totals(scene.frame_index, terms, scene.n_frames), scene.frame_index) - terms
         ).clip(min=0)
         frame = (misfit + _FOR_FRAME_NOISE * movie) / (weight + _FOR_FRAME_NOISE)
-        weight, misfit = scene.around(
+        weight, misfit = scene.surroundings.sums(
             np.stack((weights, weights * np.minimum(self.misfits, _OUTLIER * frame)))
         )
         return (
@@ -162,9 +163,7 @@ class Motion:
 def _believed_steps(scene: Scene, beliefs: Beliefs) -> tuple[Array, Array]:
     """Return each point's likeliest step, to its daughters' midpoint if it divides, and a weight for it."""
     likely = np.flatnonzero(beliefs.probabilities > _POSSIBLE)
-    likely = likely[
-        scene.frame_index[beliefs.targets[likely]] == scene.frame_index[beliefs.sources[likely]] + 1
-    ]
+    likely = likely[scene.are_direct(beliefs.sources[likely], beliefs.targets[likely])]
     sources, moves, daughters = beliefs.sources[likely], beliefs.moves[likely], beliefs.daughters[likely]
     favour = (moves + daughters) ** 4
     steps = totals(sources, scene.moves(sources, beliefs.targets[likely]) * favour, scene.n)

@@ -4,7 +4,7 @@ import numpy as np
 
 from kinlink.core.search import UNIT_BALL, Forest
 from kinlink.tracking.auto.scene import Scene
-from kinlink.tracking.auto.vectors import Array, sample_of, totals
+from kinlink.tracking.auto.vectors import Array, sample_of
 
 _NEAREST = 16  # newcomers that tell the density at a place
 _MOST_MAPPED = 20_000
@@ -39,7 +39,7 @@ def newcomer_shares(scene: Scene, starts: Array) -> Array:
 
 def newcomer_rates(scene: Scene, starts: Array) -> Array:
     """Return the expected number of newcomers in each frame, from a window that holds enough of them."""
-    counts = totals(scene.frame_index, starts, scene.n_frames)[1:].astype(np.float64)
+    counts = scene.frame_totals(starts)[1:].astype(np.float64)
     # A frame with a burst of newcomers speaks for itself, and for the others no more than fills a window.
     lent = counts.clip(max=_IN_A_WINDOW)
     before = np.append(0, lent.cumsum())

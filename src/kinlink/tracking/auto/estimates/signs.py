@@ -58,7 +58,7 @@ def _gaps(statistics: MovieStatistics) -> list[Sign]:
         ends = ends[scene.frame_index[ends] + hops < scene.n_frames]
         moves = motion.expected(ends, np.full(len(ends), hops))
         moves += (hops - 1) * pick(statistics.past.heading, ends) / motion.axis_scales
-        origins = np.concatenate((ends, *(scene.neighbours[ends, rank] for rank in _CONTROLS)))
+        origins = np.concatenate((ends, *(scene.surroundings.neighbours[ends, rank] for rank in _CONTROLS)))
         later = np.tile(starting.index_of_group(scene.frame_index[ends] + hops), n_tries)
         reach = np.minimum(
             _NOISE_REACH * np.sqrt(hops) * motion.noise[ends], _SPACING_REACH * scene.spacing[ends]
@@ -82,7 +82,7 @@ def _divisions(statistics: MovieStatistics) -> Sign:
     for history, linked, inside, direction in sides:
         is_loose = (totals(linked, beliefs.moves, scene.n) < 0.5) & inside
         loose = np.flatnonzero(is_loose)
-        points, sisters = np.repeat(loose, _SISTERS_TRIED), scene.neighbours[loose, :_SISTERS_TRIED].ravel()
+        points, sisters = np.repeat(loose, _SISTERS_TRIED), scene.close[loose, :_SISTERS_TRIED].ravel()
         known = (sisters >= 0) & (
             scene.frame_index[history.other[sisters]] == scene.frame_index[points] + direction
         )

@@ -10,8 +10,8 @@ from kinlink.tracking.auto.estimates.history import TrackHistory
 from kinlink.tracking.auto.estimates.motion import Motion
 from kinlink.tracking.auto.estimates.newcomers import newcomer_rates, newcomer_shares
 from kinlink.tracking.auto.estimates.robust import RobustEstimate, Sizes
-from kinlink.tracking.auto.scene import CROWD
-from kinlink.tracking.auto.scoring.propagation import Beliefs
+from kinlink.tracking.auto.scoring.beliefs import Beliefs
+from kinlink.tracking.auto.surroundings import CROWD
 from kinlink.tracking.auto.vectors import Array, length, log, mean, pick, sample_of, totals
 
 # What is assumed until the movie shows otherwise. All are of logarithms.
@@ -70,7 +70,7 @@ class MovieStatistics:
         past, future = parallel_map(lambda past: TrackHistory(motion, beliefs, past=past), [True, False])
         self.past, self.future = past, future
 
-        is_direct = scene.frame_index[beliefs.targets] == scene.frame_index[beliefs.sources] + 1
+        is_direct = scene.are_direct(beliefs.sources, beliefs.targets)
         direct = beliefs.probabilities * is_direct
         self.direct_out = totals(beliefs.sources, direct, scene.n)
         """The expected number of links to the very next frame with points."""
@@ -79,7 +79,7 @@ class MovieStatistics:
         shares = Shares(future.linked, future.sure, future.divides, past.linked)
         n_around = (scene.counts - 1).clip(1, CROWD).astype(np.float32)[scene.frame_index]
         self.in_frame = Shares._make(map(scene.frame_means, shares))
-        self.in_neighbourhood = Shares._make(scene.around(np.stack(shares), CROWD) / n_around)
+        self.in_neighbourhood = Shares._make(scene.surroundings.sums(np.stack(shares), CROWD) / n_around)
         self.skip_frame = scene.frame_means(future.sure * (future.frames > 1))
 
         self.cycle = _CYCLE.given(np.log(past.span + 1), past.reaches_division * future.divides)

@@ -10,6 +10,7 @@ from kinlink.tracking.auto.corrections import Corrections
 from kinlink.tracking.auto.explain.doubts import Candidates
 from kinlink.tracking.auto.explain.ends import Ends, explain_ends
 from kinlink.tracking.auto.solution import Solution
+from kinlink.tracking.auto.tasks import in_parts
 
 _IN_THE_RUNNING = 1e-4
 
@@ -57,5 +58,11 @@ class Movie:
         if self.solution is None:
             return Candidates(np.empty((0, 2), np.int64), np.empty(0))
         beliefs, rows = self.solution.beliefs, self.rows[self.solution.scene.movie.rows]
-        edges = np.column_stack((rows[beliefs.sources[which]], rows[beliefs.targets[which]]))
-        return Candidates(edges, beliefs.probabilities[which].astype(np.float64).clip(max=1))
+
+        def name(part: slice) -> tuple[Ints, Floats]:
+            links = which[part]
+            edges = np.stack((rows[beliefs.sources[links]], rows[beliefs.targets[links]]))
+            return edges, (beliefs.moves[links] + beliefs.daughters[links]).astype(np.float64).clip(max=1)
+
+        edges, probabilities = in_parts(name, len(which))
+        return Candidates(np.ascontiguousarray(edges.T), probabilities)

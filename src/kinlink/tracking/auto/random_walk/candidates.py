@@ -6,8 +6,9 @@ from kinlink.core.arrays import Ints
 from kinlink.core.search import Forest
 from kinlink.tracking.auto.random_walk.model import RandomWalk
 from kinlink.tracking.auto.scene import Scene
-from kinlink.tracking.auto.scoring.propagation import Beliefs
-from kinlink.tracking.auto.vectors import dot, totals
+from kinlink.tracking.auto.scoring.beliefs import Beliefs
+from kinlink.tracking.auto.tasks import in_parts
+from kinlink.tracking.auto.vectors import Array, dot, totals
 
 _NEAREST, _NEAREST_IN_A_GAP, _SUITORS = 6, 3, 3
 _LONG_STEP = 5.0  # squared, over the mean of the slowest population
@@ -19,34 +20,28 @@ _LOOSE, _LOST = 0.4, 0.55  # the same, for long gaps, and for a point that may h
 
 
 def propose(scene: Scene, walk: RandomWalk, beliefs: Beliefs, *, afresh: bool) -> list[tuple[Ints, Ints]]:
-    """Return sets of (sources, targets), which may overlap. Only ``afresh`` are sure points searched."""
-    direct = scene.frame_index[beliefs.targets] == scene.frame_index[beliefs.sources] + 1
-    settled = beliefs.probabilities * direct
-    if afresh:  # a long step may stand in for two short ones across a gap
-        made = np.flatnonzero(settled > 0.5)
-        here = scene.frame_index[beliefs.sources[made]]
-        moves = scene.moves(beliefs.sources[made], beliefs.targets[made]) - walk.drift(here, here + 1)
-        settled[made[dot(moves, moves) > _LONG_STEP * len(moves) * walk.variances[0]]] = 0.5
-    free_out = (1 - totals(beliefs.sources, settled, scene.n)) * scene.has_after
-    free_in = (1 - totals(beliefs.targets, settled, scene.n)) * scene.has_before
+    """Return sets of (sources, targets), sorted by source. Only ``afresh`` are sure points searched."""
+    free_out, free_in = _free_ends(scene, walk, beliefs, afresh=afresh)
     ends, orphans = np.flatnonzero(free_out > _OPEN), np.flatnonzero(free_in > _OPEN)
-
     errors = scene.error_variances
     reach = walk.reach * (1 if errors is None else min(_MOST_ERROR, np.sqrt(errors.max() / errors.mean())))
 
     def ahead(sources: Ints, among: Forest, hops: int, k: int, reach: float) -> tuple[Ints, Ints]:
-        here = scene.frame_index[sources]
-        sources, here = (each[here + hops < scene.n_frames] for each in (sources, here))
-        near = scene.exposures[here + hops] - scene.exposures[here] <= len(walk.gaps)
-        sources, here = sources[near], here[near]
-        frames = scene.movie.groups[here + hops]
-        radii = reach * scene.unit * np.sqrt(frames - scene.frames[sources])
-        places = scene.landings(sources, walk.drift(here, here + hops), hops)
-        found = among.within(places, radii, among.index_of_group(frames), k)
-        return sources[found.sources], found.targets
+        def search(part: slice) -> tuple[Ints, Ints]:
+            here = scene.frame_index[sources[part]]
+            there = np.minimum(here + hops, scene.n_frames - 1)
+            groups = np.where(here + hops == there, among.index_of_group(scene.movie.groups)[there], -1)
+            groups[scene.exposures[there] - scene.exposures[here] > len(walk.gaps)] = -1
+            radii = reach * scene.unit * np.sqrt(scene.movie.groups[there] - scene.movie.groups[here])
+            found = among.within(
+                scene.landings(sources[part], walk.drift(here, there), hops), radii, groups, k
+            )
+            return sources[part][found.sources], found.targets
 
-    kept = beliefs.probabilities > _KEPT
-    proposals = [(beliefs.sources[kept], beliefs.targets[kept])]
+        return in_parts(search, len(sources))
+
+    kept = beliefs.likelier_than(_KEPT)
+    proposals = [(kept.sources, kept.targets)]
     if afresh:
         proposals.append(ahead(np.arange(scene.n), scene.movie, 1, _NEAREST, reach))
     if len(orphans):
@@ -65,8 +60,27 @@ def propose(scene: Scene, walk: RandomWalk, beliefs: Beliefs, *, afresh: bool) -
         there = scene.frame_index[loose]
         back = walk.drift(there, there - hops)
         found = scene.movie.within(scene.shifted(loose, back), np.inf, there - hops, k)
-        proposals.append((found.targets, loose[found.sources]))
+        order = np.argsort(found.targets)
+        proposals.append((found.targets[order], loose[found.sources[order]]))
         if walk.divisions is not None and hops == 1:
             parting = walk.divisions.reach + _PARTING * walk.divisions.reach_spread
             proposals.append(ahead(np.unique(found.targets), scene.movie, 1, _NEAREST, max(parting, reach)))
     return proposals
+
+
+def _free_ends(scene: Scene, walk: RandomWalk, beliefs: Beliefs, *, afresh: bool) -> tuple[Array, Array]:
+    """Return the chance that each point has no sure link to the next frame, and none from the last."""
+
+    def settle(span: slice) -> tuple[Array, Array]:
+        own = beliefs.from_sources(span)
+        settled = own.probabilities * scene.are_direct(own.sources, own.targets)
+        if afresh:  # a long step may stand in for two short ones across a gap
+            made = np.flatnonzero(settled > 0.5)
+            here = scene.frame_index[own.sources[made]]
+            moves = scene.moves(own.sources[made], own.targets[made]) - walk.drift(here, here + 1)
+            settled[made[dot(moves, moves) > _LONG_STEP * len(moves) * walk.variances[0]]] = 0.5
+        leaving = totals(own.sources - span.start, settled, span.stop - span.start)
+        return settled, (1 - leaving) * scene.has_after[span]
+
+    settled, free_out = in_parts(settle, scene.n)
+    return free_out, (1 - totals(beliefs.targets, settled, scene.n)) * scene.has_before

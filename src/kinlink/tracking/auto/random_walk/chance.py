@@ -18,7 +18,7 @@ def beyond_chance(scene: Scene, walk: RandomWalk, found: Expectation) -> Bools:
     Each pair counts by the density of that step over the density of strangers, so chance gives 1 a point.
     Tracks play no part here, because the links of a false track vouch for one another.
     """
-    steps, beliefs, ndim = found.steps, found.beliefs, len(scene.axes)
+    steps, ndim = found.steps, len(scene.axes)
     if len(walk.variances) == 1:
         return np.ones(1, bool)
     direct = np.flatnonzero(steps.extra_frames == 0)
@@ -27,12 +27,12 @@ def beyond_chance(scene: Scene, walk: RandomWalk, found: Expectation) -> Bools:
         steps.targets[direct],
         dot(found.residuals, found.residuals)[direct],
     )
-    ends, starts = beliefs.ends(scene.n) * scene.has_after, beliefs.starts(scene.n) * scene.has_before
+    ends, starts, arrivals = found.ends * scene.has_after, found.starts, found.arrivals[direct]
     is_real = []
     for variance, shares in zip(walk.variances, found.shares, strict=True):
         free_ends = ends + totals(steps.sources, shares, scene.n)
         free_starts = starts + totals(steps.targets, shares, scene.n)
-        strangers = found.arrivals[targets] * ((free_starts.sum() + 1) / (starts.sum() + 1))
+        strangers = arrivals * ((free_starts.sum() + 1) / (starts.sum() + 1))
         volume = (2 * np.pi * variance) ** (ndim / 2)
         densities = np.exp(-(squared / (2 * variance)).clip(max=60)) / volume
         counts = (free_ends[sources] * free_starts[targets] * densities / strangers).astype(np.float64)

@@ -2,11 +2,13 @@
 
 import numpy as np
 
+from kinlink.core.arrays import Ints
 from kinlink.tracking.auto.estimates.alignment import Alignment
 from kinlink.tracking.auto.random_walk.model import RandomWalk
 from kinlink.tracking.auto.scene import Scene
-from kinlink.tracking.auto.scoring.propagation import Beliefs
-from kinlink.tracking.auto.vectors import carry, totals
+from kinlink.tracking.auto.scoring.beliefs import Beliefs
+from kinlink.tracking.auto.tasks import in_parts
+from kinlink.tracking.auto.vectors import carry
 
 _FEWEST_POINTS, _FEWEST_LINKS, _FEWEST_STARTS, _FEWEST_FRAMES = 60, 1000, 12, 4
 _ALIGNED, _WELL_ALIGNED = 0.03, 0.08  # mean cosines; the second is asked of fleeting objects
@@ -47,7 +49,7 @@ def explains(scene: Scene, walk: RandomWalk, beliefs: Beliefs) -> bool:
         and not (walk.divisions or (is_growing and is_vague) or scene.is_packed)
     ):
         return not _is_ordered(alignment, _WELL_ALIGNED)
-    in_frames = totals(scene.frame_index, starts, scene.n_frames)[2:]
+    in_frames = scene.frame_totals(starts)[2:]
     expected = scene.counts[2:] * starts.mean() + 1
     return bool(
         beliefs.probabilities.sum() >= _FEWEST_LINKS
@@ -61,8 +63,11 @@ def explains(scene: Scene, walk: RandomWalk, beliefs: Beliefs) -> bool:
 
 
 def _alignment(scene: Scene, beliefs: Beliefs) -> Alignment:
-    likely = np.flatnonzero(beliefs.moves > 0.5)
-    return Alignment.of(scene, beliefs.sources[likely], beliefs.targets[likely])
+    def likely(part: slice) -> tuple[Ints, Ints]:
+        links = part.start + np.flatnonzero(beliefs.moves[part] > 0.5)
+        return beliefs.sources[links], beliefs.targets[links]
+
+    return Alignment.of(scene, *in_parts(likely, len(beliefs.moves)))
 
 
 def _is_ordered(alignment: Alignment, limit: float) -> bool:

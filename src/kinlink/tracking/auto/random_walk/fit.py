@@ -1,7 +1,8 @@
 """Fits the random walk to the believed links: a first estimate, and a step of expectation-maximisation."""
 
+from functools import partial
+
 import numpy as np
-from numpy.typing import NDArray
 
 from kinlink.core.arrays import Ints
 from kinlink.tracking.auto.random_walk.chance import beyond_chance
@@ -9,8 +10,9 @@ from kinlink.tracking.auto.random_walk.likelihood import Expectation
 from kinlink.tracking.auto.random_walk.model import LEAST_VARIANCE, Divisions, RandomWalk, Steps
 from kinlink.tracking.auto.random_walk.turnover import with_turnover
 from kinlink.tracking.auto.scene import Scene
-from kinlink.tracking.auto.scoring.propagation import Beliefs
-from kinlink.tracking.auto.vectors import Array, dot, length, mean, pick, sample_of, totals
+from kinlink.tracking.auto.scoring.beliefs import Beliefs
+from kinlink.tracking.auto.tasks import at_once
+from kinlink.tracking.auto.vectors import Array, dot, length, mean, pick, run_totals, sample_of, totals
 
 # Populations start at these quantiles of the steps. The table has chi-squared there, by dimension.
 _QUANTILES = (0.1, 0.35, 0.7, 0.97)
@@ -29,8 +31,10 @@ _NARROWER = 2.0  # the ratio of variances by which a population that fails is tr
 _DISTINCT = 1.8  # the least ratio of the variances of two populations
 _MOST_ANISOTROPY = 4.0
 _LEAST_GROWTH, _MOST_GROWTH = 0.1, 1.5
+_FOR_GROWTH, _FOR_AN_AXIS = 10, 20  # the steps that each estimate needs to outweigh its prior
 _FEWEST_FOR_DRIFT = 8  # links in a frame
 _SIGNIFICANT = 3.0  # standard errors
+_POSSIBLE = 1e-5  # the probability from which a division counts
 _FIRST_GAPS, _GAP_DECAY = 0.05, 0.4
 
 
@@ -68,33 +72,18 @@ def first_walk(scene: Scene, guess: Beliefs, n_gaps: int, *, divisions: bool) ->
 
 def refit(scene: Scene, walk: RandomWalk, found: Expectation) -> RandomWalk:
     """Return the likeliest walk, given what the last one found."""
-    steps, beliefs, residuals, shares = found.steps, found.beliefs, found.residuals, found.shares
-    kept = beyond_chance(scene, walk, found)
-    ndim, counts = len(residuals), shares.sum(axis=1)
-    spreads = dot(residuals, residuals) / ndim - walk.excess_variance(steps)
-    stretches = 1 + walk.growth[:, None] * steps.extra_frames
-    variances = ((shares * spreads / stretches).sum(axis=1) + walk.variances) / (counts + 1)
-    variances = variances.clip(min=_least_variance(scene))
-    in_gaps = shares * (steps.extra_frames > 0)
-    grown = dot((spreads / variances[:, None] - 1).T, in_gaps.T)
-    growth = ((grown + 10) / (dot(in_gaps.T, steps.extra_frames[:, None]) + 10)).clip(
-        _LEAST_GROWTH, _MOST_GROWTH
+    motion, kept, walk, switching, gaps, divisions, unlinked = at_once(
+        len(found.steps.sources),
+        partial(_motion, scene, walk, found),
+        partial(beyond_chance, scene, walk, found),
+        partial(with_turnover, scene, walk, found),
+        partial(_switching, walk, found),
+        partial(_gaps, found, len(walk.gaps)),
+        partial(_divisions, scene, walk.divisions, found),
+        partial(found.populations.unlinked, walk),
     )
-
-    precisions = (shares / (variances[:, None] * stretches)).sum(axis=0)
-    by_axis = (dot((residuals**2).T, precisions[:, None]) + 20) / (counts.sum() + 20)
-    scales = (walk.axis_scales / np.sqrt(by_axis)[:, None]).clip(1 / _MOST_ANISOTROPY, _MOST_ANISOTROPY)
-    walk = with_turnover(scene, walk, found)._replace(
-        variances=variances.astype(np.float32),
-        growth=growth.astype(np.float32),
-        switching=_switching(scene, walk, found),
-        gaps=_gaps(steps.misses, beliefs.probabilities, len(walk.gaps)),
-        axis_scales=(scales / np.exp(np.log(scales).mean())).astype(np.float32),
-        travelled=_drift(scene, walk, steps, precisions),
-        divisions=walk.divisions and _divisions(scene, walk.divisions, found),
-        unlinked=found.populations.unlinked(walk),
-    )
-    kept[np.argmin(variances)] |= not kept.any()
+    walk = walk._replace(**motion, switching=switching, gaps=gaps, divisions=divisions, unlinked=unlinked)
+    kept[np.argmin(walk.variances)] |= not kept.any()
     # A population that is too wide to tell from chance may still hide a narrower one.
     if not kept[-1] and walk.variances[-1] > _NARROWER * _DISTINCT * walk.variances[kept].max():
         walk.variances[-1] /= _NARROWER
@@ -112,32 +101,56 @@ def with_a_faster_population(walk: RandomWalk) -> RandomWalk:
     return trial
 
 
+def _motion(scene: Scene, walk: RandomWalk, found: Expectation) -> dict[str, Array]:
+    """Return the walk's fields that describe a step."""
+    steps, residuals, shares = found.steps, found.residuals, found.shares
+    ndim, counts = len(residuals), shares.sum(axis=1)
+    spreads = dot(residuals, residuals) / ndim - walk.excess_variance(steps)
+    weights = shares / (1 + walk.growth[:, None] * steps.extra_frames)
+    variances = (dot(weights.T, spreads[:, None]) + walk.variances) / (counts + 1)
+    variances = variances.clip(min=_least_variance(scene))
+    in_gaps = shares * (steps.extra_frames > 0)
+    grown = dot(in_gaps.T, spreads[:, None]) / variances - in_gaps.sum(axis=1)
+    growth = (grown + _FOR_GROWTH) / (dot(shares.T, steps.extra_frames[:, None]) + _FOR_GROWTH)
+
+    precisions = dot(weights, 1 / variances[:, None])
+    by_axis = (dot((residuals**2).T, precisions[:, None]) + _FOR_AN_AXIS) / (counts.sum() + _FOR_AN_AXIS)
+    scales = (walk.axis_scales / np.sqrt(by_axis)[:, None]).clip(1 / _MOST_ANISOTROPY, _MOST_ANISOTROPY)
+    return {
+        "variances": variances.astype(np.float32),
+        "growth": growth.clip(_LEAST_GROWTH, _MOST_GROWTH).astype(np.float32),
+        "axis_scales": (scales / np.exp(np.log(scales).mean())).astype(np.float32),
+        "travelled": _drift(scene, walk, steps, precisions),
+    }
+
+
 def _least_variance(scene: Scene) -> float:
     """Rounding to whole pixels adds a twelfth of a pixel squared at each end of a step."""
     return max(LEAST_VARIANCE, scene.grain**2 / 6)
 
 
-def _switching(scene: Scene, walk: RandomWalk, found: Expectation) -> float:
+def _switching(walk: RandomWalk, found: Expectation) -> float:
     """Take two steps at once, since this estimate is slow to settle."""
-    weights = found.beliefs.moves * (1 - found.beliefs.ends(scene.n))[found.beliefs.targets]
+    weights = found.beliefs.moves * (1 - found.ends[found.beliefs.targets])
     factor = mean(found.switches.clip(max=1 / walk.switching), weights, 1)
     return float(np.clip(walk.switching * factor**2, *_SWITCHING))
 
 
-def _gaps(misses: NDArray[np.int32], probabilities: Array, size: int) -> Array:
+def _gaps(found: Expectation, size: int) -> Array:
     """Lean on a geometric law, so that no gap becomes impossible."""
-    counts = np.bincount(misses.clip(max=size), probabilities, size + 1)[:size]
+    misses, probabilities = found.steps.misses, found.beliefs.probabilities
+    gaps = np.flatnonzero(misses > 0)
+    counts = totals(misses[gaps].clip(max=size), probabilities[gaps], size + 1)[:size]
+    counts[0] = (probabilities * (misses == 0)).sum()
     counts += np.append(1, (0.3 + 0.02 * counts[1:].sum()) * _GAP_DECAY ** np.arange(size - 1))
     return np.asarray(counts / counts.sum(), np.float32)
 
 
 def _drift(scene: Scene, walk: RandomWalk, steps: Steps, precisions: Array) -> Array:
     """Return the drift of the whole movie and of each frame, each as far as it exceeds chance."""
-    weights = precisions * (scene.frame_index[steps.targets] == scene.frame_index[steps.sources] + 1)
-    sums = totals(
-        scene.frame_index[steps.sources], np.vstack((weights, weights * steps.moves)), scene.n_frames
-    )
-    weight, pulls = sums[0, :-1].astype(np.float64), sums[1:, :-1] * walk.axis_scales.astype(np.float64)
+    weights, starts = precisions * steps.is_direct, np.searchsorted(steps.sources, scene.movie.starts[:-1])
+    weight, pulls = (run_totals(each, starts).astype(np.float64) for each in (weights, weights * steps.moves))
+    pulls *= walk.axis_scales
     overall = pulls.sum(axis=1, keepdims=True) / (weight.sum() + 1e-9)
     overall *= (overall**2).sum() * weight.sum() > _SIGNIFICANT**2 + len(pulls)
     pulls -= overall * weight
@@ -149,15 +162,18 @@ def _drift(scene: Scene, walk: RandomWalk, steps: Steps, precisions: Array) -> A
     return np.pad(np.cumsum((overall + by_frame) / walk.axis_scales, axis=1), ((0, 0), (1, 0)))
 
 
-def _divisions(scene: Scene, old: Divisions, found: Expectation) -> Divisions:
-    pairs = found.beliefs.pairs
-    weights = found.beliefs.divisions * (found.steps.extra_frames[pairs].sum(axis=0) == 0)
+def _divisions(scene: Scene, old: Divisions | None, found: Expectation) -> Divisions | None:
+    if old is None:
+        return None
+    beliefs = found.beliefs
+    possible = np.flatnonzero(beliefs.divisions > _POSSIBLE)
+    pairs, chances = pick(beliefs.pairs, possible), beliefs.divisions[possible]
+    weights = chances * (found.steps.extra_frames[pairs].sum(axis=0) == 0)
     one, other = (pick(found.residuals, each) for each in pairs)
     reaches, middles = length(one - other) / 2, (one + other) / 2
     # Before the propagation has settled, several mothers claim one daughter.
-    beliefs = found.beliefs
     claims = totals(beliefs.targets, beliefs.probabilities, scene.n).clip(min=1)[beliefs.targets[pairs]]
-    n_divisions = (beliefs.divisions / (claims[0] * claims[1])).sum()
+    n_divisions = (chances / (claims[0] * claims[1])).sum()
     reach = mean(reaches, weights, old.reach)
     return Divisions(
         float(n_divisions + 0.1) / int(scene.has_after.sum()),

@@ -5,13 +5,15 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from kinlink.core.arrays import Ints
+from kinlink.core.arrays import Bools, Ints
 from kinlink.core.search import UNIT_BALL
 from kinlink.tracking.auto.scene import Scene
+from kinlink.tracking.auto.tasks import in_parts
 from kinlink.tracking.auto.vectors import Array, dot, length, pick
 
 LEAST_VARIANCE = 2e-3**2  # in spacings squared: nothing is held to be quite still
 _LEAPS = 3e-4  # the share of the steps that may be of any length
+_FARTHEST = 11  # standard deviations, beyond which a density would vanish in single precision
 _FLEETING = 0.015  # the share of the tracks that end in a frame
 _REACH = {1: 4.0, 2: 4.4, 3: 4.7}  # standard deviations that hold all but 1 step in 15,000
 
@@ -25,28 +27,30 @@ class Steps(NamedTuple):
     extra_frames: Array
     """How many frames beyond one lie between the ends."""
     misses: NDArray[np.int32]
+    is_direct: Bools
     excess_errors: Array | None
     """How far the localisation variances of the ends exceed the usual one, as a multiple of it."""
     usual_error: float
 
     @classmethod
     def of(cls, scene: Scene, sources: Ints, targets: Ints) -> Self:
-        frames = (scene.frames[targets] - scene.frames[sources] - 1).astype(np.float32)
+        def measure(part: slice) -> tuple[Array, Array, NDArray[np.int32], Bools]:
+            ends = sources[part], targets[part]
+            extra_frames = (scene.frames[ends[1]] - scene.frames[ends[0]] - 1).astype(np.float32)
+            return (
+                scene.moves(*ends),
+                extra_frames,
+                scene.misses(*ends).astype(np.int32),
+                scene.are_direct(*ends),
+            )
+
         excess, usual = None, 0.0
         if (errors := scene.error_variances) is not None and (usual := float(errors.mean())):
             excess = (errors[sources] + errors[targets]) / usual - 2
-        return cls(
-            sources,
-            targets,
-            scene.moves(sources, targets),
-            frames,
-            scene.misses(sources, targets).astype(np.int32),
-            excess,
-            usual,
-        )
+        return cls(sources, targets, *in_parts(measure, len(sources)), excess, usual)
 
-    def part(self, links: slice) -> Steps:
-        return Steps._make(each[..., links] if isinstance(each, np.ndarray) else each for each in self)
+    def part(self, links: slice | Ints) -> Steps:
+        return Steps._make(pick(each, links) if isinstance(each, np.ndarray) else each for each in self)
 
 
 class Divisions(NamedTuple):
@@ -103,6 +107,11 @@ class RandomWalk(NamedTuple):
         return bool(1 - self.survival @ self.step_shares > _FLEETING)
 
     @property
+    def is_of_one_kind(self) -> bool:
+        """Whether next to all detections are of lasting objects of one population."""
+        return len(self.variances) == 1 and not self.is_fleeting and bool(self.occupancy[0] > 1 - _FLEETING)
+
+    @property
     def typical_variance(self) -> float:
         return float(np.exp(np.average(np.log(self.variances), weights=self.occupancy)))
 
@@ -111,6 +120,8 @@ class RandomWalk(NamedTuple):
         return np.asarray(self.occupancy / self.occupancy.sum())
 
     def drift(self, firsts: Ints, lasts: Ints) -> Array:
+        if not self.travelled.any():
+            return np.zeros((len(self.travelled), 1), np.float32)
         return np.asarray(pick(self.travelled, lasts) - pick(self.travelled, firsts), np.float32)
 
     def residuals(self, scene: Scene, steps: Steps) -> Array:
@@ -135,8 +146,18 @@ class RandomWalk(NamedTuple):
         if steps.excess_errors is not None:
             variances = np.maximum(variances + self.excess_variance(steps), variances / 4)
         gaps = self.gap_chances(steps)
-        exponents = (squared / variances).clip(max=120) + ndim * np.log(2 * np.pi * variances)
+        normal = np.minimum(squared / variances, _FARTHEST**2)
+        np.exp(normal * -0.5, out=normal)
+        normal *= gaps * (2 * np.pi) ** (-ndim / 2)
+        normal /= _root_to_the(variances, ndim)
         # Cauchy's tails, from where the fastest population ends.
         width = 4 * variances[-1]
-        leaps = _LEAPS / (ndim * UNIT_BALL[ndim]) * np.sqrt(width / (width + squared) ** (ndim + 1))
-        return np.exp(-exponents / 2) * gaps, leaps * gaps
+        tails = np.sqrt(width) * _root_to_the(1 / (width + squared), ndim + 1)
+        return normal, _LEAPS / (ndim * UNIT_BALL[ndim]) * tails * gaps
+
+
+def _root_to_the(values: Array, power: int) -> Array:
+    """Several times quicker than a fractional power."""
+    if power == 1:
+        return np.sqrt(values)
+    return values if power == 2 else values * _root_to_the(values, power - 2)

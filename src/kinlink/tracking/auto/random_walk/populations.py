@@ -10,10 +10,10 @@ import numpy as np
 
 from kinlink.core.arrays import Ints
 from kinlink.core.kernel import lean_kernel
-from kinlink.core.parallel import parallel_map
 from kinlink.tracking.auto.random_walk.model import RandomWalk
 from kinlink.tracking.auto.scene import Scene
-from kinlink.tracking.auto.scoring.propagation import Beliefs
+from kinlink.tracking.auto.scoring.beliefs import Beliefs
+from kinlink.tracking.auto.tasks import at_once
 from kinlink.tracking.auto.vectors import Array, dot, totals
 
 _ROUNDING = np.float32(1e-6)  # of a probability near 1
@@ -26,8 +26,8 @@ class Populations(NamedTuple):
     """The probability of each, given the track so far."""
     future: Array
     """The likelihood of the rest of the track, over that for any newcomer."""
-    ending: Array
-    """The chance that the track is not seen again."""
+    end_chances: Array
+    """(n,): that the track is not seen again."""
 
     @classmethod
     def of(
@@ -35,6 +35,7 @@ class Populations(NamedTuple):
         scene: Scene,
         walk: RandomWalk,
         beliefs: Beliefs,
+        starts_and_ends: tuple[Array, Array],
         odds: Array,
         unseen: Array,
         distrust: float,
@@ -46,25 +47,27 @@ class Populations(NamedTuple):
         births, occupancy = (
             np.append(each, 1 - each.sum()).astype(np.float32) for each in (walk.births, walk.occupancy)
         )
-        ending = 1 - np.append(walk.survival, np.float32(0))[:, None] * (1 - unseen)
+        (starts, ends), survival = starts_and_ends, np.append(walk.survival, np.float32(0))[:, None]
         is_real = np.append(np.ones_like(walk.births), np.float32(0))[:, None]
-        sources, targets, unmade = beliefs.sources, beliefs.targets, (1 - beliefs.probabilities).clip(min=0)
+        sources, targets = beliefs.sources, beliefs.targets
         chain = sources, targets, odds, walk.step_shares, np.float32(walk.switching)
 
-        def look_back() -> Array:
-            past = births[:, None].repeat(scene.n, axis=1)
+        def look_back() -> tuple[Array, Array]:
+            past, ending = births[:, None].repeat(scene.n, axis=1), 1 - survival * (1 - unseen)
             past[:, : scene.counts[0]] = occupancy[:, None]
-            rivals = _rivals(unmade, beliefs.ends(scene.n)[sources]) * walk.unlinked[0, sources]
+            rivals = _rivals(beliefs, ends[sources]) * walk.unlinked[0][sources]
             _look_back(*chain, rivals, ending, past)
             past /= past.sum(axis=0)
             if len(beliefs.divisions):  # a daughter is no false detection
                 born = totals(targets, beliefs.daughters, scene.n).clip(max=1)
                 past += born * (is_real * occupancy[:, None] / walk.occupancy.sum() - past)
-            return past + distrust * (occupancy[:, None] - past) if distrust else past
+            if distrust:
+                past += distrust * (occupancy[:, None] - past)
+            return past, dot(past, ending) + np.float32(1e-30)
 
         def look_ahead() -> Array:
-            future = ending.copy()
-            rivals = _rivals(unmade, beliefs.starts(scene.n)[targets]) * walk.unlinked[1, targets]
+            future = 1 - survival * (1 - unseen)
+            rivals = _rivals(beliefs, starts[targets]) * walk.unlinked[1][targets]
             _look_ahead(*chain, rivals, births, future)
             future /= dot(births[:, None], future)
             if len(beliefs.divisions):  # nor is a mother
@@ -72,12 +75,8 @@ class Populations(NamedTuple):
                 future += divides * (is_real / walk.births.sum() - future)
             return future + distrust * (1 - future) if distrust else future
 
-        past, future = parallel_map(lambda look: look(), [look_back, look_ahead])
-        return cls(past, future, ending)
-
-    @property
-    def end_chances(self) -> Array:
-        return dot(self.past, self.ending) + np.float32(1e-30)
+        (past, end_chances), future = at_once(len(sources), look_back, look_ahead)
+        return cls(past, future, end_chances)
 
     def unlinked(self, walk: RandomWalk) -> Array:
         """Return what an end and a start weigh at each point, against a link of a true detection."""
@@ -85,9 +84,9 @@ class Populations(NamedTuple):
         return np.stack((self.end_chances / self.past[:-1].sum(axis=0), 1 / onward))
 
 
-def _rivals(unmade: Array, unlinked: Array) -> Array:
+def _rivals(beliefs: Beliefs, unlinked: Array) -> Array:
     """Return the odds that another link holds one end of each link, against that end's being unlinked."""
-    return np.asarray((unmade - unlinked).clip(min=0) / (unlinked + _ROUNDING))
+    return np.asarray(np.maximum(1 - beliefs.probabilities - unlinked, 0) / (unlinked + _ROUNDING))
 
 
 @lean_kernel

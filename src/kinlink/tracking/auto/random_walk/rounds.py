@@ -9,8 +9,9 @@ from kinlink.tracking.auto.random_walk.fit import first_walk, refit, with_a_fast
 from kinlink.tracking.auto.random_walk.likelihood import Likelihood
 from kinlink.tracking.auto.random_walk.model import RandomWalk
 from kinlink.tracking.auto.scene import Scene
+from kinlink.tracking.auto.scoring.beliefs import Beliefs
 from kinlink.tracking.auto.scoring.candidates import LONGEST_GAP, USUAL_GAP
-from kinlink.tracking.auto.scoring.propagation import SWEEPS, Beliefs
+from kinlink.tracking.auto.scoring.propagation import SWEEPS
 from kinlink.tracking.auto.vectors import totals
 
 _MOST_ROUNDS, _FITS_A_ROUND = 9, 5
@@ -22,7 +23,9 @@ _COMMON_DIVISIONS, _SETTLED_DIVISIONS = 0.002, 0.1  # a rate that has to settle 
 _MAPPED_AGAIN, _SEARCHED_AGAIN = 0.1, 1.15  # the change in the newcomers, and the growth of the reach
 _ONE_DIVISION, _RARE_DIVISIONS = 0.2, 0.02  # sure ones, in all and for each start; fewer are chance
 _LONGER_GAPS = 0.003  # the share of the longest gap that was searched, from which two more are
-_HARDLY_ANY = 0.002  # the share of starts below which the first candidates are all that is needed
+_HARDLY_ANY = (
+    0.002  # the share of starts, gaps and daughters below which the first candidates are all that is needed
+)
 _KEPT = 1e-5  # the probability from which a link is handed on
 
 
@@ -45,7 +48,8 @@ def fit_random_walk(constraints: Constraints, beliefs: Beliefs) -> tuple[RandomW
             searched = walk.reach
         likelihood = Likelihood(constraints, walk, beliefs, afresh=afresh)
         for fit in range(_FITS_A_ROUND):
-            distrust = _DISTRUST[fit] if (number == 0 or on_trial) and fit < len(_DISTRUST) else 0
+            is_early = (number == 0 or on_trial) and fit < len(_DISTRUST)
+            distrust = _DISTRUST[fit] if is_early and not (fit and walk.is_of_one_kind) else 0
             n_sweeps = _LATER_SWEEPS if fit else _FIRST_SWEEPS
             before, walk = (
                 walk,
@@ -53,6 +57,8 @@ def fit_random_walk(constraints: Constraints, beliefs: Beliefs) -> tuple[RandomW
             )
             if settled := not distrust and _is_settled(before, walk):
                 break
+            if afresh and fit and walk.is_fleeting:
+                likelihood.prune()
         beliefs = likelihood.beliefs.likelier_than(_KEPT)
         report("Linking", number + 1, _MOST_ROUNDS + 1)
         if walk.divisions and _are_chance(scene, beliefs):
@@ -60,7 +66,7 @@ def fit_random_walk(constraints: Constraints, beliefs: Beliefs) -> tuple[RandomW
         elif walk.gaps[-1] > _LONGER_GAPS and len(walk.gaps) <= LONGEST_GAP and constraints.max_gap is None:
             longer = walk.gaps[-1] * np.array([0.5, 0.25], np.float32)
             walk, settled = walk._replace(gaps=np.append(walk.gaps, longer)), False
-        if settled and (number or starts.sum() < _HARDLY_ANY * scene.n):
+        if settled and (number or _is_plain(scene, beliefs)):
             return walk, likelihood.expect(walk, newcomers, SWEEPS).beliefs
         del likelihood  # before the next is built
     return walk, Likelihood(constraints, walk, beliefs, afresh=False).expect(walk, newcomers, SWEEPS).beliefs
@@ -74,6 +80,12 @@ def link_again(constraints: Constraints, walk: RandomWalk, beliefs: Beliefs) -> 
             Likelihood(constraints, walk, beliefs, afresh=afresh).expect(walk, newcomers, SWEEPS).beliefs
         )
     return beliefs
+
+
+def _is_plain(scene: Scene, beliefs: Beliefs) -> bool:
+    """Whether next to every point simply moved there from the frame before."""
+    moved = (beliefs.moves * scene.are_direct(beliefs.sources, beliefs.targets)).sum()
+    return bool(scene.has_before.sum() - moved < _HARDLY_ANY * scene.n)
 
 
 def _may_divide(scene: Scene) -> bool:

@@ -6,7 +6,7 @@ Doubtful links are the long ones. Making too few of them shortens the mean step,
 import numpy as np
 
 from kinlink.tracking.auto.scene import Scene
-from kinlink.tracking.auto.scoring.propagation import Beliefs
+from kinlink.tracking.auto.scoring.beliefs import Beliefs
 from kinlink.tracking.auto.vectors import dot
 
 _THRESHOLDS = np.linspace(0.35, 0.7, 15)

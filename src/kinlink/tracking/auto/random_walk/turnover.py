@@ -15,10 +15,10 @@ _LONE_STEPS = 8
 def with_turnover(scene: Scene, walk: RandomWalk, found: Expectation) -> RandomWalk:
     """Counts have one entry a population, and those of newcomers a last one for false detections."""
     past, future, _ = found.populations
-    starts, ends = found.beliefs.starts(scene.n) * scene.has_before, found.beliefs.ends(scene.n)
+    starts, ends = found.starts, found.ends
     # In a crowd, the propagation leaves every point some chance of being false. That is no evidence.
     most_false = _FALSE_A_LONE_POINT * np.square(np.square(starts * ends)).sum()
-    ends /= found.populations.end_chances
+    ends = ends / found.populations.end_chances
     births = np.append(walk.births, 1 - walk.births.sum())
     born = births * dot(future.T, starts[:, None])
     lone = births * np.append(1 - walk.survival, 1) * (future[-1] @ starts)

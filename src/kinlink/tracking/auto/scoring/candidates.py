@@ -7,7 +7,7 @@ from kinlink.core.kernel import lean_kernel
 from kinlink.core.search import Forest
 from kinlink.tracking.auto.constraints import Constraints
 from kinlink.tracking.auto.estimates.statistics import MovieStatistics
-from kinlink.tracking.auto.scoring.propagation import Beliefs
+from kinlink.tracking.auto.scoring.beliefs import Beliefs
 from kinlink.tracking.auto.vectors import Array, length, pick, totals
 
 USUAL_GAP, LONGEST_GAP = 3, 10  # missed frames that are searched without a max_gap
@@ -37,7 +37,7 @@ def propose_links(statistics: MovieStatistics, unsure: Ints, most_hops: int) -> 
         statistics.beliefs,
         statistics.future,
     )
-    direct = scene.frame_index[beliefs.targets] == scene.frame_index[beliefs.sources] + 1
+    direct = scene.are_direct(beliefs.sources, beliefs.targets)
     settled = (beliefs.moves * direct) ** 2
     is_end = (totals(beliefs.sources, settled, scene.n) < _SETTLED) & scene.has_after & ~scene.in_a_burst
     orphans = np.flatnonzero(
@@ -99,11 +99,10 @@ def propose_links(statistics: MovieStatistics, unsure: Ints, most_hops: int) -> 
 
 
 def distinct(constraints: Constraints, proposals: list[tuple[Ints, Ints]]) -> tuple[Ints, Ints]:
-    """Return each proposed or forced link once, sorted by source and then target."""
+    """Return each proposed link once, sorted by source and then target."""
     scene, bits = constraints.scene, constraints.scene.n.bit_length()
-    proposals = [*proposals, (constraints.forced[0], constraints.forced[1])]
     keys = np.sort(np.concatenate([sources << bits | targets for sources, targets in proposals]))
-    keys = keys[np.diff(keys, prepend=-1) > 0]
+    keys = np.delete(keys, np.flatnonzero(keys[1:] == keys[:-1]))
     sources, targets = keys >> bits, keys & ((1 << bits) - 1)
     # A point that thousands have for their nearest, as before a far fuller frame, keeps only its own nearest.
     if not (excess := np.flatnonzero(sources[_MOST_LINKS:] == sources[:-_MOST_LINKS]) + _MOST_LINKS).size:

@@ -5,8 +5,7 @@ import numpy as np
 from kinlink.core.arrays import Ints
 from kinlink.tracking.auto.constraints import Constraints
 from kinlink.tracking.auto.estimates.robust import Sizes
-from kinlink.tracking.auto.scene import CLOSE
-from kinlink.tracking.auto.scoring.propagation import Beliefs
+from kinlink.tracking.auto.scoring.beliefs import Beliefs, find_links
 from kinlink.tracking.auto.vectors import Array, length, sample_of, totals
 
 _MOST_DOUBT = 0.4  # so that no link is unmade
@@ -31,7 +30,8 @@ def doubts_of_rounds(last: Beliefs, first: Beliefs) -> Array:
 
     Each round hears the tracks of the one before, so a close call that has once tipped looks ever surer.
     """
-    first_doubts = 1 - np.append(first.probabilities, np.float32(0))[first.find(last.sources, last.targets)]
+    places = find_links(first.sources, first.targets, last.sources, last.targets)
+    first_doubts = 1 - np.append(first.probabilities, np.float32(0))[places]
     return np.asarray(np.sqrt((1 - last.probabilities).clip(min=_LEAST_DOUBT) * first_doubts.clip(min=0)))
 
 
@@ -62,9 +62,9 @@ def doubts_of_stand_ins(constraints: Constraints, beliefs: Beliefs) -> Array:
     usual = bends(parents[some], some, children[some])
     unit = usual.mean() + _LEAST_DOUBT
     sizes = Sizes.of(usual / unit, np.ones_like(usual), len(scene.axes))
-    stand_ins, ranks = np.nonzero(np.append(is_amid, False)[scene.neighbours[is_lone, :CLOSE]])
+    stand_ins, ranks = np.nonzero(np.append(is_amid, False)[scene.close[is_lone]])
     stand_ins = points[is_lone][stand_ins]
-    own = scene.neighbours[stand_ins, ranks].astype(np.int64)
+    own = scene.close[stand_ins, ranks].astype(np.int64)
     theirs, ours = (sizes.at(bends(parents[own], each, children[own]) / unit)[1] for each in (stand_ins, own))
     kept = 1 / (1 + totals(own, np.exp(theirs - ours), scene.n))
     return np.asarray(1 - kept[beliefs.sources] * kept[beliefs.targets])

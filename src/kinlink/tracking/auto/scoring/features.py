@@ -13,7 +13,7 @@ from kinlink.core.kernel import lean_kernel
 from kinlink.tracking.auto.appearance import KINDS
 from kinlink.tracking.auto.estimates.history import TrackHistory
 from kinlink.tracking.auto.estimates.statistics import MovieStatistics
-from kinlink.tracking.auto.scene import CLOSE
+from kinlink.tracking.auto.layout import CLOSE
 from kinlink.tracking.auto.vectors import Array, Features, cosine, dot, length, log, log1p, pick
 
 _NO_MATCH = 100.0  # noise lengths: stands in where there is nothing to compare with
@@ -86,11 +86,13 @@ def describe_links(statistics: MovieStatistics, links: Links) -> Features:
             steps * motion.axis_scales / frames
             - (pick(past.raw_velocity, sources) + pick(future.raw_velocity, targets)) / 2
         ),
-        "outward step": dot(steps, pick(scene.outward, sources)) / spacing,
-        "change of outwardness": length(pick(scene.outward, targets) - pick(scene.outward, sources)),
+        "outward step": dot(steps, pick(scene.surroundings.outward, sources)) / spacing,
+        "change of outwardness": length(
+            pick(scene.surroundings.outward, targets) - pick(scene.surroundings.outward, sources)
+        ),
         "change of spacing": np.log(scene.spacing[targets] / spacing),
         "target's nearest": log(scene.nearest[targets] / spacing),
-        "target at the rim": length(pick(scene.outward, targets)),
+        "target at the rim": length(pick(scene.surroundings.outward, targets)),
         "target at the border": log(scene.to_border[targets] / noise, 0.3),
         "target in the last frame": scene.has_after[targets],
         "target's noise": np.log(motion.noise[targets] / noise),
@@ -143,7 +145,7 @@ def describe_divisions(statistics: MovieStatistics, links: Links, pairs: Ints) -
     apart, reaches = length(axis), np.stack((length(one), length(other)))
     onward = pick(future.velocity, daughters[0]), pick(future.velocity, daughters[1])
     off_centre = log(length(middle) / (apart + 0.01))
-    nearest = scene.neighbours[mothers, 0]
+    nearest = scene.close[mothers, 0]
 
     def both(name: str, values: Array) -> Features:
         return {f"least {name}": np.minimum(*values), f"most {name}": np.maximum(*values)}
@@ -168,7 +170,7 @@ def describe_divisions(statistics: MovieStatistics, links: Links, pairs: Ints) -
         "towards the nearest": np.abs(
             cosine(axis, scene.steps(mothers, np.where(nearest >= 0, nearest, mothers)))
         ),
-        "towards the rim": np.abs(cosine(axis, pick(scene.outward, mothers))),
+        "towards the rim": np.abs(cosine(axis, pick(scene.surroundings.outward, mothers))),
         **both("reach", log(reaches / noise, 0.1)),
         **both("frames", np.log(links.frames[pairs])),
         **both("closeness", log(apart / (scene.nearest[daughters] + 0.01))),
@@ -198,8 +200,8 @@ def _source_features(statistics: MovieStatistics, sources: Ints) -> Features:
         ),
         "spacing": np.log(spacing),
         "nearest": log(scene.nearest[sources] / spacing),
-        "farthest": log(scene.farthest[sources] / spacing),
-        "at the rim": length(pick(scene.outward, sources)),
+        "farthest": log(scene.surroundings.farthest[sources] / spacing),
+        "at the rim": length(pick(scene.surroundings.outward, sources)),
         "at the border": log(scene.to_border[sources] / noise, 0.3),
         "in the first frame": scene.has_before[sources],
         "points in the frame": np.log(count.clip(max=200)),
@@ -284,7 +286,13 @@ def _against_neighbours(statistics: MovieStatistics, sources: Ints, targets: Int
     it stretches the distances to them, which tells under rotation; and the share that stay neighbours."""
     scene, motion = statistics.scene, statistics.motion
     found = np.empty((3, len(sources)), np.float32)
-    points = scene.movie.positions, scene.neighbours, statistics.future.other, motion.steps, motion.weights
+    points = (
+        scene.movie.positions,
+        scene.surroundings.neighbours,
+        statistics.future.other,
+        motion.steps,
+        motion.weights,
+    )
     _compare_with_neighbours(*points, scene.unit, sources, targets, steps, found)
     found[:2] = np.minimum(found[:2], _NO_MATCH * motion.noise[sources])
     return found

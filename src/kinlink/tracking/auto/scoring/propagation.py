@@ -12,13 +12,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kinlink.core.arrays import Floats, Ints
+from kinlink.core.arrays import Bools, Floats, Ints, as_floats
 from kinlink.core.kernel import lean_kernel
 from kinlink.core.parallel import checkpoint, parallel_map
-from kinlink.tracking.auto.vectors import Array, totals
+from kinlink.tracking.auto.scoring.beliefs import Beliefs
+from kinlink.tracking.auto.tasks import parts_of
+from kinlink.tracking.auto.vectors import Array
 
 SWEEPS = 12
 _LINKS_A_BLOCK = 15_000
+_TOLERANCE = 1e-5  # a source whose probabilities would change by less is passed over
 _SUREST = 33.0  # log odds; larger ones would drown their rivals in rounding
 
 
@@ -31,62 +34,13 @@ class Hypotheses(NamedTuple):
     """(2, m) positions among the links."""
 
 
-class Beliefs(NamedTuple):
-    sources: Ints
-    targets: Ints
-    pairs: Ints
-    moves: Array
-    """The probability that a link is its source's only one."""
-    divisions: Array
-    """The probability of each pair."""
-    daughters: Array
-    """The probability that a link is one of a pair."""
-    scores: Array
-    """The log odds of each link as a move, before rivals and constraints."""
+class _Block(NamedTuple):
+    """A run of sources."""
 
-    @property
-    def probabilities(self) -> Array:
-        return self.moves + self.daughters
-
-    def starts(self, n: int) -> Array:
-        """Return the probability that each of ``n`` points has no parent."""
-        return (1 - totals(self.targets, self.probabilities, n)).clip(min=0)
-
-    def ends(self, n: int) -> Array:
-        """Return the probability that each has no successor."""
-        return (1 - totals(self.sources, self.moves + self.daughters / 2, n)).clip(min=0)
-
-    def find(self, sources: Ints, targets: Ints) -> Ints:
-        """Return the position of each of these links, or -1. A source's links must be sorted by target."""
-        keys, wanted = self.sources << 32 | self.targets, sources << 32 | targets
-        places = np.searchsorted(keys, wanted)
-        return np.where(np.append(keys, -1)[places] == wanted, places, -1)
-
-    def likelier_than(self, probability: float) -> Beliefs:
-        return self.take(np.flatnonzero(self.probabilities > probability))
-
-    def take(self, links: Ints) -> Beliefs:
-        """Return the beliefs about some links, in their order, and the pairs among them."""
-        places = np.full(len(self.sources), -1)
-        places[links] = np.arange(len(links))
-        pairs = places[self.pairs]
-        kept = np.flatnonzero(np.minimum(*pairs) >= 0)
-        kept = kept[np.argsort(pairs[0, kept], kind="stable")]
-        return Beliefs(
-            self.sources[links],
-            self.targets[links],
-            pairs.take(kept, axis=1),
-            self.moves[links],
-            self.divisions[kept],
-            self.daughters[links],
-            self.scores[links],
-        )
-
-    def joined(self, other: Beliefs) -> Beliefs:
-        """Add the beliefs about other sources."""
-        other = other._replace(pairs=other.pairs + len(self.sources))
-        both = Beliefs._make(np.concatenate(each, axis=-1) for each in zip(self, other, strict=True))
-        return both.take(np.argsort(both.sources, kind="stable"))
+    starts: Ints
+    """(2, sources + 1): the first link and the first pair of each."""
+    widest: int
+    """The most links of one."""
 
 
 class Propagation:
@@ -94,60 +48,77 @@ class Propagation:
 
     def __init__(self, hypotheses: Hypotheses) -> None:
         self.hypotheses = sources, targets, pairs = hypotheses
-        starts = np.append(np.flatnonzero(np.diff(sources, prepend=-1)), len(sources))
-        self._starts = np.stack((starts, np.searchsorted(pairs[0], starts)))
-        self._claims, self._damping = np.zeros(len(sources)), np.ones(len(sources), np.float32)
-        self._demand = np.zeros(targets.max(initial=0) + 1)
-        self._widest = int(np.diff(starts).max(initial=0))
-        self._blocks = _blocks(sources[starts[:-1]], targets, starts)
+        self._claims: Floats = np.zeros(len(sources))
+        self._damping: Array = np.ones(len(sources), np.float32)
+        self._demand: Floats = np.zeros(targets.max(initial=0) + 1)
+
+        def block_of(links: slice) -> _Block:
+            own = sources[links]
+            starts = links.start + np.flatnonzero(np.concatenate(([True], own[1:] != own[:-1], [True])))
+            return _Block(np.stack((starts, np.searchsorted(pairs[0], starts))), np.diff(starts).max())
+
+        self._blocks = parallel_map(block_of, _independent_runs(sources, targets))
+
+    def resume(self, other: Propagation, links: Ints) -> None:
+        """Take over the messages of one that has these links among others."""
+        self._claims, self._damping = other._claims[links], other._damping[links]
+        self._demand = as_floats(np.bincount(self.hypotheses.targets, self._claims, len(self._demand)))
 
     def infer(self, move_scores: Array, division_scores: Array, n_sweeps: int = SWEEPS) -> Beliefs:
         """Return the beliefs for log odds of each move and division against leaving its points unlinked."""
         _, targets, pairs = self.hypotheses
-        odds = _odds(move_scores), _odds(division_scores)
+        odds, at_targets = (_odds(move_scores), _odds(division_scores)), np.zeros(len(self._demand))
+        _add_at_targets(targets, odds[0], at_targets)
         looped = np.empty(len(targets), np.float32)
-        _find_loops(self._starts[0], targets, odds[0], np.zeros_like(self._demand), looped)
         found = np.empty_like(looped), np.empty(pairs.shape[1], np.float32), np.empty_like(looped)
-        claims, damping, demand = self._claims, self._damping, self._demand
+        state = looped, self._claims, self._damping, self._demand, np.ones(len(targets), bool)
 
-        def sweep(block: slice, times: int) -> None:
-            starts, scratch = np.ascontiguousarray(self._starts[:, block]), np.empty((3, self._widest))
-            for _ in range(times):
+        def sweep(block: _Block, sweeps: range) -> None:
+            scratch = np.empty((3, block.widest))
+            if sweeps.start == 0:
+                _find_loops(block.starts[0], targets, odds[0], at_targets, looped)
+            for _ in sweeps:
                 checkpoint()
-                _sweep(starts, targets, pairs, *odds, looped, claims, damping, demand, scratch, *found)
+                _sweep(block.starts, targets, pairs, *odds, *state, scratch, *found)
 
         # Only neighbouring blocks share targets, so every other one can be swept at the same time.
-        for times in (n_sweeps,) if n_sweeps < SWEEPS else (n_sweeps // 2, n_sweeps - n_sweeps // 2):
+        for first, stop in pairwise((0, n_sweeps) if n_sweeps < SWEEPS else (0, n_sweeps // 2, n_sweeps)):
             for blocks in (self._blocks[::2], self._blocks[1::2]):
-                parallel_map(partial(sweep, times=times), blocks)
+                parallel_map(partial(sweep, sweeps=range(first, stop)), blocks)
         return Beliefs(*self.hypotheses, *found, move_scores)
 
 
-def _blocks(sources: Ints, targets: Ints, starts: Ints) -> list[slice]:
-    """Cut the distinct sources into runs, each of which reaches past every target of the one before."""
+def _independent_runs(sources: Ints, targets: Ints) -> list[slice]:
+    """Cut the links between sources into runs, each of which reaches past every target of the one before."""
     cuts = [0]
-    while (cut := int(np.searchsorted(starts, starts[cuts[-1]] + _LINKS_A_BLOCK))) < len(sources):
-        if len(cuts) > 1:
-            cut = max(cut, int(np.searchsorted(sources, targets[starts[cuts[-2]] : starts[cuts[-1]]].max())))
-        cuts.append(min(cut, len(sources)))
-    return [slice(first, stop + 1) for first, stop in pairwise([*cuts, len(sources)]) if first < stop]
+    while (cut := cuts[-1] + _LINKS_A_BLOCK) < len(sources):
+        reached = targets[cuts[-2] : cuts[-1]].max() if len(cuts) > 1 else 0
+        cuts.append(int(np.searchsorted(sources, max(sources[cut - 1] + 1, reached))))
+    return [slice(first, stop) for first, stop in pairwise([*cuts, len(sources)]) if first < stop]
 
 
 def _odds(scores: Array) -> Array:
-    return np.exp(np.minimum(scores, _SUREST), dtype=np.float32)
+    odds = np.empty(len(scores), np.float32)
+    parallel_map(lambda part: np.exp(np.minimum(scores[part], _SUREST), out=odds[part]), parts_of(len(odds)))
+    return odds
 
 
 @lean_kernel
-def _find_loops(starts: Ints, targets: Ints, odds: Array, at_target: Floats, looped: Array) -> None:
-    """Tell, from 0 to 1, how far both ends of each link would rather take a rival than stay unlinked."""
+def _add_at_targets(targets: Ints, odds: Array, sums: Floats) -> None:
     for link in range(len(targets)):
-        at_target[targets[link]] += odds[link]
+        sums[np.uint64(targets[link])] += odds[link]
+
+
+@lean_kernel
+def _find_loops(starts: Ints, targets: Ints, odds: Array, at_targets: Floats, looped: Array) -> None:
+    """Tell, from 0 to 1, how far both ends of each link would rather take a rival than stay unlinked."""
     for source in range(len(starts) - 1):
-        at_source = 0.0
-        for link in range(starts[source], starts[source + 1]):
+        links, at_source = range(np.uint64(starts[source]), np.uint64(starts[source + 1])), 0.0
+        for link in links:
             at_source += odds[link]
-        for link in range(starts[source], starts[source + 1]):
-            here, there = max(at_source - odds[link], 0.0), max(at_target[targets[link]] - odds[link], 0.0)
+        for link in links:
+            here = max(at_source - odds[link], 0.0)
+            there = max(at_targets[np.uint64(targets[link])] - odds[link], 0.0)
             looped[link] = here * there / ((1 + here) * (1 + there))
 
 
@@ -162,6 +133,7 @@ def _sweep(
     claims: Floats,
     damping: Array,
     demand: Floats,
+    is_restless: Bools,
     scratch: Floats,
     moves: Array,
     divisions: Array,
@@ -171,6 +143,15 @@ def _sweep(
     unclaimed, free, wanted = scratch[0], scratch[1], scratch[2]
     for source in range(starts.shape[1] - 1):
         first, stop = np.uint64(starts[0, source]), np.uint64(starts[0, source + 1])
+        is_stale = is_restless[first]
+        for link in range(first, first if is_stale else stop):  # does its target see each link as it does?
+            at_target = 1 + demand[np.uint64(targets[link])]
+            is_stale |= (
+                abs((moves[link] + daughters[link]) * at_target - claims[link]) > _TOLERANCE * at_target
+            )
+        if not is_stale:
+            continue
+        is_restless[first] = False
         own_pairs = range(starts[1, source], starts[1, source + 1])
         for link in range(first, stop):
             unclaimed[link - first] = 1 / (1 + max(demand[np.uint64(targets[link])] - claims[link], 0.0))
@@ -192,7 +173,9 @@ def _sweep(
             for link in range(first, first if is_last else stop):
                 without = np.float32(max(total - wanted[link - first] * free[link - first], 1.0) * share)
                 fractional = np.float32(1) - looped[link] + looped[link] * np.sqrt(without)
-                damping[link] = np.sqrt(damping[link] * fractional)
+                change = np.sqrt(damping[link] / fractional)
+                damping[link] = fractional * change
+                is_restless[first] |= abs(change - 1) * without * (1 - without) > _TOLERANCE
         for pair in own_pairs:
             one, other = np.uint64(pairs[0, pair]) - first, np.uint64(pairs[1, pair]) - first
             divisions[pair] = division_odds[pair] * free[one] * free[other] * share
