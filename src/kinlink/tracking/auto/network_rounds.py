@@ -15,8 +15,10 @@ from kinlink.tracking.auto.estimates.statistics import MovieStatistics
 from kinlink.tracking.auto.scoring.beliefs import Beliefs
 from kinlink.tracking.auto.scoring.candidates import distinct, gap_to_search, propose_divisions, propose_links
 from kinlink.tracking.auto.scoring.division_rules import divisions_are_chance, symmetry_bonus
-from kinlink.tracking.auto.scoring.features import Links, describe_divisions, describe_links
-from kinlink.tracking.auto.scoring.movie_features import describe_movie
+from kinlink.tracking.auto.scoring.features.divisions import describe_divisions
+from kinlink.tracking.auto.scoring.features.moves import describe_links
+from kinlink.tracking.auto.scoring.features.movie import describe_movie
+from kinlink.tracking.auto.scoring.links import Links
 from kinlink.tracking.auto.scoring.network import Model, Network
 from kinlink.tracking.auto.scoring.propagation import Hypotheses, Propagation
 from kinlink.tracking.auto.vectors import Array, Features, mean, pick, totals

@@ -5,7 +5,7 @@ import numpy as np
 from kinlink.core.arrays import Ints
 from kinlink.tracking.auto.estimates.signs import Signs
 from kinlink.tracking.auto.estimates.statistics import MovieStatistics
-from kinlink.tracking.auto.scoring.features import Links
+from kinlink.tracking.auto.scoring.links import Links
 from kinlink.tracking.auto.vectors import Array, length, pick
 
 _SIGNIFICANT = 2.0

@@ -71,7 +71,8 @@ class Propagation:
         _add_at_targets(targets, odds[0], at_targets)
         looped = np.empty(len(targets), np.float32)
         found = np.empty_like(looped), np.empty(pairs.shape[1], np.float32), np.empty_like(looped)
-        state = looped, self._claims, self._damping, self._demand, np.ones(len(targets), bool)
+        state = *odds, looped, self._claims, self._damping, self._demand
+        is_restless = np.ones(len(targets), bool)
 
         def sweep(block: _Block, sweeps: range) -> None:
             scratch = np.empty((3, block.widest))
@@ -79,7 +80,7 @@ class Propagation:
                 _find_loops(block.starts[0], targets, odds[0], at_targets, looped)
             for _ in sweeps:
                 checkpoint()
-                _sweep(block.starts, targets, pairs, *odds, *state, scratch, *found)
+                _sweep(block.starts, targets, pairs, *state, is_restless, scratch, *found)
 
         # Only neighbouring blocks share targets, so every other one can be swept at the same time.
         for first, stop in pairwise((0, n_sweeps) if n_sweeps < SWEEPS else (0, n_sweeps // 2, n_sweeps)):
