@@ -148,6 +148,39 @@ def test_fifty_frames_of_emccd_noise_have_next_to_no_spots(photons):
     assert len(kl.detect(emccd(np.full((50, 96, 96), photons), seed=1), axes="TYX")) <= 10
 
 
+def registered(movie, order):
+    """The frames, each moved by a part of a pixel, and the moves."""
+    moves = np.random.default_rng(0).uniform(-1, 1, (len(movie), 2))
+    shift = partial(ndimage.shift, order=order, mode="reflect")
+    return np.stack(list(map(shift, movie, moves, strict=True))), moves
+
+
+@pytest.mark.parametrize("order", [1, 3])
+@pytest.mark.parametrize("photons", [0.2, 1, 5])
+def test_registered_emccd_noise_has_next_to_no_spots(photons, order):
+    movie, _ = registered(emccd(np.full((50, 96, 96), photons), seed=1), order)
+    assert len(kl.detect(movie, axes="TYX")) <= 10
+
+
+@pytest.mark.parametrize("order", [1, 3])
+def test_faint_spots_are_found_in_a_registered_movie(order):
+    movie, truths = movie_of(on_emccd, frames=10)
+    movie, moves = registered(movie, order)
+    found, false = found_and_false(
+        kl.detect(movie, axes="TYX"), list(map(np.add, truths, moves, strict=True))
+    )
+    assert found >= 294 and false <= 3
+
+
+@pytest.mark.parametrize("still", [False, True])
+def test_a_crowd_of_narrow_beads_is_not_taken_for_registered_photons(still):
+    places = np.random.default_rng(0).uniform(0, 127, (10, 600, 2))
+    movie = np.stack(
+        [spots((128, 128), places[0 if still else n], size=0.6, height=1500, seed=n) for n in range(10)]
+    )
+    assert len(kl.detect(registered(movie, 1)[0] if still else movie, axes="TYX")) > 0.65 * 6000
+
+
 def test_the_skew_of_the_noise_is_that_of_the_camera():
     flat = np.full((256, 256), 2.0)
     random = np.random.default_rng(0)

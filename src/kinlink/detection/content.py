@@ -148,7 +148,7 @@ def _nucleus_trials(movie: Movie, first: Trial | None, forced: bool) -> Sequence
 
 
 def _spots(movie: Movie, asked: Detection, one_size: bool = False) -> Calibration:
-    return calibrate(_frames(movie), _widths(movie, asked), asked.dark, asked.threshold, one_size)
+    return calibrate(partial(_frames, movie), _widths(movie, asked), asked.dark, asked.threshold, one_size)
 
 
 def _widths(movie: Movie, asked: Detection) -> Floats | None:

@@ -1,6 +1,6 @@
 """Learns from frames across a movie what its spots look like: bright or dark, how wide, and how distinct."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import product
 from typing import NamedTuple
@@ -11,6 +11,7 @@ from kinlink.core.arrays import Floats
 from kinlink.detection.spots.band_pass import MATCHED, SHARP, BandPass
 from kinlink.detection.spots.false_spots import Level, best_level, strict_significance
 from kinlink.detection.spots.finder import SpotFinder
+from kinlink.detection.spots.registration import any_smoothed, registered_skew
 from kinlink.detection.spots.scale_estimate import (
     ENOUGH_SPOTS,
     FINEST,
@@ -58,10 +59,19 @@ class Calibration(NamedTuple):
 
 
 def calibrate(
-    frames: Iterable[Image], widths: Floats | None, dark: bool | None, threshold: float | None, one_size: bool
+    frames: Callable[[], Iterable[Image]],
+    widths: Floats | None,
+    dark: bool | None,
+    threshold: float | None,
+    one_size: bool,
 ) -> Calibration:
-    """Learn from no more of ``frames`` than are needed. What is not ``None`` is kept."""
-    surveys = _surveyed(frames, widths, dark)
+    """Learn from no more of ``frames()`` than are needed. What is not ``None`` is kept."""
+    surveys = _surveyed(frames(), widths, dark, None)
+    if (
+        any_smoothed([each.sample.image for each in surveys])
+        and (skew := registered_skew(frames())) is not None
+    ):
+        surveys = _surveyed(frames(), widths, dark, skew)
     counts, known = [len(each.best.peaks) for each in surveys], None
     if any(counts):
         sign, guess, agreeing = _consensus(surveys, widths)
@@ -86,10 +96,12 @@ def calibrate(
     return Calibration(finder, [each.sample for each in surveys], found.height, found.misfit)
 
 
-def _surveyed(frames: Iterable[Image], widths: Floats | None, dark: bool | None) -> list[Survey]:
+def _surveyed(
+    frames: Iterable[Image], widths: Floats | None, dark: bool | None, skew: float | None
+) -> list[Survey]:
     surveys: list[Survey] = []
     for frame in frames:
-        surveys.append(survey(frame, widths, _signs(dark)))
+        surveys.append(survey(frame, widths, _signs(dark), skew))
         counts = [len(each.best.typical) for each in surveys]
         voxels = sum(each.sample.image.size for each in surveys)
         if (

@@ -15,6 +15,7 @@ from kinlink.detection.spots.fitting import Fits, Model, fit_spots, take_out
 from kinlink.detection.spots.noise import Noise, least_pixel_noise, noise_at, pixel_noise
 from kinlink.detection.spots.pairs import split_pairs
 from kinlink.detection.spots.peaks import find_peaks, vertices
+from kinlink.detection.spots.registration import restored
 from kinlink.detection.spots.satellites import on_ring_or_tail, stands_alone
 from kinlink.detection.spots.shapes import on_edge
 from kinlink.detection.spots.uncertainty import centre_variances
@@ -68,6 +69,8 @@ class SpotFinder:
         if self.dark:
             np.negative(image, out=image)
         blocks = pixel_noise(image, least_pixel_noise(frame))
+        if self.noise.registered:
+            blocks = restored(blocks, image)
         blank = None if blank is None else blank.reshape(image.shape)
         if self.larger is None:
             return _columns(self.measure(image, blocks, blank), frame.shape)

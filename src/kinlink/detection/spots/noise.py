@@ -12,11 +12,13 @@ from kinlink.detection.compact import compact
 from kinlink.detection.spots.filters import Volume, in_tiles, medians, values_at
 from kinlink.detection.spots.fitting import Fits
 
+CAMERA_ALONE = (1.1, 1.25)
+"""The crowding at which the noise is surely the camera's alone, and surely not."""
+
 _NOISE_BLOCK = (8, 32, 32)
 _BLOCK_CHANCE = 0.1  # a block that differs less than this from its neighbours shares their noise
 _PIXELS_STUDIED = 30_000
 _WILDEST = 30.0  # spreads: a pixel further out is a cosmic ray, and counts as this
-_CAMERA_ALONE = (1.1, 1.25)  # the ratio of two variances, from sure to not at all
 _PATCH = np.array([[[0, j, i] for i in range(-2, 3)] for j in range(-2, 3)])
 
 
@@ -32,6 +34,8 @@ class Noise(NamedTuple):
     """The variance that each count of a spot's own light adds."""
     least: float = 0.0
     """A floor under the filtered noise, without which a clean image would show every ripple as a spot."""
+    registered: bool = False
+    """Whether the frames were interpolated, which smooths the noise of each by another amount."""
 
 
 def least_pixel_noise(frame: NDArray[Any]) -> float:
@@ -59,15 +63,21 @@ def noise_at(blocks: Floats, voxels: Ints, shape: tuple[int, ...]) -> Floats:
 
 def noise_shape(image: Volume, blocks: Floats) -> tuple[float, float]:
     """Return the skew of the noise, and by how much its long tails raise its spread above ``blocks``."""
-    stride = image.size // _PIXELS_STUDIED + 1
-    count, squares, cubes, rough, scaled = _moments(image, blocks, stride)
-    if squares == 0 or rough == 0:
-        return 0.0, 1.0
-    # A pixel less the mean of four neighbours has 5/4 of its variance and 15/16 of its third moment.
-    skew, long_tails = max(0.0, cubes / squares * 4 / 3), max(1.0, float(np.sqrt(scaled / count)))
-    # Both differences give one variance for a camera's noise. A crowd of spots raises the first.
-    trust = float(np.interp(squares * 4 / 5 / rough, _CAMERA_ALONE, (1, 0)))
+    skew, long_tails, crowding = noise_moments(image, blocks)
+    trust = float(np.interp(crowding, CAMERA_ALONE, (1, 0)))
     return trust * skew, 1 + trust * (long_tails - 1)
+
+
+def noise_moments(image: Volume, blocks: Floats) -> tuple[float, float, float]:
+    """Return the skew, the spread over ``blocks`` and the crowding.
+
+    The crowding is the ratio of two variances, which is 1 for a camera's noise. Spots raise it.
+    """
+    count, squares, cubes, rough, scaled = _moments(image, blocks, image.size // _PIXELS_STUDIED + 1)
+    if squares == 0 or rough == 0:
+        return 0.0, 1.0, np.inf
+    # A pixel less the mean of four neighbours has 5/4 of its variance and 15/16 of its third moment.
+    return max(0.0, cubes / squares * 4 / 3), max(1.0, math.sqrt(scaled / count)), squares * 4 / 5 / rough
 
 
 def photon_gain(residual: Volume, fits: Fits, spreads: Floats) -> float:

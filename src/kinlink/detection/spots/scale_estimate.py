@@ -14,6 +14,7 @@ from kinlink.detection.spots.filters import Volume, cleaned, medians, values_at
 from kinlink.detection.spots.newton import NARROWEST
 from kinlink.detection.spots.noise import least_pixel_noise, noise_at, noise_shape, pixel_noise
 from kinlink.detection.spots.peaks import find_peaks
+from kinlink.detection.spots.registration import restored
 from kinlink.formats.images.pixels import Image
 
 DISTINCT = 5.0
@@ -40,6 +41,7 @@ class Sample(NamedTuple):
     long_tails: float
     """See :func:`noise_shape` for these two."""
     frame_size: int
+    registered: bool = False
 
     def signed(self, sign: int) -> Sample:
         """Return the sample with spots of that sign bright. Noise has no long tail towards the dark."""
@@ -74,12 +76,18 @@ class Survey(NamedTuple):
     octaves: Sequence[ScaleEstimate]
 
 
-def survey(frame: Image, widths: Floats | None, signs: tuple[int, ...]) -> Survey:
-    """Look at ever larger parts of a frame, until one has enough spots. ``widths`` fixes the scale."""
+def survey(frame: Image, widths: Floats | None, signs: tuple[int, ...], skew: float | None) -> Survey:
+    """Look at ever larger parts of a frame, until one has enough spots. ``widths`` fixes the scale.
+
+    ``skew`` is given if the frame was registered, and then cannot show it.
+    """
     for part in _parts(filled(frame, blank_of(frame))):
         image, least = cleaned(part), least_pixel_noise(part)
         blocks = pixel_noise(image, least)
-        sample = Sample(image, blocks, *noise_shape(image, blocks), frame.size)
+        if skew is None:
+            sample = Sample(image, blocks, *noise_shape(image, blocks), frame.size)
+        else:
+            sample = Sample(image, restored(blocks, image), skew, 1.0, frame.size, registered=True)
         octaves = (
             list(_octaves(sample, least, signs)) if widths is None else [_estimate(sample, widths, signs)]
         )

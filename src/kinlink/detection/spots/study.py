@@ -75,13 +75,14 @@ def study(samples: Sequence[Sample], band: BandPass) -> Study:
         skew / max(spread, 1e-30) * band.skew_gain,
         spread * band.noise_gain(samples[0].image.shape)[0],
     )
+    registered = samples[0].registered
     rounding = _ROUNDING * max(
         max(float(each.image.max()), -float(each.image.min()), 1e-30) for each in samples
     )
     if not (parts := [part for part in parts if part.usual > 0]):
         return Study(
             band,
-            Noise(grain, skew, skew, rounding),
+            Noise(grain, skew, skew, rounding, registered),
             band.widths,
             np.empty(0),
             1.0,
@@ -99,7 +100,7 @@ def study(samples: Sequence[Sample], band: BandPass) -> Study:
     rim_over_middle = max(spread**2, 1e-30) / max(spread**2 + 0.75 * gain * height, 1e-30)
     return Study(
         band,
-        Noise(grain, skew, gain, least),
+        Noise(grain, skew, gain, least, registered),
         np.where(band.widths > 0, medians(fits.widths), 0),
         -np.sort(-np.concatenate([part.quality for part in parts])),
         float(np.clip(rim_over_middle**0.25, 0.4, 1)),
