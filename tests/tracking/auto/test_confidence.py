@@ -1,5 +1,7 @@
 """As many links are false as the confidence expects, in scenes that tempt it to be too sure."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -24,8 +26,31 @@ def test_lasting_objects_among_more_false_detections(step, clutter, most_wrong, 
     assert track(kl.Tracks(kl.Points(places, frames), truth.edges)) < most_wrong
 
 
+def test_a_false_detection_may_take_the_place_of_a_missed_one():
+    truth, random = kl.simulation.movie(200, 40, step=0.5, missed=0.1), np.random.default_rng(0)
+    n_false = 2 * len(truth.points)
+    places = np.vstack((truth.points.positions, random.uniform(0, 58, (n_false, 3))))
+    frames = np.append(truth.points.frames, random.integers(40, size=n_false))
+    track(kl.Tracks(kl.Points(places, frames), truth.edges))
+
+
 @pytest.mark.parametrize("pixel", [2, 3])
 def test_positions_in_pixels_as_coarse_as_a_third_of_the_spacing(pixel):
     truth = kl.simulation.movie(100, 20, ndim=2, step=1.2, death_rate=0.02)
     places = np.round(truth.points.positions / pixel)
     assert track(kl.Tracks(kl.Points(places, truth.points.frames), truth.edges)) < 0.4
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize(
+    ("scene", "pixel", "most_wrong"),
+    [
+        (partial(kl.simulation.movie, 100, ndim=2, step=0.15, missed=0.03), 2, 0.1),
+        (partial(kl.simulation.colony, 70), 5, 0.03),
+    ],
+    ids=["beads", "cells"],
+)
+def test_objects_that_mostly_stay_in_their_pixel(scene, pixel, most_wrong, seed):
+    truth = scene(seed=seed)
+    places = np.round(truth.points.positions / pixel)
+    assert track(kl.Tracks(kl.Points(places, truth.points.frames), truth.edges)) < most_wrong

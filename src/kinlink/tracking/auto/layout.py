@@ -1,6 +1,8 @@
 """Where a movie's points lie in space and time, in units of their own spacing."""
 
+from copy import copy
 from functools import cached_property, partial
+from typing import Self
 
 import numpy as np
 
@@ -23,7 +25,9 @@ _STEPS_A_SPACING = 10  # where no frame has two points
 _AS_IF_SCATTERED = {1: 0.4, 2: 0.61, 3: 0.73}  # the nearest neighbour over the close ones, by dimension
 _PACKED = 0.08  # how far that is exceeded by objects that keep their distance, as cells do
 _NEVER_CLOSE = 0.66  # the first decile of the nearest neighbours over their median; by chance 0.53 at most
-_COARSEST_GRAIN = 0.6  # spacings
+_FINE_GRAIN, _COARSEST_GRAIN = 0.08, 0.6  # spacings
+_FEWEST_PIXELS = 10  # along an axis; fewer round numbers prove nothing
+_DITHER = 0.3  # pixels
 _BURST = 30  # times the points of the frames on either side
 _POINTS_A_TASK = 8000
 
@@ -33,6 +37,8 @@ class Layout:
 
     def __init__(self, points: Points) -> None:
         self.movie = movie = Forest.of(_tamed(points.physical), points.frames)
+        self.positions = movie.positions
+        """Those that steps are measured between."""
         self.n, self.n_frames = len(movie), len(movie.groups)
         self.counts = np.diff(movie.starts)
         self.frame_index = movie.per_point(np.arange(self.n_frames))
@@ -84,21 +90,36 @@ class Layout:
     @cached_property
     def grain(self) -> float:
         """The pixel that positions were rounded to, or 0. A grid of the objects themselves is none."""
+        all_gaps = [np.diff(np.unique(values)) for values in sample_of(self.places.T)]
+        if max(map(len, all_gaps)) < _FEWEST_PIXELS:
+            return 0.0
         grains = []
-        for values in sample_of(self.places.T):
-            gaps = np.diff(np.unique(values))
+        for gaps in all_gaps:
             multiples = gaps / gaps.min(initial=np.inf)
-            grains.append(
-                gaps.min() if len(gaps) and np.allclose(multiples, multiples.round(), atol=1e-3) else 0
-            )
+            is_whole = len(gaps) and np.allclose(multiples, multiples.round(), atol=1e-3)
+            grains.append(gaps.min() if is_whole else 0)
         grain = min(grains) / self.unit
         return float(grain) if grain < _COARSEST_GRAIN else 0.0
+
+    @property
+    def rounding_variance(self) -> float:
+        """Whole pixels add a twelfth of a pixel squared at each end of a step."""
+        return self.grain**2 / 6
 
     @cached_property
     def in_a_burst(self) -> Bools:
         """The points of a frame that is far fuller than those beside it. They are left unlinked."""
         beside = np.maximum(np.append(self.counts[1:], 0), np.append(0, self.counts[:-1]))
         return np.asarray(self.counts > _BURST * beside.clip(min=FEW_POINTS)).repeat(self.counts)
+
+    def dithered(self) -> Self:
+        """Scatter coarse positions within their pixels. The networks take equal steps for exact ones."""
+        if self.grain < _FINE_GRAIN:
+            return self
+        layout, reach = copy(self), _DITHER * self.grain * self.unit
+        layout.positions = self.positions.copy()
+        layout.positions[:, self.axes] += np.random.default_rng(0).uniform(-reach, reach, self.places.shape)
+        return layout
 
     def batches(self) -> list[slice]:
         """Return runs of points that hold whole frames."""
@@ -122,7 +143,7 @@ class Layout:
 
     def steps(self, sources: Ints, targets: Ints) -> Array:
         steps = np.empty((len(self.axes), len(sources)), np.float32)
-        _fill_steps(self.movie.positions, self.axes, as_ints(sources), as_ints(targets), self.unit, steps)
+        _fill_steps(self.positions, self.axes, as_ints(sources), as_ints(targets), self.unit, steps)
         return steps
 
     def shifted(self, points: Ints, shifts: Array) -> Floats:

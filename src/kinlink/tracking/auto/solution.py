@@ -53,7 +53,7 @@ class Solution:
             if explains(constraints.scene, walk, beliefs):
                 return cls(constraints, beliefs, None, walk, model)
             del beliefs
-        first = None
+        first, constraints = None, replace(constraints, scene=constraints.scene.dithered())
         for current, _, beliefs in rounds(constraints, guess, model or load_model()):
             first = first or beliefs.likelier_than(_NEGLIGIBLE)
             solution = cls(current.constraints, beliefs, first, current.statistics.motion, model)

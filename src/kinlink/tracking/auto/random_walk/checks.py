@@ -16,6 +16,7 @@ _LASTING = 0.9  # the share of the points that the first guess links
 _CLEAR = 0.85  # the mean probability of links that leave no room for cells that divide between frames
 _CLUTTERED = 0.25  # the share of false detections from which the networks do worse
 _MINOR = 0.01  # the share of a population that hardly counts
+_COARSE = 0.2  # the share of a step's variance that comes from rounding
 _UNEVEN = 5.0  # standard errors by which a frame has more starts than others
 _YOUNG = 0.2  # of the mean time between divisions
 _FEWEST_YOUNG_MOTHERS, _NO_CYCLE = 8, 0.6  # as expected without a cycle, and the share of them that is found
@@ -51,12 +52,14 @@ def explains(scene: Scene, walk: RandomWalk, beliefs: Beliefs) -> bool:
         return not _is_ordered(alignment, _WELL_ALIGNED)
     in_frames = scene.frame_totals(starts)[2:]
     expected = scene.counts[2:] * starts.mean() + 1
+    # Rounding turns each step against the last, and passes for a population that keeps still.
+    rounding = scene.rounding_variance / walk.typical_variance
     return bool(
         beliefs.probabilities.sum() >= _FEWEST_LINKS
         and not _is_ordered(alignment, _ALIGNED)
         and not scene.appearance
-        and abs(alignment.next_step) < _ALIGNED
-        and walk.occupancy.sum() - walk.occupancy.max() < _MINOR
+        and -_ALIGNED - rounding / 2 < alignment.next_step < _ALIGNED
+        and (walk.occupancy.sum() - walk.occupancy.max() < _MINOR or rounding > _COARSE)
         and (in_frames < expected + _UNEVEN * np.sqrt(expected)).all()
         and (_has_no_cycle(scene, walk, beliefs) if walk.divisions else not is_growing)
     )

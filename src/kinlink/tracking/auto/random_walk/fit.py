@@ -125,8 +125,7 @@ def _motion(scene: Scene, walk: RandomWalk, found: Expectation) -> dict[str, Arr
 
 
 def _least_variance(scene: Scene) -> float:
-    """Rounding to whole pixels adds a twelfth of a pixel squared at each end of a step."""
-    return max(LEAST_VARIANCE, scene.grain**2 / 6)
+    return max(LEAST_VARIANCE, scene.rounding_variance)
 
 
 def _switching(walk: RandomWalk, found: Expectation) -> float:

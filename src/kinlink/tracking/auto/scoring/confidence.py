@@ -11,6 +11,7 @@ from kinlink.tracking.auto.vectors import Array, length, sample_of, totals
 _MOST_DOUBT = 0.4  # so that no link is unmade
 _LEAST_DOUBT = 1e-6
 _FEWEST_BENDS = 30
+_IN_A_SPACING = 2  # points that lie within one spacing of any place
 
 
 def tempered(beliefs: Beliefs, least_doubts: Array, n: int) -> Beliefs:
@@ -61,10 +62,23 @@ def doubts_of_stand_ins(constraints: Constraints, beliefs: Beliefs) -> Array:
     some = sample_of(points[is_amid])
     usual = bends(parents[some], some, children[some])
     unit = usual.mean() + _LEAST_DOUBT
-    sizes = Sizes.of(usual / unit, np.ones_like(usual), len(scene.axes))
+    ndim = len(scene.axes)
+    sizes = Sizes.of(usual / unit, np.ones_like(usual), ndim)
+
+    def density(own: Ints, middles: Ints) -> Array:
+        """Return the share of the detections in a ball of one spacing, were all as likely as ``middles``."""
+        logs = sizes.at(bends(parents[own], middles, children[own]) / unit)[1]
+        return np.asarray(np.exp(logs) / (ndim * (unit / np.sqrt(2)) ** ndim), np.float32)
+
     stand_ins, ranks = np.nonzero(np.append(is_amid, False)[scene.close[is_lone]])
     stand_ins = points[is_lone][stand_ins]
     own = scene.close[stand_ins, ranks].astype(np.int64)
-    theirs, ours = (sizes.at(bends(parents[own], each, children[own]) / unit)[1] for each in (stand_ins, own))
-    kept = 1 / (1 + totals(own, np.exp(theirs - ours), scene.n))
+    theirs, ours = (density(own, each) for each in (stand_ins, own))
+    kept = 1 / (1 + totals(own, theirs / ours, scene.n))
+
+    # If the object was missed, any false detection there would have been taken for it.
+    missed = np.count_nonzero(scene.misses(parents[some], some)) / len(some)
+    if strangers := missed * is_lone.mean() * _IN_A_SPACING:
+        amid = points[is_amid]
+        kept[amid] *= 1 - (strangers / density(amid, amid)).clip(max=_MOST_DOUBT)
     return np.asarray(1 - kept[beliefs.sources] * kept[beliefs.targets])

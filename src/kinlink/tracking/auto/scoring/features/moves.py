@@ -134,7 +134,7 @@ def _against_neighbours(statistics: MovieStatistics, sources: Ints, targets: Int
     scene, motion = statistics.scene, statistics.motion
     found = np.empty((3, len(sources)), np.float32)
     points = (
-        scene.movie.positions,
+        scene.positions,
         scene.surroundings.neighbours,
         statistics.future.other,
         motion.steps,
