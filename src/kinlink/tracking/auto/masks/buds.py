@@ -6,6 +6,7 @@ import numpy as np
 
 from kinlink.core.arrays import Bools, Floats, Ints
 from kinlink.core.search import Forest
+from kinlink.tracking.auto.masks.cycles import Cycles
 from kinlink.tracking.auto.masks.shapes import Shapes
 from kinlink.tracking.auto.masks.student import Student
 
@@ -17,11 +18,11 @@ _SPROUT_REACH = 1.5  # radii
 _NEIGHBOURS = 8
 # Between a bud and its mother, in her radii. Without outlines, radii are known only roughly.
 _WIDEST_GAP = {True: 0.6, False: 1.5}
-_NO_MOTHER = 0.01  # the odds of that, against a neighbour of whom nothing is known
-_TWO_AT_ONCE = 0.05  # the odds of a bud from a mother who has just had one
+_NO_MOTHER = 0.1  # the odds of that, against a neighbour of whom nothing is known
+_LOOK_WEIGHT = 0.5  # the features say much the same, so they count for less than independent ones
 _GAP_SCALE, _LEAST_VARIATION = 0.08, 0.01  # of the gap to a mother, in her radii
 _LEAST_SCALES = np.array([0.3, 0.3, 0.3, 0.1, 0.02, 0.02])  # of the features of any neighbour
-_ROUNDS = 5
+_ROUNDS, _SWEEPS = 5, 3
 
 
 class Buds(NamedTuple):
@@ -49,8 +50,6 @@ class _Contacts(NamedTuple):
     buds: Ints
     mothers: Ints
     """In the bud's first frame."""
-    spans: Ints
-    """The number of frames in which the bud is watched."""
     features: Floats
     """The mean gap between them comes first."""
     n_grown: int
@@ -136,9 +135,7 @@ def _contacts(
     near = np.isfinite(features).all(axis=1)  # not if the two coincide
     near &= features[:, 0] < _WIDEST_GAP[shapes.outlined]
     n_grown = np.count_nonzero(np.isin(newcomers[has_grown], buds[near, 0]))
-    return _Contacts(
-        buds[near, 0], mothers[near, 0], together[near].sum(axis=1), features[near], int(n_grown)
-    )
+    return _Contacts(buds[near, 0], mothers[near, 0], features[near], int(n_grown))
 
 
 def _describe(shapes: Shapes, buds: Ints, mothers: Ints, together: Bools) -> Floats:
@@ -165,8 +162,12 @@ def _chances(buds: Ints, odds: Floats) -> Floats:
     return np.asarray(odds / (np.bincount(buds, odds)[buds] + _NO_MOTHER))
 
 
+def _against_rivals(buds: Ints, odds: Floats) -> Floats:
+    return np.asarray(odds / (np.bincount(buds, odds)[buds] - odds + _NO_MOTHER))
+
+
 def _odds(contacts: _Contacts, frames: Ints, cells: Ints) -> Floats:
-    """Return the odds of each contact, while learning how mothers differ from other neighbours."""
+    """Return the odds of each contact, while learning what marks a mother, and when she buds."""
     features, buds = contacts.features, np.unique(contacts.buds, return_inverse=True)[1]
     blocks = [slice(0, 2), slice(2, 3), slice(3, 4), slice(4, 5), slice(5, 6)]
     anyone = Student.of(features, _LEAST_SCALES)
@@ -176,17 +177,21 @@ def _odds(contacts: _Contacts, frames: Ints, cells: Ints) -> Floats:
         np.append([np.median(nearest)] * 2, anyone.centres[2:]),
         np.append([_GAP_SCALE] * 2, anyone.scales[2:]),
     )
-    mother, other = guess, anyone
-    # Sorted by mother and then time, the buds that a mother has just had or soon has lie in one range.
-    keys = cells[contacts.mothers] * (np.ptp(frames) + 2 * _WATCHED) + frames[contacts.buds]
-    order = np.argsort(keys)
-    span = int(np.median(contacts.spans))
-    first, stop = (np.searchsorted(keys[order], keys + shift) for shift in (1 - span, span))
-    chances = np.zeros(len(buds))
+
+    def look_odds(mother: Student, other: Student) -> Floats:
+        return np.exp(
+            _LOOK_WEIGHT * (mother.log_density(features, blocks) - other.log_density(features, blocks))
+        )
+
+    cycles = Cycles.of(cells, frames, contacts.buds, contacts.mothers)
+    looks, timing = look_odds(guess, anyone), np.ones(len(buds))
+    shares = cycles.shares(_against_rivals(buds, looks))
     for _ in range(_ROUNDS):
-        so_far = np.append(0, np.cumsum(chances[order]))
-        odds = np.exp(mother.log_density(features, blocks) - other.log_density(features, blocks))
-        odds *= _TWO_AT_ONCE ** (so_far[stop] - so_far[first] - chances)
-        chances = _chances(buds, odds)
-        mother, other = guess.updated(features, chances), anyone.updated(features, 1 - chances)
-    return np.asarray(odds)
+        # Belief propagation between the buds, which have one mother each, and the cells' cycles.
+        for _ in range(_SWEEPS):
+            odds = _against_rivals(buds, looks * timing) / timing
+            shares = cycles.shares(odds, cycles.log_likelihoods(shares))
+            timing = np.sqrt(timing * cycles.odds(shares) / odds)
+        chances = _chances(buds, looks * timing)
+        looks = look_odds(guess.updated(features, chances), anyone.updated(features, 1 - chances))
+    return looks * timing
