@@ -196,10 +196,41 @@ def test_buds_in_a_colony_join_the_right_mother():
     assert len(right) > 20 and np.mean(right) >= 0.9
 
 
+def test_a_bud_between_two_cells_belongs_to_the_one_that_is_due():
+    """Sixteen pairs of cells bud in turn, every 12 frames. The third bud of a pair touches both."""
+    random, rows = np.random.default_rng(0), []
+    for pair in range(16):
+        y, side = 60.0 * pair, random.choice([-1, 1])
+        buds = [(2, -8, 8 * side), (8, -8, -8 * side), (14, 0, 0), (20, 8, -8 * side), (26, 8, 8 * side)]
+        for frame in range(32):
+            rows += [(frame, y, x, 200.0, "cell" if x * side > 0 else "") for x in (-10.0, 10.0)]
+            for born, dy, dx in buds:
+                if frame >= born:
+                    radius, name = min(2 + 0.3 * (frame - born), 4), "bud" * (frame == born == 14)
+                    rows.append((frame, y + dy * 1.2, dx * 1.9, np.pi * radius**2, name))
+    table = pl.DataFrame(rows, ["frame", "y", "x", "area", "role"], orient="row")
+    shaken = table.drop("role").with_columns(
+        pl.col(each) + random.normal(0, 0.2, len(table)) for each in "yx"
+    )
+    mothers = kl.track(shaken).parents[(table["role"] == "bud").arg_true()]
+    assert (table["role"][mothers] == "cell").all()
+
+
 def test_real_bacteria_keep_their_tracks_through_cuts(public_data):
     scene = public(public_data / "masks" / "bacteria")
     points = detect(labels := spoil(scene, 0.04, seed=7))
     kept, f1, *_ = score(kl.track(points), cells_of(points, labels, scene), scene.mothers)
+    assert kept >= 0.9 and f1 >= 0.9
+
+
+def test_real_bacteria_keep_their_tracks_through_merges_by_their_areas_alone(public_data):
+    scene, scores = public(public_data / "masks" / "bacteria"), []
+    for seed in (7, 8, 9):
+        points = detect(labels := spoil(scene, 0, 0.05, seed=seed))
+        scores.append(
+            score(kl.track(without_outlines(points)), cells_of(points, labels, scene), scene.mothers)
+        )
+    kept, f1, *_ = np.mean(scores, axis=0)
     assert kept >= 0.9 and f1 >= 0.9
 
 

@@ -92,6 +92,8 @@ class Baseline:
     """(k, 2): the links that show such a change."""
     rates: tuple[float, float, float]
     """Of starts, ends and divisions, for an object and a frame."""
+    sisters: Ints
+    """(m, 2): the daughters of each division."""
     breaks: Ints
     """The objects without a link to the next frame, if there is one."""
 
@@ -111,6 +113,8 @@ class Baseline:
         plain = (n_children[sources] == 1) & (frame_index[targets] == frame_index[sources] + 1)
         if not plain.any() or rates[1] > _FLEETING:
             return None
+        born = np.flatnonzero(n_children[sources] == 2)
+        sisters = targets[born[np.argsort(sources[born], kind="stable")]].reshape(-1, 2)
         links = links[plain & (confidence >= min(_SURE, np.median(confidence[plain])))]
         growth = np.diff(np.log(shapes.sizes[links]))[:, 0]
         departures = abs(growth - np.median(growth))
@@ -121,13 +125,28 @@ class Baseline:
         usual = Student.of(seen[:: len(seen) // _SAMPLE + 1], least)
         is_usual = (abs(usual.standardised(seen)[:, : shapes.ndim + 1]) < _USUAL).all(axis=1)
         return cls(
-            movie, frame_index, shapes, motion, usual, links[is_usual], rates, np.flatnonzero(~goes_on)
+            movie,
+            frame_index,
+            shapes,
+            motion,
+            usual,
+            links[is_usual],
+            rates,
+            sisters,
+            np.flatnonzero(~goes_on),
         )
 
     @property
     def restlessness(self) -> float:
         """The unexpected part of a step, in radii."""
         return float(self.usual.scales[: self.shapes.ndim].mean() / np.median(self.shapes.radii))
+
+    @property
+    def aspect(self) -> float:
+        """How many times longer than wide a cell is. Without outlines, its daughters' distance shows that."""
+        if self.shapes.outlined:
+            return float(np.exp(np.median(np.linalg.norm(self.shapes.forms[:, 1:], axis=1))))
+        return max(float(np.median(self.shapes.separations(*self.sisters.T))), 1) if len(self.sisters) else 1
 
     @cached_property
     def log_crowding(self) -> float:

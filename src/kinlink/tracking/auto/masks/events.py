@@ -17,6 +17,7 @@ from kinlink.tracking.auto.masks.parts import find_clusters, padded
 from kinlink.tracking.auto.masks.shapes import Shapes
 
 _FARTHEST = {True: 1.5, False: 3.0}  # the separation of a pair, with and without outlines
+_FARTHEST_SISTERS = 2.0  # without outlines, at least this many times the usual separation of sisters
 _STEPS_APART = 3  # and this many steps more
 _CLOSEST = 2  # this many neighbours may be twice as far
 _NEIGHBOURS, _MOST_NEIGHBOURS = 8, 24
@@ -73,13 +74,15 @@ class Groups:
         suspects = baseline.along_links(baseline.along_links(loose))
         asked = np.flatnonzero(suspects)
         # The halves of a rod are farther apart than many of the rods beside it.
-        aspect = np.exp(np.median(np.linalg.norm(shapes.forms[:, 1:], axis=1)))
+        aspect, reach = baseline.aspect, _FARTHEST[shapes.outlined]
+        if not shapes.outlined:
+            reach = max(reach, _FARTHEST_SISTERS * aspect)
         k = min(int(_NEIGHBOURS * aspect), _MOST_NEIGHBOURS)
         found = movie.nearest(shapes.centres[asked], k + 1, group_index=baseline.frame_index[asked])[0]
         one, other = np.repeat(asked, k + 1)[found.ravel() >= 0], found[found >= 0]
         separations = shapes.separations(one, other)
         is_closest = np.nonzero(found >= 0)[1] <= _CLOSEST
-        farthest = _FARTHEST[shapes.outlined] * (1 + is_closest) + _STEPS_APART * baseline.restlessness
+        farthest = reach * (1 + is_closest) + _STEPS_APART * baseline.restlessness
         near = (separations > 0) & (separations < farthest)
         is_fragment = loose[one] & (shapes.sizes[one] < _FRAGMENT * shapes.sizes[other])
         kept = np.flatnonzero(near & (suspects[other] | is_fragment))

@@ -35,6 +35,7 @@ _LONGEST_LASTING = 0.5  # a mistake that lasted more readily would be the truth
 _UNSEEN = 0.2  # the count of an event that the movie does not show
 _NEGLIGIBLE = 0.01  # a share
 _CLEAR_LOSS = 1.5  # scales of growth
+_SOON = 2  # frames
 _SAMPLE = 5_000
 
 # What an event adds to the scales of a move: its step, growth, spread and stretch.
@@ -92,7 +93,7 @@ class Parameters:
             kind: shares[kind] * ~groups.at_boundary(kind, events[kind]) for kind in (START, END)
         }
         counts = {kind: float(each.sum()) for kind, each in shares.items()}
-        counts[CUT] = counts[HEALING]  # a cut that is never seen to heal may be a division
+        counts[CUT] = min(counts[HEALING], _clear_cuts(groups, events, shares))
         counts[FUSION] = min(counts[FUSION], counts[PARTING])
         # A takeover that loses no size may be the end of a cut, or the start of a merge.
         growth = self.changes[MOVE].rest.standardised(events[TAKEOVER].changes)[:, groups.shapes.ndim]
@@ -121,6 +122,19 @@ class Parameters:
     def doubting(self, factor: float) -> Self:
         """Return the parameters by which mistakes are rarer by ``factor``."""
         return replace(self, rates=self.rates | {kind: self.rates[kind] * factor for kind in (CUT, FUSION)})
+
+
+def _clear_cuts(groups: Groups, events: dict[Kind, Matches], shares: dict[Kind, Floats]) -> float:
+    """Return the number of cuts, judged by those that heal and stay whole.
+
+    A cut that never heals may be a division. One that heals and soon divides may be a merge of sisters.
+    """
+    moves, n = events[MOVE], groups.n_objects
+    soon = now = np.bincount(events[DIVISION].sources, shares[DIVISION], n)
+    for _ in range(_SOON):
+        soon = now + np.bincount(moves.sources, shares[MOVE] * soon[moves.targets], n)
+    whole = 1 - soon.clip(max=1)
+    return float(shares[HEALING] @ whole[events[HEALING].targets] / whole.mean())
 
 
 def _first_changes(baseline: Baseline, groups: Groups, seam: float) -> dict[Kind, Regression]:
