@@ -39,7 +39,7 @@ class Nearby(Matcher):
         likelihood = Candidates(candidates, residuals, variances, np.full(n, np.inf), np.full(n, clutter))
         odds = prior_odds(1 - close[:, 0].sum() / (n + 2))
         probabilities = MatchProbabilities(candidates, close * likelihood.ratios(_ERRORS), len(after), odds)
-        beads, places = probabilities.solve()
+        beads, places = probabilities.probable()
         return Pairing(
             np.column_stack((beads, candidates[beads, places])), probabilities.chances[beads, places]
         )

@@ -51,10 +51,21 @@ class MatchProbabilities:
             beads, sweeps, self.candidates, self.ratios, self.prior, self._messages, self.claims, self.chances
         )
 
-    def solve(self) -> tuple[Ints, Ints]:
-        """Return the row and the column of each pair of the likeliest matching that is probably right."""
+    def _settle(self) -> None:
         self.propagate(np.arange(len(self.ratios)), sweeps=2)
         self.propagate(np.flatnonzero(self.chances[:, 0] < _CERTAIN), _FINAL_SWEEPS)
+
+    def probable(self) -> tuple[Ints, Ints]:
+        """Return the row and the column of each pair that is probably right, and has no rival that is."""
+        self._settle()
+        beads, places = np.nonzero(self.chances > _LEAST_CHANCE)
+        partners = self.candidates[beads, places]
+        alone = np.bincount(partners)[partners] == 1
+        return beads[alone], places[alone]
+
+    def solve(self) -> tuple[Ints, Ints]:
+        """Return the same for the likeliest matching, which also decides between rivals."""
+        self._settle()
         beads, places = np.nonzero(self.chances > _IMPOSSIBLE)
         taken = best_matching(
             beads, self.candidates[beads, places], np.log(self.prior * self.ratios[beads, places])
