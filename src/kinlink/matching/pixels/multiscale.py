@@ -14,7 +14,7 @@ from kinlink.matching.pixels.scales import Scales
 
 _TAIL = 0.33  # the share of a coefficient that the next scale takes on: a local pull is also felt far away
 _OVERLAP = 0.4  # along each axis: the sum of a spline's squared weights over that of its weights
-_ITERATIONS, _COARSE_ITERATIONS = 7, 12
+_ITERATIONS, _COARSE_ITERATIONS = 7, 8
 _N_FINE_LEVELS = 2
 _PRECONDITIONING = 0.3  # of a coefficient's information, which the other scales leave to it
 _FIRST_STRAIN = 0.025
