@@ -64,7 +64,7 @@ class Likelihood:
 
     def background_of(self, residuals: Singles) -> Singles:
         """Return the (d, 3) coefficients."""
-        moments = times(self.information, residuals) @ self.background.T
+        moments = np.matvec(self.background, times(self.information, residuals))
         return (self._inverse @ moments.ravel()).reshape(moments.shape).astype(np.float32)
 
     def without_background(self, residuals: Singles) -> Singles:

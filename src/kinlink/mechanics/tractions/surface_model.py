@@ -18,7 +18,7 @@ from kinlink.matching.pixels.filters import Singles
 from kinlink.mechanics.tractions.elasticity import Gel, Response, layer_response
 from kinlink.mechanics.tractions.patches import LEVELS_A_TIER, Level, Spectrum, Tier, wavevectors
 
-_PADDING = 1.4
+_PADDING, _MARGIN = 1.15, 24  # the period over the field of view, and nodes more
 _MOST_COARSENING = 4
 _NARROWEST = 0.72  # in steps of the finest grid
 _WIDTH_IN_STEPS = 0.9  # patches this wide add up to a smooth field on their grid
@@ -67,7 +67,7 @@ class SurfaceModel:
 
         A coarser model has the same period and the same patches, but for the narrowest.
         """
-        period = [_fast_length(_PADDING * each, 2 * _MOST_COARSENING) for each in finest.shape]
+        period = [_fast_length(_PADDING * each + _MARGIN, 2 * _MOST_COARSENING) for each in finest.shape]
         grid, ndim = finest.coarsened(coarsening), places.shape[1]
         shape = tuple(each // coarsening for each in period)
         ky, kx = wavevectors(shape, grid.step)
