@@ -13,7 +13,7 @@ from kinlink.tracking.auto.estimates.steady_flow import find_steady_flow
 from kinlink.tracking.auto.scene import Scene
 from kinlink.tracking.auto.scoring.beliefs import Beliefs
 from kinlink.tracking.auto.scoring.propagation import Hypotheses, Propagation
-from kinlink.tracking.auto.tasks import joined_map
+from kinlink.tracking.auto.tasks import item_by_item
 from kinlink.tracking.auto.vectors import Array, length, log, sample_of
 
 _LASTING = 3.0  # the log odds that an object is seen again
@@ -46,11 +46,13 @@ def _score_nearest(constraints: Constraints, guided: Scene) -> tuple[Ints, Ints,
     logs = log(guided.strides) * scene.has_after
     in_frames = scene.frame_totals(logs) + _LEANING * logs[: scene.movie.starts[-2]].mean()
     frame_noise = np.exp(in_frames / (scene.counts + _LEANING), dtype=np.float32)
+    known = np.flatnonzero(guided.ahead >= 0)
 
-    def score(span: slice) -> tuple[Ints, Ints, Array]:
-        known = np.flatnonzero(guided.ahead[span] >= 0)
-        sources = span.start + known // guided.ahead.shape[1]
-        targets = guided.ahead[span].take(known).astype(np.int64)
+    def score(part: slice) -> tuple[Ints, Ints, Array]:
+        sources, targets = (
+            known[part] // guided.ahead.shape[1],
+            guided.ahead.take(known[part]).astype(np.int64),
+        )
         noise = frame_noise[scene.frame_index[sources]]
         scores = _LASTING + ndim * np.log(scene.spacing[sources] / noise)
         scores -= (ndim + 3) / 2 * np.log(1 + (length(guided.moves(sources, targets)) / noise) ** 2 / 2)
@@ -61,7 +63,7 @@ def _score_nearest(constraints: Constraints, guided: Scene) -> tuple[Ints, Ints,
         scores[in_a_burst | ~constraints.allowed(sources, targets)] = -np.inf
         return sources, targets, scores
 
-    return joined_map(score, scene.batches())
+    return item_by_item(score, len(known))
 
 
 def _tells(scene: Scene, appearance: Appearance) -> bool:

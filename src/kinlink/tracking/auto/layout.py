@@ -12,7 +12,7 @@ from kinlink.core.kernel import lean_kernel
 from kinlink.core.points import Points
 from kinlink.core.search import Forest
 from kinlink.core.trees import batches
-from kinlink.tracking.auto.tasks import at_once, in_parts, joined_map
+from kinlink.tracking.auto.tasks import at_once, item_by_item, joined_map
 from kinlink.tracking.auto.vectors import Array, sample_of
 
 CLOSE = 4  # the neighbours that set a point's spacing and share its motion most closely
@@ -66,7 +66,7 @@ class Layout:
             own = self.scaled(np.where(spacing[span] > 0, spacing[span], self.unit)).clip(min=_LEAST_SPACING)
             return own, np.minimum(self.scaled(nearest[span]), own), self._to_border(span)
 
-        self.spacing, self.nearest, self.to_border = in_parts(measure, self.n)
+        self.spacing, self.nearest, self.to_border = item_by_item(measure, self.n)
 
     @cached_property
     def places(self) -> Floats:

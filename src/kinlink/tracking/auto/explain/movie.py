@@ -10,7 +10,7 @@ from kinlink.tracking.auto.corrections import Corrections
 from kinlink.tracking.auto.explain.doubts import Candidates
 from kinlink.tracking.auto.explain.ends import Ends, explain_ends
 from kinlink.tracking.auto.solution import Solution
-from kinlink.tracking.auto.tasks import in_parts
+from kinlink.tracking.auto.tasks import item_by_item
 
 _IN_THE_RUNNING = 1e-4
 
@@ -64,5 +64,5 @@ class Movie:
             edges = np.stack((rows[beliefs.sources[links]], rows[beliefs.targets[links]]))
             return edges, (beliefs.moves[links] + beliefs.daughters[links]).astype(np.float64).clip(max=1)
 
-        edges, probabilities = in_parts(name, len(which))
+        edges, probabilities = item_by_item(name, len(which))
         return Candidates(np.ascontiguousarray(edges.T), probabilities)

@@ -3,14 +3,16 @@
 import numpy as np
 
 from kinlink.core.arrays import Ints
+from kinlink.core.parallel import slices
 from kinlink.core.search import Forest
 from kinlink.tracking.auto.random_walk.model import RandomWalk
 from kinlink.tracking.auto.scene import Scene
 from kinlink.tracking.auto.scoring.beliefs import Beliefs
-from kinlink.tracking.auto.tasks import in_parts
+from kinlink.tracking.auto.tasks import in_parts, joined_map
 from kinlink.tracking.auto.vectors import Array, dot, totals
 
 _NEAREST, _NEAREST_IN_A_GAP, _SUITORS = 6, 3, 3
+_SEARCHES_A_TASK = 10_000
 _LONG_STEP = 5.0  # squared, over the mean of the slowest population
 _MOST_ERROR = 2.0  # how much farther the worst localisations are searched
 _LASTING, _PARTING = 0.99, 3  # a chance of survival, and the spreads by which daughters may part farther
@@ -27,10 +29,12 @@ def propose(scene: Scene, walk: RandomWalk, beliefs: Beliefs, *, afresh: bool) -
     reach = walk.reach * (1 if errors is None else min(_MOST_ERROR, np.sqrt(errors.max() / errors.mean())))
 
     def ahead(sources: Ints, among: Forest, hops: int, k: int, reach: float) -> tuple[Ints, Ints]:
+        trees = among.index_of_group(scene.movie.groups)
+
         def search(part: slice) -> tuple[Ints, Ints]:
             here = scene.frame_index[sources[part]]
             there = np.minimum(here + hops, scene.n_frames - 1)
-            groups = np.where(here + hops == there, among.index_of_group(scene.movie.groups)[there], -1)
+            groups = np.where(here + hops == there, trees[there], -1)
             groups[scene.exposures[there] - scene.exposures[here] > len(walk.gaps)] = -1
             radii = reach * scene.unit * np.sqrt(scene.movie.groups[there] - scene.movie.groups[here])
             found = among.within(
@@ -38,7 +42,7 @@ def propose(scene: Scene, walk: RandomWalk, beliefs: Beliefs, *, afresh: bool) -
             )
             return sources[part][found.sources], found.targets
 
-        return in_parts(search, len(sources))
+        return joined_map(search, slices(len(sources), _SEARCHES_A_TASK))
 
     kept = beliefs.likelier_than(_KEPT)
     proposals = [(kept.sources, kept.targets)]

@@ -114,7 +114,10 @@ def _motion(scene: Scene, walk: RandomWalk, found: Expectation) -> dict[str, Arr
     growth = (grown + _FOR_GROWTH) / (dot(shares.T, steps.extra_frames[:, None]) + _FOR_GROWTH)
 
     precisions = dot(weights, 1 / variances[:, None])
-    by_axis = (dot((residuals**2).T, precisions[:, None]) + _FOR_AN_AXIS) / (counts.sum() + _FOR_AN_AXIS)
+    del spreads, weights, in_gaps
+    by_axis = (np.einsum("am,am,m->a", residuals, residuals, precisions) + _FOR_AN_AXIS) / (
+        counts.sum() + _FOR_AN_AXIS
+    )
     scales = (walk.axis_scales / np.sqrt(by_axis)[:, None]).clip(1 / _MOST_ANISOTROPY, _MOST_ANISOTROPY)
     return {
         "variances": variances.astype(np.float32),
@@ -148,8 +151,10 @@ def _gaps(found: Expectation, size: int) -> Array:
 def _drift(scene: Scene, walk: RandomWalk, steps: Steps, precisions: Array) -> Array:
     """Return the drift of the whole movie and of each frame, each as far as it exceeds chance."""
     weights, starts = precisions * steps.is_direct, np.searchsorted(steps.sources, scene.movie.starts[:-1])
-    weight, pulls = (run_totals(each, starts).astype(np.float64) for each in (weights, weights * steps.moves))
-    pulls *= walk.axis_scales
+    weight = run_totals(weights, starts).astype(np.float64)
+    pulls = (
+        np.array([run_totals(weights * axis, starts) for axis in steps.moves], np.float64) * walk.axis_scales
+    )
     overall = pulls.sum(axis=1, keepdims=True) / (weight.sum() + 1e-9)
     overall *= (overall**2).sum() * weight.sum() > _SIGNIFICANT**2 + len(pulls)
     pulls -= overall * weight

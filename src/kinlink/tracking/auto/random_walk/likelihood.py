@@ -15,7 +15,7 @@ from kinlink.tracking.auto.scene import Scene
 from kinlink.tracking.auto.scoring.beliefs import Beliefs, find_links
 from kinlink.tracking.auto.scoring.candidates import distinct, propose_divisions
 from kinlink.tracking.auto.scoring.propagation import Hypotheses, Propagation
-from kinlink.tracking.auto.tasks import in_parts, parts_of
+from kinlink.tracking.auto.tasks import in_parts, item_by_item, parts_of
 from kinlink.tracking.auto.vectors import Array, dot, pick, sample_of
 
 _BORDER = 2.0  # steps
@@ -155,7 +155,7 @@ class Likelihood:
             places = law.scores(pick(residuals, one), pick(residuals, other), blur)
             return (places + daughters[one] + daughters[other] + mothers[steps.sources[one]],)
 
-        return in_parts(score, pairs.shape[1])[0]
+        return item_by_item(score, pairs.shape[1])[0]
 
 
 def _excuses(scene: Scene, walk: RandomWalk) -> tuple[Array, Array]:
@@ -170,7 +170,7 @@ def _excuses(scene: Scene, walk: RandomWalk) -> tuple[Array, Array]:
             too_late[scene.frame_index[span]] + np.float32(walk.exits) * at_border, 1
         )
 
-    return in_parts(excuse, scene.n)
+    return item_by_item(excuse, scene.n)
 
 
 def _candidates(

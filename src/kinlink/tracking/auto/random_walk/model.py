@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from kinlink.core.arrays import Bools, Ints
 from kinlink.core.search import UNIT_BALL
 from kinlink.tracking.auto.scene import Scene
-from kinlink.tracking.auto.tasks import in_parts
+from kinlink.tracking.auto.tasks import item_by_item
 from kinlink.tracking.auto.vectors import Array, dot, length, pick
 
 LEAST_VARIANCE = 2e-3**2  # in spacings squared: nothing is held to be quite still
@@ -47,7 +47,7 @@ class Steps(NamedTuple):
         excess, usual = None, 0.0
         if (errors := scene.error_variances) is not None and (usual := float(errors.mean())):
             excess = (errors[sources] + errors[targets]) / usual - 2
-        return cls(sources, targets, *in_parts(measure, len(sources)), excess, usual)
+        return cls(sources, targets, *item_by_item(measure, len(sources)), excess, usual)
 
     def part(self, links: slice | Ints) -> Steps:
         return Steps._make(pick(each, links) if isinstance(each, np.ndarray) else each for each in self)

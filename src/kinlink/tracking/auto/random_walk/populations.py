@@ -13,7 +13,7 @@ from kinlink.core.kernel import lean_kernel
 from kinlink.tracking.auto.random_walk.model import RandomWalk
 from kinlink.tracking.auto.scene import Scene
 from kinlink.tracking.auto.scoring.beliefs import Beliefs
-from kinlink.tracking.auto.tasks import at_once
+from kinlink.tracking.auto.tasks import at_once, item_by_item
 from kinlink.tracking.auto.vectors import Array, dot, totals
 
 _ROUNDING = np.float32(1e-6)  # of a probability near 1
@@ -52,31 +52,47 @@ class Populations(NamedTuple):
         sources, targets = beliefs.sources, beliefs.targets
         chain = sources, targets, odds, walk.step_shares, np.float32(walk.switching)
 
-        def look_back() -> tuple[Array, Array]:
-            past, ending = births[:, None].repeat(scene.n, axis=1), 1 - survival * (1 - unseen)
-            past[:, : scene.counts[0]] = occupancy[:, None]
-            rivals = _rivals(beliefs, ends[sources]) * walk.unlinked[0][sources]
-            _look_back(*chain, rivals, ending, past)
-            past /= past.sum(axis=0)
-            if len(beliefs.divisions):  # a daughter is no false detection
-                born = totals(targets, beliefs.daughters, scene.n).clip(max=1)
-                past += born * (is_real * occupancy[:, None] / walk.occupancy.sum() - past)
+        def rivals(part: slice) -> tuple[Array, Array]:
+            unmade, at_source, at_target = (
+                1 - beliefs.moves[part] - beliefs.daughters[part],
+                sources[part],
+                targets[part],
+            )
+            return (
+                _rivals(unmade, ends[at_source]) * walk.unlinked[0][at_source],
+                _rivals(unmade, starts[at_target]) * walk.unlinked[1][at_target],
+            )
+
+        def begin(span: slice) -> tuple[Array, Array, Array]:
+            ending = 1 - survival * (1 - unseen[span])
+            return births[:, None].repeat(ending.shape[1], axis=1), ending.copy(), ending
+
+        behind, ahead = item_by_item(rivals, len(sources))
+        past, future, ending = item_by_item(begin, scene.n)
+        past[:, : scene.counts[0]] = occupancy[:, None]
+        at_once(
+            len(sources),
+            lambda: _look_back(*chain, behind, ending, past),
+            lambda: _look_ahead(*chain, ahead, births, future),
+        )
+        if has_pairs := len(beliefs.divisions) > 0:
+            born, divides = (totals(each, beliefs.daughters, scene.n) for each in (targets, sources))
+
+        def finish(span: slice) -> tuple[Array]:
+            before, after = past[:, span], future[:, span]
+            before /= before.sum(axis=0)
+            after /= dot(births[:, None], after)
+            if has_pairs:  # neither a daughter nor a mother is a false detection
+                before += born[span].clip(max=1) * (
+                    is_real * occupancy[:, None] / walk.occupancy.sum() - before
+                )
+                after += (divides[span] / 2).clip(max=1) * (is_real / walk.births.sum() - after)
             if distrust:
-                past += distrust * (occupancy[:, None] - past)
-            return past, dot(past, ending) + np.float32(1e-30)
+                before += distrust * (occupancy[:, None] - before)
+                after += distrust * (1 - after)
+            return (dot(before, ending[:, span]) + np.float32(1e-30),)
 
-        def look_ahead() -> Array:
-            future = 1 - survival * (1 - unseen)
-            rivals = _rivals(beliefs, starts[targets]) * walk.unlinked[1][targets]
-            _look_ahead(*chain, rivals, births, future)
-            future /= dot(births[:, None], future)
-            if len(beliefs.divisions):  # nor is a mother
-                divides = totals(sources, beliefs.daughters / 2, scene.n).clip(max=1)
-                future += divides * (is_real / walk.births.sum() - future)
-            return future + distrust * (1 - future) if distrust else future
-
-        (past, end_chances), future = at_once(len(sources), look_back, look_ahead)
-        return cls(past, future, end_chances)
+        return cls(past, future, *item_by_item(finish, scene.n))
 
     def unlinked(self, walk: RandomWalk) -> Array:
         """Return what an end and a start weigh at each point, against a link of a true detection."""
@@ -84,9 +100,9 @@ class Populations(NamedTuple):
         return np.stack((self.end_chances / self.past[:-1].sum(axis=0), 1 / onward))
 
 
-def _rivals(beliefs: Beliefs, unlinked: Array) -> Array:
+def _rivals(unmade: Array, unlinked: Array) -> Array:
     """Return the odds that another link holds one end of each link, against that end's being unlinked."""
-    return np.asarray(np.maximum(1 - beliefs.probabilities - unlinked, 0) / (unlinked + _ROUNDING))
+    return np.asarray(np.maximum(unmade - unlinked, 0) / (unlinked + _ROUNDING))
 
 
 @lean_kernel

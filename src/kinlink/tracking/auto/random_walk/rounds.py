@@ -47,6 +47,7 @@ def fit_random_walk(constraints: Constraints, beliefs: Beliefs) -> tuple[RandomW
         if afresh := not settled or walk.reach > _SEARCHED_AGAIN * searched:
             searched = walk.reach
         likelihood = Likelihood(constraints, walk, beliefs, afresh=afresh)
+        del beliefs, starts
         for fit in range(_FITS_A_ROUND):
             is_early = (number == 0 or on_trial) and fit < len(_DISTRUST)
             distrust = _DISTRUST[fit] if is_early and not (fit and walk.is_of_one_kind) else 0
@@ -67,6 +68,7 @@ def fit_random_walk(constraints: Constraints, beliefs: Beliefs) -> tuple[RandomW
             longer = walk.gaps[-1] * np.array([0.5, 0.25], np.float32)
             walk, settled = walk._replace(gaps=np.append(walk.gaps, longer)), False
         if settled and (number or _is_plain(scene, beliefs)):
+            del beliefs
             return walk, likelihood.expect(walk, newcomers, SWEEPS).beliefs
         del likelihood  # before the next is built
     return walk, Likelihood(constraints, walk, beliefs, afresh=False).expect(walk, newcomers, SWEEPS).beliefs

@@ -1,9 +1,10 @@
 """The probability of each candidate link and division."""
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kinlink.core.arrays import Ints
 from kinlink.core.kernel import lean_kernel
@@ -48,9 +49,13 @@ class Beliefs(NamedTuple):
 
     def take(self, links: Ints) -> Beliefs:
         """Return the beliefs about some links, in their order, and the pairs among them."""
-        fields = self.sources, self.targets, self.moves, self.daughters, self.scores
-        sources, targets, moves, daughters, scores = at_once(
-            len(links), *(partial(each.take, links) for each in fields)
+        fields: tuple[NDArray[Any], ...] = self.sources, self.targets, self.moves, self.daughters, self.scores
+        sources, targets, moves, daughters, scores = taken = [
+            np.empty(len(links), each.dtype) for each in fields
+        ]
+        at_once(
+            len(links),
+            *(partial(each.take, links, 0, out, "clip") for each, out in zip(fields, taken, strict=True)),
         )
         pairs, divisions = self.pairs, self.divisions
         if len(divisions):
