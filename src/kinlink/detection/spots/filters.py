@@ -24,7 +24,7 @@ def in_tiles(work: Callable[..., Any], image: Volume, *arguments: Any) -> list[A
     """Call ``work(image, *arguments, z0, z1, y0, y1)`` on pieces that threads share and Ctrl-C can part."""
     depth, height, width = image.shape
     planes = max(1, _VOXELS_A_TILE // (min(height, _ROWS_A_TILE) * width))
-    if depth <= planes and height <= _ROWS_A_TILE:
+    if image.size <= _VOXELS_A_TILE:  # threads would cost as much as they save
         checkpoint()
         return [work(image, *arguments, 0, depth, 0, height)]
     tiles = list(product(slices(depth, planes), slices(height, _ROWS_A_TILE)))
