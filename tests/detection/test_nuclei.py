@@ -38,6 +38,7 @@ SCENES = {
     "large": {"shape": (500, 500), "radius": 45, "n": 8, "texture": 0.3},
     "touching": {"apart": 1.8, "n": 70},
     "from dim to bright": {"height": np.geomspace(60, 600, 25)},
+    "few and dim": {"shape": (1024, 1024), "n": 4, "height": 25, "background": 100},
     "on a slope": {"height": 40, "background": np.linspace(50, 250, 256)},
     "in a stack": {"shape": (24, 96, 96), "radius": (4, 9, 9), "n": 12},
     "dim in a stack": {"shape": (24, 96, 96), "radius": (4, 9, 9), "n": 12, "height": 9, "background": 100},
@@ -75,6 +76,12 @@ def test_a_lone_nucleus_is_not_parted_by_its_large_nucleoli():
     truth = masks(PLANE, np.array([[120.0, 130]]), radius=(50, 58))
     nucleoli = masks(PLANE, np.array([[118.0, 108], [112, 130], [128, 148]]), radius=15)
     assert f1(kl.detect(photographed(200.0 * (truth > 0) - 150 * (nucleoli > 0))).masks.read(0), truth) == 1
+
+
+def test_hot_pixels_hide_no_dim_nuclei():
+    image, truth = scene(height=30, background=100)
+    image[np.random.default_rng(0).random(PLANE) < 0.001] = 3000
+    assert f1(kl.detect(image).masks.read(0), truth) == 1
 
 
 def test_small_overexposed_nuclei_are_no_beads():

@@ -148,6 +148,31 @@ def test_fifty_frames_of_emccd_noise_have_next_to_no_spots(photons):
     assert len(kl.detect(emccd(np.full((50, 96, 96), photons), seed=1), axes="TYX")) <= 10
 
 
+@pytest.mark.parametrize("height", [20, 60, 300])
+def test_hot_pixels_are_no_spots_and_hide_none(height):
+    random = np.random.default_rng(0)
+    hot = (random.random((128, 128)) < 0.002) * random.exponential(height, (128, 128))
+    empty = np.stack([spots((128, 128), np.empty((0, 2)), seed=seed) for seed in range(50)])
+    assert len(kl.detect(empty + hot, axes="TYX")) <= 10
+    movie, truths = movie_of(
+        lambda shape, truth, seed: spots(shape, truth, height=22, seed=seed), n=5, frames=12
+    )
+    found, false = found_and_false(kl.detect(movie + hot, axes="TYX"), truths)
+    assert found >= 57 and false <= 3
+
+
+@pytest.mark.parametrize("width", [35, 45, 55])
+def test_an_empty_beam_of_light_has_no_points(width):
+    beam = light((192, 192), np.array([[96.0, 96]]), size=width, height=3, background=0)
+    assert len(kl.detect(emccd(np.stack([beam] * 50)), axes="TYX")) <= 10
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_stacks_of_noise_teach_no_odd_widths(seed):
+    stacks = emccd(np.ones((6, 16, 64, 64)), seed=seed)
+    assert max(Plan.each(stacks, axes="TZYX")[0].find.widths) < 9
+
+
 def registered(movie, order):
     """The frames, each moved by a part of a pixel, and the moves."""
     moves = np.random.default_rng(0).uniform(-1, 1, (len(movie), 2))

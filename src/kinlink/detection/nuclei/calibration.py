@@ -18,13 +18,14 @@ from kinlink.detection.spots.scale_estimate import FINEST, spread_of
 from kinlink.formats.images.pixels import Image
 
 _SAMPLE = {2: np.array([0, 18.0, 18.0]), 3: np.array([6.0, 9.0, 9.0])}  # radii across, at first
-_ENOUGH = 6  # nuclei in a sample
+_ENOUGH, _ENOUGH_SOFT = 6, 16  # objects in a sample, of which it takes more to tell soft nuclei from spots
 _ROUNDS = 5
 _SETTLED = 1.25  # the ratio of the radii tried and found
 _ASTRAY = 3.0  # the ratio of the radii found and first guessed
 
 _GAUSSIAN_STEEPNESS, _LEAST_STEEPNESS = 0.75, 1.0
-_TOPS = 0.09, 0.14  # the texture of a flat top, and of a Gaussian's
+_BEAM_STEEPNESS = 1.5  # what a patch of uneven light may have, once its skirt has gone as background
+_TOPS = 0.09, 0.125  # the texture of a flat top, and of a Gaussian's
 _ALONE, _CROWDED_STEEPNESS = 0.9, 0.15  # a freedom, and how much steeper spots look below it
 _LEAST_OVALNESS = 0.83, 0.94  # the second for objects so large that a frame holds few
 _LARGE = 1 / 8  # a radius, as a share of the frame
@@ -105,7 +106,8 @@ def _settle(frame: Image, radius: float) -> Trial | None:
             segmenter.smoothing / tried.smoothing,
         ]
         ratios.append((1 + segmenter.texture) / (1 + tried.texture))
-        if like.n_objects < _ENOUGH and part.size < frame.size and like.steepness > _LEAST_STEEPNESS:
+        enough = _ENOUGH_SOFT if like.steepness < _SOFT_STEEPNESS else _ENOUGH
+        if like.n_objects < enough and part.size < frame.size and like.steepness > _GAUSSIAN_STEEPNESS:
             span = 2 * span
         elif np.abs(np.log(ratios)).max() < np.log(_SETTLED):
             break
@@ -128,6 +130,8 @@ def _look_like_nuclei(like: Likeness, radius: float) -> bool:
     # The smoothing that dim nuclei need takes away their edge, but not their flat top.
     top = like.texture if like.n_objects >= _ENOUGH else _TOPS[1]
     least = float(np.interp(top, _TOPS, (_GAUSSIAN_STEEPNESS, _LEAST_STEEPNESS)))
+    if radius > _LARGE and like.n_objects <= _FEW_NUCLEI:
+        least = _BEAM_STEEPNESS
     return (
         like.steepness > least + _CROWDED_STEEPNESS * (like.freedom < _ALONE)
         and like.ovalness > _LEAST_OVALNESS[radius > _LARGE]
@@ -173,8 +177,12 @@ def _around(frame: Image, middle: Ints, size: Floats) -> Image:
 def _busiest_place(frame: Image, radius: float) -> Ints:
     """Return a place with objects around it, which the middle of a sparse frame may lack."""
     step = max(1, min(int(radius), min(frame.shape[1:]) // 2) // 3)
-    coarse = np.nan_to_num(binned(frame[:: len(frame) // 8 + 1, ::step, ::step], np.array([1, 3, 3])))
+    sample = cleaned(frame[:: len(frame) // 8 + 1, ::step, ::step])
+    coarse = binned(sample, np.array([1, 3, 3]))
     widths = np.array([0, 1.5, 1.5])
-    excess = np.sqrt(np.maximum(coarse - blurred(coarse, widths), 0))
+    noise = spread_of(np.diff(sample, axis=2)) / np.sqrt(
+        2 * 9
+    )  # of coarse. It could outweigh a lone nucleus.
+    excess = np.sqrt(np.maximum(coarse - blurred(coarse, widths) - np.float32(2 * noise), 0))
     place = np.unravel_index(blurred(excess, 3 * widths).argmax(), coarse.shape)
     return np.asarray((np.array(place) + 0.5) / coarse.shape * frame.shape, np.int64)

@@ -24,6 +24,7 @@ _LARGE = 1.65  # times the area of a circle of the usual radius
 _THIN = 0.6  # radii
 _DARKEST_SEAM = 0.1
 _SMOOTH, _SMOOTHEST = 0.055, 0.02
+_NOISY = 0.6  # times the noise, the least roughness
 _INTERIOR = 0.45  # radii below the outline
 
 
@@ -46,14 +47,17 @@ class _Borders(NamedTuple):
     """The weighted sum."""
 
 
-def merged(basins: Labels, depths: Volume, details: Volume, radii: Floats) -> tuple[Labels, Floats]:
+def merged(
+    basins: Labels, depths: Volume, details: Volume, radii: Floats, noise: float
+) -> tuple[Labels, Floats]:
     """Return a label for each nucleus, from 1, and the greatest of ``depths`` in each label.
 
-    Depths lie below the outline, in ``radii``. ``details`` is the fine structure, as a share of the light.
+    Depths lie below the outline, in ``radii``. ``details``, the fine structure, and ``noise`` are shares of
+    the light.
     """
     pieces, borders = _pieces(basins, depths, radii), _faces(basins, depths, details, radii)
     interior = details[depths > _INTERIOR]
-    roughness = _SMOOTHEST + (float(interior.std()) if len(interior) else 0.0)
+    roughness = _SMOOTHEST + max(float(interior.std()) if len(interior) else 0.0, _NOISY * noise)
     prior = _AT_FIRST[2 + bool(radii[0])] + _ROUGH * np.log(roughness / _SMOOTH)
     owners = np.arange(n := len(pieces.tops))
     while len((borders := _between(borders, owners)).one):

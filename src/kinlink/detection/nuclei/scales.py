@@ -3,7 +3,7 @@
 import numpy as np
 
 from kinlink.detection.nuclei.morphology import binned
-from kinlink.detection.spots.filters import Volume
+from kinlink.detection.spots.filters import Volume, cleaned
 from kinlink.formats.images.pixels import Image
 
 SMALLEST_RADIUS = 3.3
@@ -20,9 +20,7 @@ def likely_radii(frame: Image) -> list[float]:
     """Return the radii in pixels that nuclei might have, the likeliest first. Small spots have none."""
     planes = frame.reshape(-1, *frame.shape[-2:])
     stride = len(planes) // _MOST_PLANES + 1
-    image, energies = binned(planes[stride // 2 :: stride], _HALF), []
-    if not (known := np.isfinite(image)).all():
-        image[~known] = np.median(image[known]) if known.any() else 0
+    image, energies = cleaned(binned(planes[stride // 2 :: stride], _HALF)), []
     noise = _noise_energy(image[:, :: image.size // 30_000 + 1])
     while min(image.shape[1:]) >= _FEWEST_PIXELS:
         energies.append(_energy(image) - noise)

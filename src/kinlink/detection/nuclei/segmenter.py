@@ -123,7 +123,9 @@ class Segmenter:
         deep = blurred(depths(inside, radii, _DEEPEST), _RELIEF_BLUR * radii) * inside
         details = (light - even) / edge
         # The seam between two nuclei is often darker.
-        labels, tops = merged(hills(deep * light / edge), deep, details, radii)
+        labels, tops = merged(
+            hills(deep * light / edge), deep, details, radii, noise / (self.usual or np.inf)
+        )
 
         owners = labels[inside]
         sizes = np.bincount(owners, minlength=len(tops)).clip(1)

@@ -40,6 +40,8 @@ _FAINT_WIDTHS = FINEST * np.array([1, 1.7, 2.9])
 _WHITE = 1.5  # the most grain of noise that is independent from pixel to pixel, with faint spots in it
 _PLAIN_MISFIT, _PLAIN_HEIGHT = 0.035, 8.0  # in heights, and in spreads of the noise
 _WIDTH_ROUNDS, _FAINT_START = 4, 1.4
+_WIDEST_FAINT = 2.5  # times the first guess
+_ONE_PIXEL = 0.55  # the width of what is left of hot pixels
 _FAINT_VOXELS = 1 << 21
 
 
@@ -210,9 +212,12 @@ def _study_faint(samples: Sequence[Sample], widths: Floats, fit_widths: bool) ->
     """Return the study of the filter that finds the most true spots, and its best threshold."""
     if fit_widths:  # a narrow filter would find single noisy pixels, and learn their width
         widths = np.where(widths > 0, np.maximum(widths, _FAINT_START), 0)
+    bounds = _FAINT_START / 2 * (widths > 0), _WIDEST_FAINT * widths  # those of noise would wander off
     matched = first = study(samples, BandPass(widths, MATCHED))
     for _ in range(_WIDTH_ROUNDS if fit_widths else 0):
-        before, widths = widths, stacked_widths(samples, matched)
+        if (stacked := stacked_widths(samples, matched)).max() < _ONE_PIXEL:
+            return first, _best_level(samples, first)
+        before, widths = widths, stacked.clip(*bounds)
         matched = study(samples, BandPass(widths, MATCHED))
         if np.allclose(before, widths, rtol=0.07):
             break

@@ -18,6 +18,9 @@ type Volume = NDArray[np.float32]
 
 _ROWS_A_TILE = 512
 _VOXELS_A_TILE = 1 << 20
+_PATCH = np.argwhere(np.ones((1, 3, 3))) - (0, 1, 1)
+_RINGS = [_PATCH[abs(_PATCH).sum(axis=1) == steps] for steps in range(3)]
+_LEAST_SKIRT = 0.07  # of its height, half of what the narrowest spot has beside its top
 
 
 def in_tiles(work: Callable[..., Any], image: Volume, *arguments: Any) -> list[Any]:
@@ -54,8 +57,17 @@ def cleaned(frame: NDArray[Any], width: float = 0.6) -> Volume:
     if frame.dtype.kind == "f" and not (known := np.isfinite(image)).all():
         image = np.where(known, image, np.median(image[known]) if known.any() else np.float32(0))
     result = np.empty_like(image)
-    in_tiles(_despeckle, image, result, np.float32(max(3, 2 * np.exp(0.5 / max(width, 0.4) ** 2))))
+    in_tiles(_despeckle, image, result, np.float32(2 * np.exp(0.5 / max(width, 0.4) ** 2)))
     return result
+
+
+def without_spikes(image: Volume) -> Volume:
+    """Level the lesser hot pixels too, unless those beside them are raised, as they are in narrow spots."""
+    levelled = cleaned(image, np.inf)
+    if len(spikes := np.argwhere(image > levelled)) == 0:
+        return image
+    tops, sides, corners = (values_at(image, spikes[:, None] + steps).mean(axis=1) for steps in _RINGS)
+    return levelled if medians((sides - corners) / (tops - corners)) < _LEAST_SKIRT else image
 
 
 @lean_kernel

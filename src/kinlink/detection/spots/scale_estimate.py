@@ -10,7 +10,7 @@ from kinlink.core.search import Forest
 from kinlink.detection.blanks import blank_of, filled
 from kinlink.detection.spots.band_pass import BandPass
 from kinlink.detection.spots.false_spots import significance_of
-from kinlink.detection.spots.filters import Volume, cleaned, medians, values_at
+from kinlink.detection.spots.filters import Volume, cleaned, medians, values_at, without_spikes
 from kinlink.detection.spots.newton import NARROWEST
 from kinlink.detection.spots.noise import least_pixel_noise, noise_at, noise_shape, pixel_noise
 from kinlink.detection.spots.peaks import find_peaks
@@ -88,6 +88,7 @@ def survey(frame: Image, widths: Floats | None, signs: tuple[int, ...], skew: fl
             sample = Sample(image, blocks, *noise_shape(image, blocks), frame.size)
         else:
             sample = Sample(image, restored(blocks, image), skew, 1.0, frame.size, registered=True)
+        sample = sample._replace(image=without_spikes(image))  # spikes may be photons, so the skew has them
         octaves = (
             list(_octaves(sample, least, signs)) if widths is None else [_estimate(sample, widths, signs)]
         )
