@@ -22,8 +22,9 @@ from kinlink.mechanics.tractions.surface_model import Grid, SurfaceModel
 
 _ONE_STAGE = (12, 30)  # rounds, and steps in each
 _STAGES = {4: (2, 15), 2: (4, 15), 1: (3, 15)}  # the same for each coarsening
-_MOST_WARPS = 3
+_MOST_WARPS = 6
 _LINEAR = 0.5  # pixels, within which the images need no new warp
+_SETTLED = 0.2  # the same once they have needed one: a peak then grows by a little in each round
 _APART = 0.68  # beads stand apart if they fill less than this share of the boxes
 _ROUNDS_APART = 6
 _NODES_BETWEEN_BEADS = 2.5
@@ -80,13 +81,13 @@ def _fit_plane(gel: Gel, grid: Grid, data: Measurements, dense: DenseField, scal
     by_bead = bool(data.textured.sum() < _APART * dense.supported.sum())
     data = Measurements.of_pixels(dense, scale, by_bead=True) if by_bead else data
     fit = SurfaceFit.of(_stages(gel, grid, data, dense, scale, by_bead))
-    measure, warped = None, dense.displacements
+    measure, warped, least = None, dense.displacements, _LINEAR / (1 + by_bead)
     for _ in range(_MOST_WARPS):
         elastic = as_floats(fit.fitted.T.reshape(warped.shape) / scale)
         pixels = np.linalg.norm((elastic - warped) / dense.before.spacing, axis=-1).ravel()
-        if dense.rewarp is None or pixels[data.textured].max() < _LINEAR / (1 + by_bead):
+        if dense.rewarp is None or pixels[data.textured].max() < least:
             break
-        measure, warped = measure or dense.rewarp(), elastic
+        measure, warped, least = measure or dense.rewarp(), elastic, _SETTLED
         better = Measurements.of_pixels(dense.about(warped, measure), scale, by_bead=by_bead)
         fit = fit.refitted(better, _STAGES[1][1])
     return fit

@@ -29,7 +29,7 @@ _INHERITED = 0.6
 _FINER_DETAIL = 0.5
 _UNSEEN = 0.3
 _NARROWEST_UNSEEN = 2.5
-_DEAD = 1e-2  # variance over that of the noise in the patch's amplitude
+_DEAD = 1e-3  # variance over that of the noise in the patch's amplitude
 
 
 class Prior(NamedTuple):
