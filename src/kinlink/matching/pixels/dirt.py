@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from kinlink.matching.pixels.filters import Singles, as_singles, blurred, box_sums, enlarged, slope
+from kinlink.matching.pixels.filters import BOX, Singles, as_singles, blurred, box_sums, enlarged, slope
 from kinlink.matching.pixels.registration import Registration
 
 _DETAIL, _BACKGROUND = 0.45, 3.0  # the widths of Gaussians, in pairs of pixels
@@ -22,16 +22,19 @@ _TINY = np.float32(1e-12)
 def find_dirt(images: list[Singles], products: Singles, found: Registration) -> Singles | None:
     """Return the (2, *boxes) contrast of the gel and of everything, or ``None`` if there is no dirt.
 
-    ``products`` are those of the aligned ``images``.
+    ``products`` are those of the aligned ``images``. A stack is passed over: its planes drift, each by
+    its own amount, so one that happens to rest would look like dirt.
     """
-    contrast, change, sharpness = _in_place(images, found.pyramid.box)
+    if found.pyramid.box != (BOX, BOX):
+        return None
+    contrast, change, sharpness = _in_place(images)
     noise = _NOISE * np.quantile(change, _QUIET)
     contrast, excess = np.maximum(contrast - noise, _TINY), np.maximum(change - noise, 0)
     steps = found.steps
     say = np.minimum(contrast, np.quantile(contrast, _BRIGHT)) * np.minimum(excess / contrast / _CHANGED, 1)
     around, doubt = _motion_around(steps, say)
     # Either the field has given way to the dirt, or it has not and fits badly there.
-    shared, first, second = blurred(products, _BEAD, (1,) * len(steps))
+    shared, first, second = blurred(products, _BEAD, (1, 1))
     misfit = contrast * (1 - shared / (np.sqrt(first * second) + _TINY))
     suspect = (np.linalg.norm(steps, axis=0) < around / 2) | (misfit > _STILL * (excess + noise))
 
@@ -44,19 +47,16 @@ def find_dirt(images: list[Singles], products: Singles, found: Registration) -> 
     return as_singles([contrast - stayed(around, excess), contrast])
 
 
-def _in_place(images: list[Singles], box: tuple[int, ...]) -> tuple[Singles, Singles, Singles]:
+def _in_place(images: list[Singles]) -> tuple[Singles, Singles, Singles]:
     """Return each box's contrast, its change with no warp, and the share that a step of a pixel changes."""
-    strides, ones = [2 if side == box[-1] else 1 for side in box], (1,) * len(box)
-    common = np.zeros((2, *images[0].shape), np.float32)
-    for whole, image in zip(common, images, strict=True):
-        part = tuple(map(slice, np.minimum(whole.shape, image.shape)))
-        whole[part] = image[part]
-    smooth = blurred(common, _DETAIL, strides)
-    one, other = smooth - blurred(smooth, _BACKGROUND, ones)
-    slopes = np.square(slope(one, -1) / strides[-1]) + np.square(slope(one, -2) / strides[-2])
-    halved = [side // stride for side, stride in zip(box, strides, strict=True)]
-    sums = box_sums(np.stack((one * one, other * other, one * other, slopes)), halved)
-    first, second, shared, steepness = blurred(sums, _BEAD, ones)
+    before, after = images
+    missing = np.maximum(np.subtract(before.shape, after.shape), 0)
+    after = np.pad(after[: len(before), : before.shape[1]], [(0, n) for n in missing])
+    smooth = blurred(as_singles([before, after]), _DETAIL, (2, 2))
+    one, other = smooth - blurred(smooth, _BACKGROUND, (1, 1))
+    slopes = np.square(slope(one, -1) / 2) + np.square(slope(one, -2) / 2)
+    sums = box_sums(np.stack((one * one, other * other, one * other, slopes)), (BOX // 2,) * 2)
+    first, second, shared, steepness = blurred(sums, _BEAD, (1, 1))
     # Dirt may bleach with the beads, or not at all.
     gain = np.sqrt((first.sum() + _TINY) / (second.sum() + _TINY))
     change = np.minimum(first + second, first / gain + second * gain) - 2 * shared
@@ -65,19 +65,16 @@ def _in_place(images: list[Singles], box: tuple[int, ...]) -> tuple[Singles, Sin
 
 def _motion_around(steps: Singles, weights: Singles) -> tuple[Singles, Singles]:
     """Fit a linear field to the ``steps`` around each box. Return its length there, and their scatter."""
-    ndim, pool = len(steps), (_POOLED,) * len(steps)
     terms = np.concatenate((np.ones_like(steps[:1]), np.indices(weights.shape, np.float32), steps))
-    sums = np.array([box_sums(terms * (weights * each), pool) for each in terms], float)
-    sums = ndimage.gaussian_filter(sums, _AROUND / _POOLED, mode="constant", axes=range(2, 2 + ndim))
+    sums = np.array([box_sums(terms * (weights * each), (_POOLED,) * 2) for each in terms], float)
+    sums = ndimage.gaussian_filter(sums, _AROUND / _POOLED, mode="constant", axes=(2, 3))
     moments = np.moveaxis(sums / (sums[0, 0] + 1e-30), (0, 1), (-2, -1))
     means = moments[..., :1, 1:]
-    covariances = moments[..., 1:, 1:] - means * means.mT
-    slopes = np.linalg.solve(
-        covariances[..., :ndim, :ndim] + _LEAST_SPREAD * np.eye(ndim), covariances[..., :ndim, ndim:]
-    )
+    covariances = moments[..., 1:, 1:] - means * means.mT  # of the place, then the step
+    slopes = np.linalg.solve(covariances[..., :2, :2] + _LEAST_SPREAD * np.eye(2), covariances[..., :2, 2:])
     centres = (np.moveaxis(np.indices(sums.shape[2:]), 0, -1)[..., None, :] + 0.5) * _POOLED - 0.5
-    fitted = (means[..., ndim:] + (centres - means[..., :ndim]) @ slopes)[..., 0, :]
-    left = np.linalg.trace(covariances[..., ndim:, ndim:] - covariances[..., ndim:, :ndim] @ slopes)
+    fitted = (means[..., 2:] + (centres - means[..., :2]) @ slopes)[..., 0, :]
+    left = np.linalg.trace(covariances[..., 2:, 2:] - covariances[..., 2:, :2] @ slopes)
     coarse = as_singles([np.sqrt(np.maximum(left, 0)), *np.moveaxis(fitted, -1, 0)])
-    fine = enlarged(coarse, pool, weights.shape)
+    fine = enlarged(coarse, (_POOLED,) * 2, weights.shape)
     return np.linalg.norm(fine[1:], axis=0), fine[0]
