@@ -88,11 +88,11 @@ class Solution:
     def beliefs(self) -> Beliefs:
         last = self.last_round
         if self.first_round is None:
-            doubts = doubts_of_stand_ins(self.constraints, last)
+            doubts = doubts_of_stand_ins(self.constraints, last, in_gaps=True)
         else:
             doubts = doubts_of_rounds(last, self.first_round)
             if not self.scene.appearance:  # which tells a stand-in apart
-                doubts = np.maximum(doubts, doubts_of_stand_ins(self.constraints, last))
+                doubts = np.maximum(doubts, doubts_of_stand_ins(self.constraints, last, in_gaps=False))
         beliefs = tempered(last, doubts, self.scene.n)
         forced = self.constraints.is_forced(last.sources, last.targets)
         beliefs.moves[forced], beliefs.daughters[forced] = last.moves[forced], last.daughters[forced]

@@ -36,11 +36,12 @@ def doubts_of_rounds(last: Beliefs, first: Beliefs) -> Array:
     return np.asarray(np.sqrt((1 - last.probabilities).clip(min=_LEAST_DOUBT) * first_doubts.clip(min=0)))
 
 
-def doubts_of_stand_ins(constraints: Constraints, beliefs: Beliefs) -> Array:
+def doubts_of_stand_ins(constraints: Constraints, beliefs: Beliefs, *, in_gaps: bool) -> Array:
     """Return the chance that a lone detection is the true one in place of either end of each link.
 
     A track's two ways past such a pair form a loop, round which any lead would grow. So each way is weighed
-    once, by how often the movie's tracks bend as much.
+    once, by how often the movie's tracks bend as much. ``in_gaps`` adds the chance that an end is a false
+    detection that fills a gap, which the networks have learnt to allow for.
     """
     scene, points = constraints.scene, np.arange(constraints.scene.n)
     likely = np.flatnonzero(beliefs.probabilities > 0.5)
@@ -76,9 +77,8 @@ def doubts_of_stand_ins(constraints: Constraints, beliefs: Beliefs) -> Array:
     theirs, ours = (density(own, each) for each in (stand_ins, own))
     kept = 1 / (1 + totals(own, theirs / ours, scene.n))
 
-    # If the object was missed, any false detection there would have been taken for it.
     missed = np.count_nonzero(scene.misses(parents[some], some)) / len(some)
-    if strangers := missed * is_lone.mean() * _IN_A_SPACING:
+    if in_gaps and (strangers := missed * is_lone.mean() * _IN_A_SPACING):
         amid = points[is_amid]
         kept[amid] *= 1 - (strangers / density(amid, amid)).clip(max=_MOST_DOUBT)
     return np.asarray(1 - kept[beliefs.sources] * kept[beliefs.targets])
