@@ -145,6 +145,16 @@ def test_wide_or_crowded_spots_are_no_nuclei(size, n):
     assert kl.detect(image).notes[-1].startswith("spots")
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_wide_spots_in_noise_are_no_nuclei(seed):
+    places = np.random.default_rng(seed).uniform(0, 255, (50, 2))
+    assert (
+        kl.detect(spots(PLANE, places, size=3, height=80, background=40, seed=seed))
+        .notes[-1]
+        .startswith("spots")
+    )
+
+
 def test_bright_foci_are_spots_unless_nuclei_are_asked_for():
     middles = scatter(PLANE, 8, apart=60, margin=30)
     foci = (middles[:, None] + [[8, 0], [-6, 7], [-4, -9], [0, 0]]).reshape(-1, 2)

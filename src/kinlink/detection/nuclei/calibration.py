@@ -10,7 +10,13 @@ from kinlink.detection.blanks import blank_of, filled
 from kinlink.detection.nuclei.likeness import Likeness, likeness
 from kinlink.detection.nuclei.morphology import binned, dilated, eroded
 from kinlink.detection.nuclei.scales import SMALLEST_RADIUS
-from kinlink.detection.nuclei.segmenter import LEAST_DATA, MOST_SMOOTHING, Segmentation, Segmenter
+from kinlink.detection.nuclei.segmenter import (
+    LEAST_DATA,
+    LEAST_SMOOTHING,
+    MOST_SMOOTHING,
+    Segmentation,
+    Segmenter,
+)
 from kinlink.detection.spots.band_pass import BandPass, blurred
 from kinlink.detection.spots.filters import cleaned, values_at
 from kinlink.detection.spots.peaks import find_peaks
@@ -23,10 +29,10 @@ _ROUNDS = 5
 _SETTLED = 1.25  # the ratio of the radii tried and found
 _ASTRAY = 3.0  # the ratio of the radii found and first guessed
 
-_GAUSSIAN_STEEPNESS, _LEAST_STEEPNESS = 0.75, 1.0
+_GAUSSIAN_STEEPNESS = 0.75
+_LEAST_STEEPNESS = 1.15, 1.0  # under the least and the most smoothing. Noise and crowding make spots steeper.
 _BEAM_STEEPNESS = 1.5  # what a patch of uneven light may have, once its skirt has gone as background
 _TOPS = 0.09, 0.125  # the texture of a flat top, and of a Gaussian's
-_ALONE, _CROWDED_STEEPNESS = 0.9, 0.15  # a freedom, and how much steeper spots look below it
 _LEAST_OVALNESS = 0.83, 0.94  # the second for objects so large that a frame holds few
 _LARGE = 1 / 8  # a radius, as a share of the frame
 _LEAST_FREEDOM = 0.55
@@ -37,7 +43,7 @@ _MOST_SHADOWS = 0.33  # clouds, relief and rings have 0.38 or more
 _LUMPY, _SOFT_STEEPNESS = (0.155, 0.965), 1.25  # the least texture and the most ovalness
 _RAGGED = (0.35, 0.92)
 _BEAD_RADIUS, _CLIPPED = 10.0, 0.08  # small objects with this share at the top of the range are clipped spots
-_BEAD_ELONGATION = 1.2  # those are round, unless they crowd each other
+_BEAD_ELONGATION, _ALONE = 1.2, 0.9  # those are round, unless they crowd each other
 _FOCI_SAMPLE = np.array([16, 160, 160])  # voxels
 _FOCUS = 4.5  # times the texture around it
 _FAINTEST_FOCUS, _BRIGHT_FOCUS = 0.06, 2.5  # times the height of its nucleus
@@ -111,7 +117,7 @@ def _settle(frame: Image, radius: float) -> Trial | None:
             span = 2 * span
         elif np.abs(np.log(ratios)).max() < np.log(_SETTLED):
             break
-    are_nuclei = _look_like_nuclei(like, segmenter.radii[2] / min(frame.shape[1:]))
+    are_nuclei = _look_like_nuclei(like, segmenter.radii[2] / min(frame.shape[1:]), tried.smoothing)
     covered = np.count_nonzero(found.labels) * factors.prod()
     overexposed = (
         segmenter.radii[2] < _BEAD_RADIUS
@@ -123,17 +129,18 @@ def _settle(frame: Image, radius: float) -> Trial | None:
     )
 
 
-def _look_like_nuclei(like: Likeness, radius: float) -> bool:
+def _look_like_nuclei(like: Likeness, radius: float, smoothing: float) -> bool:
     """``radius`` is a share of the frame's shorter side."""
     texture, ovalness = _LUMPY if like.steepness < _SOFT_STEEPNESS else _RAGGED
     clumps = like.texture > texture and like.ovalness < ovalness
     # The smoothing that dim nuclei need takes away their edge, but not their flat top.
     top = like.texture if like.n_objects >= _ENOUGH else _TOPS[1]
-    least = float(np.interp(top, _TOPS, (_GAUSSIAN_STEEPNESS, _LEAST_STEEPNESS)))
+    of_domes = np.interp(smoothing, (LEAST_SMOOTHING, MOST_SMOOTHING), _LEAST_STEEPNESS)
+    least = float(np.interp(top, _TOPS, (_GAUSSIAN_STEEPNESS, of_domes)))
     if radius > _LARGE and like.n_objects <= _FEW_NUCLEI:
         least = _BEAM_STEEPNESS
     return (
-        like.steepness > least + _CROWDED_STEEPNESS * (like.freedom < _ALONE)
+        like.steepness > least
         and like.ovalness > _LEAST_OVALNESS[radius > _LARGE]
         and like.freedom > _LEAST_FREEDOM
         and like.elongation < _MOST_ELONGATION

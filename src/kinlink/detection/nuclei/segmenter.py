@@ -27,14 +27,13 @@ from kinlink.formats.images.pixels import Image
 LEAST_DATA = 0.5
 """Of a padded frame. With more zeros, they are the background of the nuclei."""
 
-MOST_SMOOTHING = 0.35
-"""In radii, for the dimmest nuclei."""
+LEAST_SMOOTHING, MOST_SMOOTHING = 0.12, 0.35
+"""In radii, for clear nuclei and for the dimmest."""
 
 _WORKING_RADIUS = {2: 4.3, 3: 3.5}  # voxels: frames are binned as long as a nucleus keeps this radius
 _UNBLURRED = np.array([0.7, 1, 1])  # a lens draws nuclei out along z, and into each other
 
 # Lengths, in usual radii.
-_SMOOTHING = 0.12
 _EDGE = 0.6  # from an outline to the full height inside it
 _GLOW = 1.3  # how far a nucleus lights up its surroundings
 _DEEPEST = 2.0
@@ -76,7 +75,7 @@ class Segmenter:
     """Of the usual nucleus along z, y and x, in voxels: 0 along z in a plane, and within it the shorter."""
     usual: float = 0.0
     """Its height above the background."""
-    smoothing: float = _SMOOTHING
+    smoothing: float = LEAST_SMOOTHING
     texture: float = 0.0
     """How much its light varies, as a share of its height."""
 
@@ -96,7 +95,7 @@ class Segmenter:
         return Segmenter(
             tuple(radii.tolist()),
             usual,
-            float(np.clip(smoothing, _SMOOTHING, MOST_SMOOTHING)),
+            float(np.clip(smoothing, LEAST_SMOOTHING, MOST_SMOOTHING)),
             float(np.sqrt(max(texture**2 - (noise / usual) ** 2, 0))),
         )
 
