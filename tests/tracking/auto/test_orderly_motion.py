@@ -95,3 +95,12 @@ def test_bacteria_that_push_each_other_out_of_channels_are_followed(n_frames, gr
             first += len(own)
         frames.append(np.vstack(rows) + random.normal(0, 0.3, (sum(map(len, rows)), 2)))
     assert len(set(edges) ^ set(map(tuple, kl.track(frames).edges))) < 0.03 * len(edges)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_an_uneven_ring_that_turns_by_about_one_place(seed):
+    random, n = np.random.default_rng(seed), 16 + 6 * seed
+    angles = 2 * np.pi / n * (np.arange(n) + random.normal(0, 0.2, n) + 1.05 * np.arange(20)[:, None])
+    places = n / (2 * np.pi) * np.stack((np.sin(angles), np.cos(angles)), axis=-1)
+    tracks = kl.track(list(places + random.normal(0, 0.02, places.shape)))
+    assert np.mean(tracks.parents[n:] == np.arange(19 * n)) > 0.95

@@ -15,7 +15,7 @@ import numpy as np
 from kinlink.core.arrays import Bools, Floats, Ints
 from kinlink.tracking.auto.displacements import AffineMotion
 from kinlink.tracking.auto.scene import Scene
-from kinlink.tracking.auto.vectors import Array, length, sample_of
+from kinlink.tracking.auto.vectors import Array, cosine, length, sample_of
 
 _FEWEST_IN_A_FRAME, _FEWEST_PROBES = 4, 16
 _PROBES, _TRIANGLES, _CANDIDATES, _TRIED_A_TRIANGLE = 200, 6, 6, 6
@@ -52,7 +52,8 @@ def find_formation(scene: Scene) -> AffineMotion | None:
     random = np.random.default_rng(0)  # even picks would keep in step with an even formation
     probes = np.sort(random.choice(leading, min(len(leading), _PROBES), replace=False))
     gap = float(np.median(scene.nearest[probes]))
-    if not gap or (np.median(sample_of(scene.strides)) < _RESTLESS * gap and not scene.is_packed):
+    is_restless = np.median(sample_of(scene.strides)) >= _RESTLESS * gap
+    if not gap or not (is_restless or scene.is_packed or _is_single_file(scene, probes)):
         return None
 
     def refined(motions: _Motions, kind: _Matrices) -> _Motions:
@@ -129,6 +130,12 @@ def _first_stretches(places: Floats, along: Floats) -> _Motions:
     growths = np.tile(_GROWTHS, 2)[:, None, None]
     matrices = np.eye(len(along)) + growths * np.outer(along, along)
     return _Motions(matrices, -growths * ends[:, None, None] * along)
+
+
+def _is_single_file(scene: Scene, probes: Ints) -> bool:
+    """On a line, however uneven the gaps, a step of about one of them ends near a neighbour's place."""
+    one, other = (scene.steps(probes, scene.close[probes, rank]) for rank in range(2))
+    return bool(np.mean(cosine(one, other) ** 2) > _IN_ROWS)
 
 
 def _direction_of_rows(scene: Scene, probes: Ints) -> Floats | None:
