@@ -13,6 +13,7 @@ MOVIES = [
     (1, {"shape": (1024, 1024), "n": 500}),
     (10, SCENES["textured"]),
     (10, SCENES["touching"]),
+    (10, {"radius": 6, "n": 200}),
     (3, SCENES["large"]),
     (1, SCENES["stack"]),
 ]

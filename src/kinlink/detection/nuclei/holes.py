@@ -15,10 +15,10 @@ def nucleoli(inside: Bools, lit: Bools, radius: float) -> Bools:
 
     A gap between nuclei is lit only if it is small.
     """
-    gaps, _ = ndimage.label(~inside, _IN_PLANE)
-    chosen = np.bincount(gaps.ravel()) > _LARGE_HOLE * radius**2
+    gaps, count = ndimage.label(~inside, _IN_PLANE)
+    chosen = np.bincount(gaps[lit > inside], minlength=count + 1) > _LARGE_HOLE * radius**2
     chosen[gaps[~lit]] = False
-    return np.asarray(chosen.take(gaps))
+    return np.asarray(chosen.take(gaps) if chosen.any() else np.zeros_like(inside))
 
 
 def without_holes(labels: Labels) -> Labels:
