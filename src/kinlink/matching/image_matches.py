@@ -26,6 +26,7 @@ from kinlink.matching.pixels.registration import KnownPairs
 from kinlink.matching.pixels.sampling import sample
 
 _MISMATCHED = 0.001  # the share of the image from which the beads are asked for a better start
+_GIVING_WAY = 0.1  # the correlation that a field can gain by following dirt and stray beads
 _TOLERANCE = 1.5  # spot sizes, within which a partner must lie of where the pixels put it
 _BORNE_OUT = 0.6  # the share of the beads' own pairs that the pixels must agree with
 _RESOLVED, _BORNE_OUT_IF_RESOLVED = 0.85, 0.95  # in a stack, distinct beads reach closer to a cell
@@ -64,7 +65,8 @@ def match_images(before: BeadImages, after: BeadImages, method: Field, told: Flo
             )
             spacing = channels[0][0].spacing
             second = fit_pixels(channels, cell, KnownPairs(starts / spacing, ends / spacing))
-            fit = max(fit, second, key=lambda each: each.dense.agreement)
+            if second.dense.agreement > fit.dense.agreement + _GIVING_WAY * (fit.flawed and not fit.failed):
+                fit = second
             resolved = len(spacing) == 3 and paired.matched_share > _RESOLVED
             least = _BORNE_OUT_IF_RESOLVED if resolved else _BORNE_OUT
             misses = np.linalg.norm(sample(fit.dense, starts)[0] - (ends - starts), axis=1)

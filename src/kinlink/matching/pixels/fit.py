@@ -32,6 +32,8 @@ class PixelFit(NamedTuple):
     """With the drift still in it."""
     mismatched: float
     """The share of the nodes at which the images show different things."""
+    flawed: bool
+    """Whether there is dirt, or there are beads in one image only."""
 
     @property
     def failed(self) -> bool:
@@ -46,7 +48,9 @@ def fit_pixels(
     images = [[_pixels(each) for each in channel] for channel in channels]
     usable = None if cell is None else _outside(cell, images[0][0].shape, before.spacing)
     found, flaws = register_despite_flaws(images, before.spacing, usable, pairs)
-    supported, agreement, mismatched = find_support(found.sums, found.pyramid.box)
+    clean = found.pyramid.cleanness(found.pyramid.levels[0])
+    sums = [each._replace(products=as_singles(each.products * clean)) for each in found.sums]
+    supported, agreement, mismatched = find_support(sums, found.pyramid.box)
     if pairs is None and not _beats_chance(agreement, images, before.spacing):
         supported[:] = False
     information, pull = evidence = found.evidence.times(as_singles(supported))
@@ -71,7 +75,8 @@ def fit_pixels(
     places = own.positions
     moved = places + spacing[-1] * np.moveaxis(nodes, 0, -1)
     ends = moved.reshape(-1, len(box)) @ matrix.T + spacing * found.affine[:-1, -1]
-    return PixelFit(own.mapped(ends.reshape(places.shape) - places, spacing[-1] * matrix), mismatched)
+    dense = own.mapped(ends.reshape(places.shape) - places, spacing[-1] * matrix)
+    return PixelFit(dense, mismatched, flaws.caution > 0)
 
 
 def _rewarp(channels: Sequence[Channel], flaws: Flaws, affine: Floats, nodes: Singles) -> Rewarp:

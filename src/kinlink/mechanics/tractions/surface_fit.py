@@ -65,7 +65,7 @@ class Likelihood:
     def background_of(self, residuals: Singles) -> Singles:
         """Return the (d, 3) coefficients."""
         moments = np.matvec(self.background, times(self.information, residuals))
-        return (self._inverse @ moments.ravel()).reshape(moments.shape).astype(np.float32)
+        return as_singles(self._inverse @ moments.ravel()).reshape(-1, 3)
 
     def without_background(self, residuals: Singles) -> Singles:
         return residuals - self.background_of(residuals) @ self.background
