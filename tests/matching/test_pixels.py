@@ -88,6 +88,14 @@ def test_what_stays_with_the_camera_does_not_hold_the_field_back(kind, drift):
     assert error(kl.match(*(each + camera_pattern(kind) for each in images)), field) < 0.13
 
 
+def test_dirt_that_outshines_the_beads_is_not_matched_in_their_place():
+    shape, drift = (256, 256), np.array([3.3, -5.6])
+    places = np.random.default_rng(0).uniform(0, 256, (40, 2))
+    dust = np.exp(-spots(shape, places, size=3, height=0.7, background=0, photon_noise=False, read_noise=0))
+    images = rendered(lambda at: drift + 0 * at, shape, density=0.03, height=30, background=200)
+    assert kl.match(*(each * dust for each in images)).drift == pytest.approx(drift, abs=0.1)
+
+
 def test_a_margin_of_zeros_is_missing_and_not_dark(pair):
     after = pair[1] + 1000
     after[:12], after[:, -15:] = 0, 0

@@ -30,6 +30,7 @@ _GIVING_WAY = 0.1  # the correlation that a field can gain by following dirt and
 _TOLERANCE = 1.5  # spot sizes, within which a partner must lie of where the pixels put it
 _BORNE_OUT = 0.6  # the share of the beads' own pairs that the pixels must agree with
 _RESOLVED, _BORNE_OUT_IF_RESOLVED = 0.85, 0.95  # in a stack, distinct beads reach closer to a cell
+_STILL = 1.0  # pixels
 _DRIFT_SAMPLE = 5000
 
 
@@ -65,17 +66,25 @@ def match_images(before: BeadImages, after: BeadImages, method: Field, told: Flo
             )
             spacing = channels[0][0].spacing
             second = fit_pixels(channels, cell, KnownPairs(starts / spacing, ends / spacing))
-            if second.dense.agreement > fit.dense.agreement + _GIVING_WAY * (fit.flawed and not fit.failed):
+            is_flawed = fit.flaws.caution > 0 and not fit.failed
+            if second.dense.agreement > fit.dense.agreement + _GIVING_WAY * is_flawed:
                 fit = second
             resolved = len(spacing) == 3 and paired.matched_share > _RESOLVED
             least = _BORNE_OUT_IF_RESOLVED if resolved else _BORNE_OUT
             misses = np.linalg.norm(sample(fit.dense, starts)[0] - (ends - starts), axis=1)
-            if np.mean(misses < _TOLERANCE * before.spot_size) < least:
+            borne_out = np.mean(misses < _TOLERANCE * before.spot_size) >= least
+            if not borne_out and not _is_dirt((ends - starts) / spacing, fit):
                 note = "the pixels could not follow all the beads, so each step is measured on its own bead"
                 return replace(paired, notes=(*paired.notes, note))
         elif fit.failed:
             return paired
     return ImageMatches(before, after, method, fit.dense, _drift(fit, method, told))
+
+
+def _is_dirt(steps: Floats, fit: PixelFit) -> bool:
+    """Dirt that outshines the beads is detected in their place. Its ``steps``, in pixels, are then none."""
+    has_dirt = fit.flaws.clean is not None and not fit.failed
+    return has_dirt and bool(np.median(np.linalg.norm(steps, axis=1)) < _STILL)
 
 
 def _pair(before: Points, after: Points, method: Matcher, told: Floats | None) -> Matches:

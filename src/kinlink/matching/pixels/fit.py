@@ -32,8 +32,7 @@ class PixelFit(NamedTuple):
     """With the drift still in it."""
     mismatched: float
     """The share of the nodes at which the images show different things."""
-    flawed: bool
-    """Whether there is dirt, or there are beads in one image only."""
+    flaws: Flaws
 
     @property
     def failed(self) -> bool:
@@ -76,7 +75,7 @@ def fit_pixels(
     moved = places + spacing[-1] * np.moveaxis(nodes, 0, -1)
     ends = moved.reshape(-1, len(box)) @ matrix.T + spacing * found.affine[:-1, -1]
     dense = own.mapped(ends.reshape(places.shape) - places, spacing[-1] * matrix)
-    return PixelFit(dense, mismatched, flaws.caution > 0)
+    return PixelFit(dense, mismatched, flaws)
 
 
 def _rewarp(channels: Sequence[Channel], flaws: Flaws, affine: Floats, nodes: Singles) -> Rewarp:
