@@ -28,6 +28,7 @@ _FIRST_EXITS, _FIRST_DIVISIONS, _FIRST_SWITCHING = 0.01, 0.005, 0.2
 _SWITCHING = (0.01, 0.95)
 _FASTER, _ON_TRIAL = 10.0, 0.15  # a ratio of variances, and a share
 _NARROWER = 2.0  # the ratio of variances by which a population that fails is tried again
+_FEWEST_STEPS = 12  # of such a population; fewer could never be told from chance
 _DISTINCT = 1.8  # the least ratio of the variances of two populations
 _MOST_ANISOTROPY = 4.0
 _LEAST_GROWTH, _MOST_GROWTH = 0.1, 1.5
@@ -85,7 +86,8 @@ def refit(scene: Scene, walk: RandomWalk, found: Expectation) -> RandomWalk:
     walk = walk._replace(**motion, switching=switching, gaps=gaps, divisions=divisions, unlinked=unlinked)
     kept[np.argmin(walk.variances)] |= not kept.any()
     # A population that is too wide to tell from chance may still hide a narrower one.
-    if not kept[-1] and walk.variances[-1] > _NARROWER * _DISTINCT * walk.variances[kept].max():
+    may_hide = not kept[-1] and found.shares[-1].sum() >= _FEWEST_STEPS
+    if may_hide and walk.variances[-1] > _NARROWER * _DISTINCT * walk.variances[kept].max():
         walk.variances[-1] /= _NARROWER
         kept[-1] = True
     return _merged(_only(walk, np.flatnonzero(kept)))
