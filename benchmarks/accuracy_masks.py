@@ -10,13 +10,14 @@ import numpy as np
 from scipy import ndimage
 
 import kinlink as kl
-from benchmarks.mask_scenes import culture, public, spoil, yeast
+from benchmarks.mask_scenes import culture, epithelium, public, spoil, yeast
 
 SCENES = {
     "sparse discs": partial(culture, cover=0.12),
     "crowded ellipses": partial(culture, cover=0.45, aspect=1.5, wobble=0.06),
     "fast discs": partial(culture, cover=0.2, step=4),
     "tissue": partial(culture, cover=0.7, swell=1.4, step=1),
+    "sheet that loses cells": epithelium,
     "3D nuclei": partial(culture, 50, 20, ndim=3, radius=5, cover=0.15, step=0.8, cycle=30),
 }
 COLONIES = {
@@ -26,6 +27,7 @@ COLONIES = {
     "3D": partial(yeast, 6, 36, ndim=3, radius=9, cycle=12, apart=3),
 }
 PUBLIC = ("bacteria", "ecoli_pad", "epidermis1")
+DRAWS = {"ecoli_pad": 8}  # one draw of so small a movie has only a handful of mistakes
 MISTAKES = {"none": (0, 0), "5% split": (0.05, 0), "5% merged": (0, 0.05), "2% of each": (0.02, 0.02)}
 
 
@@ -99,11 +101,17 @@ def main(data=None):
     print("| --- | --- | --- | --: | --: | --: | --: |")
     for name, scene in scenes.items():
         for mistakes, shares in MISTAKES.items():
-            points = detect(labels := spoil(scene, *shares, seed=100))
-            cells = cells_of(points, labels, scene)
-            for kind, given in (("masks", points), ("areas", without_outlines(points))):
-                kept, f1, false, expected = score(kl.track(given), cells, scene.mothers)
-                print(f"| {name} | {mistakes} | {kind} | {kept:.0%} | {f1:.2f} | {false} | {expected:.0f} |")
+            scores = defaultdict(list)
+            for seed in range(100, 100 + DRAWS.get(name, 1)):
+                points = detect(labels := spoil(scene, *shares, seed=seed))
+                cells = cells_of(points, labels, scene)
+                for kind, given in (("masks", points), ("areas", without_outlines(points))):
+                    scores[kind].append(score(kl.track(given), cells, scene.mothers))
+            for kind, each in scores.items():
+                kept, f1, false, expected = np.ma.masked_invalid(each).mean(axis=0).filled(np.nan)
+                print(
+                    f"| {name} | {mistakes} | {kind} | {kept:.0%} | {f1:.2f} | {false:.0f} | {expected:.0f} |"
+                )
     print("\n| colonies | input | buds | right mother |\n| --- | --- | --: | --: |")
     for name, make in COLONIES.items():
         points = detect((scene := make(seed=100)).masks)

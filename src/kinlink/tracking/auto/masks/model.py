@@ -40,6 +40,7 @@ _ODDEST = 6.0  # the most that an object's look may count, as a logarithm
 _LASTING_LOOK_WEIGHT, _MERGED_LOOK_WEIGHT = 2.0, 0.5
 _LEAST_PRONE, _MOST_PRONE, _ROUGHEST = -5.0, 3.0, 4.0  # log odds
 _DOUBT = 2.0  # log odds
+_DOUBT_OF_A_LATE_DIVISION = 7.0  # newborn sisters change much, and easily pass for pieces that divide later
 _LIKELIEST_JOINING = 0.5
 _ONE_MORE = 0.2  # the odds of a mistake with one more piece or cell
 _APART = [slice(column, column + 1) for column in range(4)]
@@ -213,5 +214,7 @@ class Model:
 
 def _doubt(kind: Kind) -> float:
     """A takeover explains too readily, and so does a mistake that is not seen to both begin and end."""
+    if kind == (SPLIT, SEVERAL):
+        return _DOUBT_OF_A_LATE_DIVISION
     is_open = (NOTHING in kind or kind in DIVISIONS) and (SPLIT in kind or MERGED in kind)
     return _DOUBT if is_open or kind == TAKEOVER else 0.0
