@@ -135,11 +135,9 @@ class Model:
         if kind == STAYS_SPLIT:
             return _LASTING_LOOK_WEIGHT * self._oddness(CUT, matches.targets)
         total = np.zeros(len(matches.targets))
-        for reading, groups, others in zip(kind, matches[:2], matches[1::-1], strict=True):
+        for reading, groups in zip(kind, matches[:2], strict=True):
             if reading == SPLIT:
-                # The pieces of a cell that is odd when whole may be as odd.
-                excuse = self._oddness(MOVE, others) if CELL in kind else 0
-                total += (self._oddness(CUT, groups) - excuse).clip(max=0)
+                total += self._oddness(CUT, groups)
             elif reading == MERGED and kind != STAYS_MERGED:
                 total += _MERGED_LOOK_WEIGHT * self._oddness(PARTING, groups)
         return total
