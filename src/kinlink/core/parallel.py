@@ -68,9 +68,7 @@ def running(workers: int | None = None, progress: Progress | None = None) -> Ite
 
 def worker_count() -> int:
     """Return the number of threads that work started here may use."""
-    if workers := _run.get().workers:
-        return workers
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return _run.get().workers or os.process_cpu_count() or 1
 
 
 def parallel_map[T, R](function: Callable[[T], R], items: Sequence[T], stage: str | None = None) -> list[R]:
@@ -160,7 +158,7 @@ def _pool(n_threads: int, workers_each: int) -> Iterator[Submit]:
             finally:
                 inner.stopped.set()
     finally:
-        pool.shutdown(wait=False)
+        pool.shutdown(wait=not EXITING.is_set())  # a thread that lingers keeps its memory from the next
 
 
 @contextmanager

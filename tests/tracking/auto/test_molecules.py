@@ -63,6 +63,7 @@ def test_one_trapped_bead_is_one_track():
 
 
 def test_stated_localisation_errors_help():
+    """They save about an eighth of the wrong links, which is less than one movie's count scatters."""
     told = untold = 0
     for seed in range(4):
         truth = molecules(60, 20, [0.05], side=30, n=6000, seed=seed)
