@@ -16,6 +16,7 @@ import kinlink as kl
 from kinlink.cli import main, streams
 from kinlink.simulation.images import masks
 from kinlink.streaming import sources
+from kinlink.streaming.blocks import in_runs
 from kinlink.streaming.run import track_on
 
 EXACT = [
@@ -296,3 +297,8 @@ def test_memory_does_not_grow_with_the_movie():
     _, short, n_links, long = map(int, printed.split())
     assert n_links == 1_999_000
     assert long - short < 40_000
+
+
+@pytest.mark.parametrize(("n_points", "n_frames"), [(100, 24), (80_000, 19), (100_000, 16), (1_000_000, 16)])
+def test_blocks_of_very_full_frames_are_no_longer_than_their_margins(n_points, n_frames):
+    assert len(next(in_runs(range(100), lambda _: n_points, 1, 16))) == n_frames

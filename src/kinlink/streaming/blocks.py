@@ -19,6 +19,9 @@ from kinlink.formats.tables.parquet import scan
 INPUT_ROW = "__input_row__"
 """A column of blocks whose rows had to be put in time order."""
 
+_AMPLE = 1.5  # times the fewest frames
+_FULL = 1_500_000  # points, from which the fewest frames must do
+
 
 @dataclass(frozen=True)
 class Block:
@@ -113,13 +116,17 @@ def windows(blocks: Iterable[Block], before: int, after: int) -> Iterator[Window
 
 
 def in_runs[T](frames: Iterable[T], count: Callable[[T], int], size: int, fewest: int) -> Iterator[list[T]]:
-    """Gather frames until they hold ``size`` points, in at least ``fewest`` frames that are not empty."""
+    """Gather frames until they hold ``size`` points, in at least ``fewest`` frames that are not empty.
+
+    Where memory allows, a run is longer still, so that a method has more of the movie to learn from.
+    """
     run: list[T] = []
     n_points = n_frames = 0
     for frame in frames:
         run.append(frame)
         n_points, n_frames = n_points + count(frame), n_frames + (count(frame) > 0)
-        if n_points >= size and n_frames >= fewest:
+        is_long = n_frames >= int(_AMPLE * fewest) or (n_frames >= fewest and n_points >= _FULL)
+        if n_points >= size and is_long:
             yield run
             run, n_points, n_frames = [], 0, 0
     if n_points:

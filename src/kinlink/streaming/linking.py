@@ -1,5 +1,7 @@
 """The task that links one block, on a thread or a cluster. A block owns the links that leave it."""
 
+import ctypes
+import platform
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain, islice
@@ -19,7 +21,6 @@ from kinlink.streaming.work import Tables, Work, key_of
 from kinlink.tracking.frame_pairs import as_edges
 from kinlink.tracking.lap import Lap
 
-_MARGINS_A_BLOCK = 3
 _LARGE_WINDOW = 2  # blocks of the usual size. Two such windows at once would take too much memory.
 
 
@@ -47,8 +48,8 @@ def link_blocks(stream: Stream, method: Method, work: Work, size: int) -> list[L
             settings, window.own.first, [(each.key, each.first, each.stop) for each in window.blocks]
         )
 
-    # Blocks are longer than their margins together, so that less than half of the work is done twice.
-    blocks = stream.cut(work, size, max(before + after, _MARGINS_A_BLOCK * before))
+    # Blocks are as long as their margins together, so that at most half of the work is done twice.
+    blocks = stream.cut(work, size, before + after)
     first = list(islice(later := windows(blocks, before, after), 1))
     are_large = any(each.blocks[-1].stop - each.own.first > _LARGE_WINDOW * size for each in first)
     jobs = (
@@ -58,6 +59,8 @@ def link_blocks(stream: Stream, method: Method, work: Work, size: int) -> list[L
     linked, n_frames = [], 0
     for block, done in work.run(jobs, are_large):
         linked.append(Linked(block, done))
+        if are_large:
+            _return_freed_memory()
         if stream.index is not None:
             report("Linking", n_frames := n_frames + len(block.frames), len(stream.index[0]))
     if isinstance(method, Lap):
@@ -74,6 +77,12 @@ def links_of(work: Work, linked: list[Linked]) -> Iterator[pl.DataFrame]:
             rivals = work.load(linked[place + 1].key, "links")["target"]
             links = links.filter((pl.col("target") < block.stop) | ~pl.col("target").is_in(rivals.implode()))
         yield links
+
+
+def _return_freed_memory() -> None:
+    """glibc keeps what a window's threads have freed, and polars, with a heap of its own, cannot use it."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _link(window: Window, layout: Layout, method: Method) -> Tables:
