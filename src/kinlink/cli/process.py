@@ -57,7 +57,7 @@ def _end(status: int) -> NoReturn:
     os._exit(status)
 
 
-def _unless_interrupted(error: sys.UnraisableHookArgs) -> None:
+def _unless_interrupted(error: "sys.UnraisableHookArgs") -> None:
     """polars passes one Ctrl-C on twice, and the second may arrive while a generator is closed."""
     if error.exc_type is not KeyboardInterrupt:
         sys.__unraisablehook__(error)

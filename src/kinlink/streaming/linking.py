@@ -48,7 +48,7 @@ def link_blocks(stream: Stream, method: Method, work: Work, size: int) -> list[L
             settings, window.own.first, [(each.key, each.first, each.stop) for each in window.blocks]
         )
 
-    # Blocks are as long as their margins together, so that at most half of the work is done twice.
+    # Blocks are at least as long as their margins together, so at most half of the work is done twice.
     blocks = stream.cut(work, size, before + after)
     first = list(islice(later := windows(blocks, before, after), 1))
     are_large = any(each.blocks[-1].stop - each.own.first > _LARGE_WINDOW * size for each in first)

@@ -187,9 +187,8 @@ def _busiest_place(frame: Image, radius: float) -> Ints:
     sample = cleaned(frame[:: len(frame) // 8 + 1, ::step, ::step])
     coarse = binned(sample, np.array([1, 3, 3]))
     widths = np.array([0, 1.5, 1.5])
-    noise = spread_of(np.diff(sample, axis=2)) / np.sqrt(
-        2 * 9
-    )  # of coarse. It could outweigh a lone nucleus.
+    # What noise is left after binning could outweigh a lone nucleus.
+    noise = spread_of(np.diff(sample, axis=2)) / np.sqrt(2 * 9)
     excess = np.sqrt(np.maximum(coarse - blurred(coarse, widths) - np.float32(2 * noise), 0))
     place = np.unravel_index(blurred(excess, 3 * widths).argmax(), coarse.shape)
     return np.asarray((np.array(place) + 0.5) / coarse.shape * frame.shape, np.int64)

@@ -40,7 +40,7 @@ def to_napari(tracks: Tracks) -> NapariTracks:
     points, ids = tracks.points, tracks.track_ids
     order = np.lexsort((points.frames, ids))
     images = points.image_indices()
-    data = np.column_stack((ids, images - images.min(initial=0), points.positions))[order].astype(float)
+    data = as_floats(np.column_stack((ids, images - images.min(initial=0), points.positions))[order])
     graph: dict[int, list[int]] = {}
     for parent, child in links_between_runs(ids, tracks.edges).tolist():
         graph.setdefault(child, []).append(parent)

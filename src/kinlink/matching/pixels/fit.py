@@ -80,7 +80,7 @@ def fit_pixels(
 
 def _rewarp(channels: Sequence[Channel], flaws: Flaws, affine: Floats, nodes: Singles) -> Rewarp:
     images = [[_pixels(each) for each in channel] for channel in channels]
-    pyramid = flaws.pyramid(images, channels[0][0].spacing)
+    pyramid = flaws.pyramid(flaws.mended(images), channels[0][0].spacing)
     return Rewarp(Tiles(pyramid, pyramid.levels[0], affine), nodes)
 
 

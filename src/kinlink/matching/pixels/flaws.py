@@ -24,8 +24,10 @@ class Flaws:
     caution: float = 0.0
     """These two are as in a :class:`Pyramid`."""
 
-    def pyramid(self, images: Images, spacing: Sequence[float], usable: Singles | None = None) -> Pyramid:
-        mended = list(map(Pattern.undone, self.patterns, images, strict=True))
+    def mended(self, images: Images) -> Images:
+        return list(map(Pattern.undone, self.patterns, images, strict=True))
+
+    def pyramid(self, mended: Images, spacing: Sequence[float], usable: Singles | None = None) -> Pyramid:
         return replace(Pyramid.of(mended, spacing, usable), clean=self.clean, caution=self.caution)
 
 
@@ -37,11 +39,12 @@ def register_despite_flaws(
     box = found.pyramid.box
     flaws = Flaws(tuple(Pattern.of(each, found.steps, box) for each in images))
     if any(map(any, flaws.patterns)):
+        images = flaws.mended(images)
         found = register(flaws.pyramid(images, spacing, usable), pairs)
     dirt = [
         each
-        for pattern, pair, sums in zip(flaws.patterns, images, found.sums, strict=True)
-        if (each := find_dirt(pattern.undone(pair), sums.products, found)) is not None
+        for pair, sums in zip(images, found.sums, strict=True)
+        if (each := find_dirt(pair, sums.products, found)) is not None
     ]
     if dirt:
         clean = as_singles(sum(dirt))

@@ -50,7 +50,7 @@ class Motion:
     def take(self, which: Ints) -> Motion:
         return Motion(self.steps[which], self.noise[which])
 
-    def with_unions(self, parts: Ints) -> "Motion":
+    def with_unions(self, parts: Ints) -> Motion:
         weights = (parts >= 0) / (parts >= 0).sum(axis=1, keepdims=True)
         steps, noise = (
             np.concatenate((each, np.einsum("mk,mk...->m...", weights, each[parts])))

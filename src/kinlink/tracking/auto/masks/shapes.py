@@ -70,7 +70,7 @@ class Shapes:
     def take(self, which: Ints) -> Shapes:
         return Shapes(self.centres[which], self.sizes[which], self.moments[which], self.outlined)
 
-    def with_unions(self, parts: Ints) -> "Shapes":
+    def with_unions(self, parts: Ints) -> Shapes:
         """Return these shapes, followed by the union of each row of ``parts``, in which -1 is no object."""
         sizes = self.sizes[parts] * (parts >= 0)
         shares = sizes / sizes.sum(axis=1, keepdims=True)

@@ -46,7 +46,7 @@ class Student(NamedTuple):
                 total -= power * np.log1p(squares[:, block] @ np.full(width, 1 / _FREEDOM))
         return total
 
-    def log_odds(self, other: "Student", values: Floats) -> Floats:
+    def log_odds(self, other: Student, values: Floats) -> Floats:
         """Return how much likelier each row is here than in ``other``, with all columns as one block."""
         return self.log_density(values, [slice(None)]) - other.log_density(values, [slice(None)])
 
@@ -54,7 +54,7 @@ class Student(NamedTuple):
         """Return the weight of each value in a fit, which is low for an outlier."""
         return weights[:, None] * (_FREEDOM + 1) / (_FREEDOM + self.standardised(values) ** 2)
 
-    def updated(self, values: Floats, weights: Floats) -> "Student":
+    def updated(self, values: Floats, weights: Floats) -> Student:
         """Return this first guess, moved towards weighted ``values`` as far as their number warrants."""
         fitted, count = self, weights.sum() + _PRIOR_COUNT
         for _ in range(4):
@@ -77,7 +77,7 @@ class Regression(NamedTuple):
     def residuals(self, changes: Floats, departures: Floats) -> Floats:
         return changes - self.slopes * departures
 
-    def updated(self, changes: Floats, departures: Floats, weights: Floats) -> "Regression":
+    def updated(self, changes: Floats, departures: Floats, weights: Floats) -> Regression:
         trust = self.rest.trust(changes, weights)
         centred = departures - (trust * departures).sum(axis=0) / trust.sum(axis=0).clip(min=1e-100)
         prior = (self.rest.scales / _SLOPE_SCALE) ** 2

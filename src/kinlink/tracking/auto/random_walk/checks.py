@@ -36,9 +36,8 @@ def explains(scene: Scene, walk: RandomWalk, beliefs: Beliefs) -> bool:
     alignment = _alignment(scene, beliefs)
     starts = beliefs.starts(scene.n) * scene.has_before
     is_cluttered = float(walk.occupancy.sum()) < 1 - _CLUTTERED
-    is_fleeting = (walk.is_fleeting or is_cluttered or scene.is_sparse) and float(
-        starts.sum()
-    ) >= _FEWEST_STARTS
+    has_starts = bool(starts.sum() >= _FEWEST_STARTS)
+    is_fleeting = (walk.is_fleeting or is_cluttered or scene.is_sparse) and has_starts
     gains = np.diff(scene.counts)
     is_growing = gains.sum() > _GROWING * gains.std() * np.sqrt(len(gains))
     # In a short movie, a count that never changes speaks for lasting objects that the walk could not follow.

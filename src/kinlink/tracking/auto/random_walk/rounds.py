@@ -23,9 +23,7 @@ _COMMON_DIVISIONS, _SETTLED_DIVISIONS = 0.002, 0.1  # a rate that has to settle 
 _MAPPED_AGAIN, _SEARCHED_AGAIN = 0.1, 1.15  # the change in the newcomers, and the growth of the reach
 _ONE_DIVISION, _RARE_DIVISIONS = 0.2, 0.02  # sure ones, in all and for each start; fewer are chance
 _LONGER_GAPS = 0.003  # the share of the longest gap that was searched, from which two more are
-_HARDLY_ANY = (
-    0.002  # the share of starts, gaps and daughters below which the first candidates are all that is needed
-)
+_HARDLY_ANY = 0.002  # the share of starts, gaps and daughters below which the first candidates suffice
 _KEPT = 1e-5  # the probability from which a link is handed on
 
 
@@ -98,10 +96,8 @@ def _may_divide(scene: Scene) -> bool:
 def _are_chance(scene: Scene, beliefs: Beliefs) -> bool:
     """Judge divisions by their mothers, since in a crowd it may stay open who the daughters are."""
     n_sure = ((totals(beliefs.sources, beliefs.daughters, scene.n) / 2) ** 4).sum()
-    return bool(
-        n_sure
-        < max(_ONE_DIVISION, _RARE_DIVISIONS * float((beliefs.starts(scene.n) * scene.has_before).sum()))
-    )
+    n_starts = float((beliefs.starts(scene.n) * scene.has_before).sum())
+    return bool(n_sure < max(_ONE_DIVISION, _RARE_DIVISIONS * n_starts))
 
 
 def _is_settled(before: RandomWalk, after: RandomWalk) -> bool:

@@ -77,8 +77,7 @@ def doubts_of_stand_ins(constraints: Constraints, beliefs: Beliefs, *, in_gaps: 
     theirs, ours = (density(own, each) for each in (stand_ins, own))
     kept = 1 / (1 + totals(own, theirs / ours, scene.n))
 
-    missed = np.count_nonzero(scene.misses(parents[some], some)) / len(some)
-    if in_gaps and (strangers := missed * is_lone.mean() * _IN_A_SPACING):
-        amid = points[is_amid]
+    if in_gaps and (n_missed := np.count_nonzero(scene.misses(parents[some], some))):
+        strangers, amid = n_missed / len(some) * is_lone.mean() * _IN_A_SPACING, points[is_amid]
         kept[amid] *= 1 - (strangers / density(amid, amid)).clip(max=_MOST_DOUBT)
     return np.asarray(1 - kept[beliefs.sources] * kept[beliefs.targets])
